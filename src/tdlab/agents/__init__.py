@@ -1,0 +1,1 @@
+"""The public learners: validation, seeding, history, verdicts and saving."""

@@ -1,0 +1,1 @@
+"""Environments: finite models, grids and the catalogue."""

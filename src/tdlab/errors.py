@@ -1,0 +1,58 @@
+"""The errors that users meet, and the checks that raise them."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+
+class InputError(ValueError):
+    """A setting, name, map or file cannot be used. The message is one line and names the cause."""
+
+
+class NoFiniteAnswer(InputError):
+    """The problem as posed has no finite values, such as a rewarding loop at gamma = 1."""
+
+
+class Diverged(InputError):
+    """The estimates grew without bound under these settings."""
+
+
+def one_of(kind: str, name: Any, known: Iterable[str]) -> str:
+    """Return `name` if it is known, else refuse it and offer the nearest."""
+    known = list(known)
+    if isinstance(name, str) and name in known:
+        return name
+    by_lower = {option.lower(): option for option in known}
+    near = difflib.get_close_matches(str(name).lower(), by_lower, n=1)
+    hint = f"did you mean {by_lower[near[0]]!r}?" if near else f"choose from {', '.join(known[:30])}"
+    raise InputError(f"unknown {kind} {name!r}; {hint}")
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> float:
+    """Return `value` if it is finite and within [low, high], or (low, high] with `above`."""
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+    if real and low <= value <= high and not (above and value == low):
+        return float(value)
+    bounds = [f"{'above' if above else 'at least'} {low:g}"] * (low > -math.inf) + [f"at most {high:g}"] * (
+        high < math.inf
+    )
+    raise InputError(f"{name} must be a finite number {' and '.join(bounds)}".rstrip() + f", not {value!r}")
+
+
+def count(name: str, value: Any, low: int = 0, high: int = 2**62) -> int:
+    """Return `value` as an int if it is a whole number (1e6 is one) within [low, high]."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and low <= float(value) and value % 1 == 0:
+        whole = int(value)  # type: ignore[call-overload]
+        if whole <= high:
+            return whole
+        raise InputError(f"{name} must be at most {high:,}, not {value!r}")
+    raise InputError(f"{name} must be a whole number, at least {low}, not {value!r}")
+
+
+def flag(name: str, value: Any) -> bool:
+    """Return `value` if it is true or false. The text "false" is neither."""
+    if isinstance(value, str) or value not in (True, False):
+        raise InputError(f"{name} must be True or False, not {value!r}")
+    return bool(value)

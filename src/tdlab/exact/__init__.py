@@ -1,0 +1,1 @@
+"""Dynamic programming: the ground truth."""
