@@ -1,14 +1,21 @@
 """Finite Markov decision processes, held as sparse lists of outcomes."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from tdlab.envs.base import Environment
 from tdlab.envs.layout import Layout
+from tdlab.envs.numbering import Numbering
+from tdlab.errors import InputError, count, number
+
+TOLERANCE = 1e-6  # probabilities that sum this near to 1 are rescaled
+ROUNDING = 1e-12  # and this near are left alone, so that a saved model comes back bit for bit
 
 
 class Outcomes(NamedTuple):
@@ -45,19 +52,33 @@ class MDP(Environment):
         reward_noise: NDArray[Any] | None = None,  # (states, actions) standard deviations of Gaussian noise
         layout: Layout | None = None,
     ) -> None:
-        self.name, self.n_states, self.n_actions, self.gamma, self.limit = name, states, actions, gamma, limit
-        self.state_labels, self.action_labels = state_labels, action_labels
-        self.start, self.reward_noise, self.layout = np.asarray(start, float), reward_noise, layout
-        pair = np.asarray(outcomes.state, np.int64) * actions + outcomes.action
-        order = np.argsort(pair, kind="stable")
-        order = order[np.asarray(outcomes.probability)[order] > 0]
-        counts = np.bincount(pair[order], minlength=states * actions)
+        self.name = name
+        self.n_states, self.n_actions = count("states", states, 1, 2**31 - 2), count("actions", actions, 1, 2**31 - 2)
+        self.gamma = number("gamma", gamma, 0, 1)
+        self.limit = None if limit is None else count("limit", limit, 1)
+        self.observation_space, self.action_space = Discrete(self.n_states), Discrete(self.n_actions)
+        self.state_labels, self.action_labels, self.layout = state_labels, action_labels, layout
+        if layout and (layout.shape[0] * layout.shape[1], len(layout.moves)) != (states, actions):
+            raise InputError(f"the layout needs a cell for each of {states} states and a move for each action")
+        self._states = Numbering("state", self.n_states, state_labels, layout.shape if layout else None)
+        self._actions = Numbering("action", self.n_actions, action_labels)
+
+        pair, self.probability, self.next_state, self.reward, terminated = self._sorted(outcomes)
+        counts = np.bincount(pair, minlength=self.n_states * self.n_actions)
         self.first: NDArray[np.int64] = np.concatenate([[0], counts.cumsum()])
-        self.mask: NDArray[np.bool_] = counts.reshape(states, actions) > 0
-        self.probability = np.asarray(outcomes.probability, np.float64)[order]
-        self.next_state = np.asarray(outcomes.next_state, np.int32)[order]
-        self.reward = np.asarray(outcomes.reward, np.float64)[order]
-        self.terminated = np.asarray(outcomes.terminated, bool)[order] | ~self.mask.any(axis=1)[self.next_state]
+        self.mask: NDArray[np.bool_] = counts.reshape(self.n_states, self.n_actions) > 0
+        self.terminated: NDArray[np.bool_] = terminated | ~np.take(self.mask.any(axis=1), self.next_state)
+        self._normalise(counts)
+        self.start = self._checked_start(start)
+        self.reward_noise = None if reward_noise is None else self._checked_noise(reward_noise)
+        self._state: int | None = None  # None between episodes
+        self._elapsed = 0
+
+    def __repr__(self) -> str:
+        limit = f", limit {self.limit:,}" if self.limit else ""
+        return f"<{self.name}: {self.n_states:,} states, {self.n_actions} actions, gamma {self.gamma:g}{limit}>"
+
+    __str__ = __repr__
 
     @property
     def model(self) -> "MDP":
@@ -75,3 +96,152 @@ class MDP(Environment):
         found = np.zeros(hub + 1, bool)
         found[csgraph.breadth_first_order(graph, hub, return_predecessors=False)] = True
         return found[:hub]
+
+    @cached_property
+    def masked(self) -> bool:
+        """Whether some state has both legal and illegal actions."""
+        return bool((self.mask.any(axis=1) != self.mask.all(axis=1)).any())
+
+    @cached_property
+    def pair(self) -> NDArray[np.int64]:
+        """(outcomes,) state * n_actions + action."""
+        return np.repeat(np.arange(self.mask.size, dtype=np.int64), np.diff(self.first))
+
+    @cached_property
+    def continuing(self) -> bool:
+        """Whether no episode can ever end."""
+        if self.limit is not None:
+            return False
+        ending = np.searchsorted(self.first[:: self.n_actions], np.flatnonzero(self.terminated), side="right") - 1
+        return not (len(ending) and (self.start[ending].any() or self.reachable[ending].any()))
+
+    def with_limit(self, limit: int | None) -> "MDP":
+        """A separate environment on the same arrays, whose episodes are cut off after `limit` steps."""
+        twin = copy.copy(self)
+        twin.limit = None if limit is None else count("limit", limit, 1)
+        twin._state = twin._np_random = None
+        vars(twin).pop("continuing", None)
+        return twin
+
+    def state_index(self, observation: Any) -> int:
+        if type(observation) is int and 0 <= observation < self.n_states:
+            return observation
+        return self._states.index(observation)
+
+    def action_index(self, action: Any) -> int:
+        if type(action) is int and 0 <= action < self.n_actions:
+            return action
+        return self._actions.index(action)
+
+    def state_label(self, state: int) -> Any:
+        return self._states.label(self.state_index(state))
+
+    def action_label(self, action: int) -> Any:
+        return self._actions.label(self.action_index(action))
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[int, dict[str, Any]]:
+        if options:
+            raise InputError(f"{self.name} takes no reset options, but was given {options!r}")
+        super().reset(seed=None if seed is None else count("seed", seed, high=2**128))
+        self._state, self._elapsed = self._draw(self._cumulative_start), 0
+        return self._state, self._info(self._state)
+
+    def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        if self._state is None:
+            raise InputError("no episode is under way; call reset() before step()")
+        pair = self._state * self.n_actions + self.action_index(action)
+        outcome, end = self.first.item(pair), self.first.item(pair + 1)
+        if outcome == end:
+            raise InputError(f"{self._place(pair)}: this action is not legal here; see info['action_mask']")
+        if end - outcome > 1:
+            outcome += self._draw(self.probability[outcome:end].cumsum())
+        state, reward = self.next_state.item(outcome), self.reward.item(outcome)
+        if self.reward_noise is not None:
+            reward += self.np_random.normal(0, self.reward_noise.item(pair))
+        terminated = self.terminated.item(outcome)
+        self._state, self._elapsed = None if terminated else state, self._elapsed + 1
+        return state, reward, terminated, self.limit is not None and self._elapsed >= self.limit, self._info(state)
+
+    @cached_property
+    def _cumulative_start(self) -> NDArray[np.float64]:
+        return self.start.cumsum()
+
+    def _draw(self, cumulative: NDArray[np.float64]) -> int:
+        return int(cumulative.searchsorted(self.np_random.random() * cumulative[-1], side="right"))
+
+    def _info(self, state: int) -> dict[str, Any]:
+        return {"action_mask": self.mask[state].astype(np.int8)} if self.masked else {}
+
+    def _place(self, pair: Any) -> str:
+        state, action = divmod(int(pair), self.n_actions)
+        return f"state {self.state_label(state)!r}, action {self.action_label(action)!r}"
+
+    def _sorted(self, outcomes: Outcomes) -> list[NDArray[Any]]:
+        """Our own copies of the possible outcomes, in order of pair. Compiled code will trust every index."""
+        columns = [_numbers(name, column) for name, column in zip(Outcomes._fields, outcomes, strict=True)]
+        state, action, probability, next_state, reward, terminated = columns
+        if state.ndim != 1 or any(column.shape != state.shape for column in columns):
+            raise InputError(f"outcomes must be flat arrays of one length, not {[c.shape for c in columns]}")
+        for name, column, size in ("state", state, self.n_states), ("action", action, self.n_actions):
+            if (i := _first(_outside(column, size))) is not None:
+                raise InputError(f"outcome {i}: {name} {column[i]} is not a whole number from 0 to {size - 1}")
+        pair = state.astype(np.int64) * self.n_actions + action.astype(np.int64)
+        possible = probability > 0
+        for name, column, bad, rule in (
+            ("probability", probability, ~((probability >= 0) & (probability < np.inf)), "from 0 to 1"),
+            ("next state", next_state, _outside(next_state, self.n_states), f"from 0 to {self.n_states - 1}"),
+            ("reward", reward, ~np.isfinite(reward) & possible, "finite"),
+        ):
+            if (i := _first(bad)) is not None:
+                raise InputError(f"{self._place(pair[i])}: {name} must be {rule}, not {column[i]}")
+        order: Any = slice(None) if possible.all() else possible
+        if (pair[1:] < pair[:-1]).any():
+            order = np.argsort(pair, kind="stable")
+            order = order[possible[order]]
+        kept = (probability, np.float64), (next_state, np.int32), (reward, np.float64), (terminated, np.bool_)
+        return [pair[order], *(column[order].astype(dtype) for column, dtype in kept)]
+
+    def _normalise(self, counts: NDArray[Any]) -> None:
+        legal = np.flatnonzero(counts)
+        sums = np.add.reduceat(self.probability, self.first[legal])
+        if (i := _first(abs(sums - 1) > TOLERANCE)) is not None:
+            raise InputError(f"{self._place(legal[i])}: the probabilities sum to {sums[i]:.9g}, not 1")
+        if (inexact := abs(sums - 1) > ROUNDING).any():
+            self.probability /= np.repeat(np.where(inexact, sums, 1), counts[legal])
+
+    def _checked_start(self, given: Any) -> NDArray[np.float64]:
+        start = _numbers("start", given).astype(np.float64)
+        if start.shape != (self.n_states,):
+            raise InputError(f"start needs a probability for each of {self.n_states} states, not shape {start.shape}")
+        if (i := _first(~(start >= 0))) is not None:
+            raise InputError(f"start must be probabilities, but state {self.state_label(i)!r} has {start[i]}")
+        if abs((total := start.sum()) - 1) > TOLERANCE:
+            raise InputError(f"the start probabilities sum to {total:.9g}, not 1")
+        if (i := _first((start > 0) & ~self.mask.any(axis=1))) is not None:
+            raise InputError(f"an episode cannot start in state {self.state_label(i)!r}, which is terminal")
+        return start / total if abs(total - 1) > ROUNDING else start
+
+    def _checked_noise(self, given: Any) -> NDArray[np.float64]:
+        noise = _numbers("reward_noise", given).astype(np.float64, order="C")
+        if noise.shape != self.mask.shape:
+            raise InputError(f"reward_noise must have shape {self.mask.shape}, not {noise.shape}")
+        if (i := _first(~((noise >= 0) & (noise < np.inf)))) is not None:
+            raise InputError(f"{self._place(i)}: reward_noise must be finite and at least 0, not {noise.item(i)}")
+        return noise
+
+
+def _numbers(name: str, values: Any) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+        return array if array.dtype.kind in "biuf" else array.astype(np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of numbers") from None
+
+
+def _outside(indices: NDArray[Any], size: int) -> NDArray[np.bool_]:
+    outside = (indices < 0) | (indices >= size)
+    return outside | (np.floor(indices) != indices) if indices.dtype.kind == "f" else outside
+
+
+def _first(bad: NDArray[np.bool_]) -> int | None:
+    return int(bad.argmax()) if bad.any() else None

@@ -1,0 +1,117 @@
+"""Gymnasium's Taxi, FrozenLake and CliffWalking as finite models, read from their own tables."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
+
+from tdlab.envs.grid import STEPS, GridWorld
+from tdlab.envs.layout import Layout
+from tdlab.envs.mdp import MDP, Outcomes
+from tdlab.errors import InputError, flag
+
+HARMLESS_WRAPPERS = (TimeLimit, OrderEnforcing, PassiveEnvChecker)
+
+# Classes go by their full names, so that a subclass never matches and nothing has to be imported.
+TAXI = "gymnasium.envs.toy_text.taxi.TaxiEnv"
+LAKE = "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv"
+CLIFF = "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv"
+ACTIONS = {
+    TAXI: ["south", "north", "east", "west", "pick up", "drop off"],
+    LAKE: ["left", "down", "right", "up"],
+    CLIFF: ["up", "right", "down", "left"],
+}
+
+
+def name_of(env: gymnasium.Env[Any, Any]) -> str:
+    """Its Gymnasium id, or else its class."""
+    core = env.unwrapped
+    return core.spec.id if core.spec else type(core).__name__
+
+
+def why_not_a_table(env: gymnasium.Env[Any, Any]) -> str | None:
+    """Why `env` may not behave as its transition table says, or None where the table is the truth."""
+    *wrappers, core = _layers(env)
+    for wrapper in wrappers:
+        if type(wrapper) not in HARMLESS_WRAPPERS:
+            return f"its {type(wrapper).__name__} wrapper can change what the transition table says"
+    if _kind(core) not in ACTIONS and type(core) not in (MDP, GridWorld):
+        return f"its class {type(core).__name__} is not exactly Gymnasium's Taxi, FrozenLake or CliffWalking"
+    for layer in *wrappers, core:
+        for name in vars(layer):
+            if callable(getattr(type(layer), name, None)):
+                return f"the {name} method of its {type(layer).__name__} has been replaced"
+    if getattr(core, "fickle_passenger", False):
+        return "a fickle passenger changes destination, which the transition table leaves out"
+    return None
+
+
+def read_table(env: gymnasium.Env[Any, Any], *, mask: bool = False) -> MDP:
+    """The model of an environment that `why_not_a_table` accepts. `mask` makes Taxi's advice binding."""
+    *wrappers, core = _layers(env)
+    kind = _kind(core)
+    if flag("mask", mask) and kind != TAXI:
+        raise InputError(f"mask=True applies Taxi's action mask, and {name_of(env)} has none to apply")
+    limits = [wrapper._max_episode_steps for wrapper in wrappers if type(wrapper) is TimeLimit]
+    if isinstance(core, MDP):
+        return core.with_limit(min(filter(None, [*limits, core.limit]), default=None))
+
+    states, names = int(core.observation_space.n), ACTIONS[kind]
+    try:
+        entries = [(s, a, *entry) for s in range(states) for a in range(len(names)) for entry in core.P[s][a]]
+        table = np.array(entries, np.float64).reshape(len(entries), len(Outcomes._fields))
+    except (LookupError, TypeError, ValueError):
+        raise InputError(
+            f"{name_of(env)}: P[state][action] must list (probability, next state, reward, terminated) for every pair"
+        ) from None
+    start, whole = np.asarray(core.initial_state_distrib), Outcomes(*table.T)
+    layout = None if kind == TAXI else _layout(core, start, names)
+    if layout:
+        table = table[_can_happen(whole, layout)]
+    elif mask:
+        legal = np.array([core.action_mask(state) for state in range(states)], bool)
+        table = table[legal[whole.state.astype(int), whole.action.astype(int)]]
+    try:
+        return MDP(
+            Outcomes(*table.T),
+            states=states,
+            actions=len(names),
+            start=start,
+            name=name_of(env),
+            limit=min(limits, default=None),
+            action_labels=list(names),
+            layout=layout,
+        )
+    except InputError as error:
+        raise InputError(f"{name_of(env)}: {error}") from None
+
+
+def _layers(env: Any) -> list[Any]:
+    return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
+def _kind(core: Any) -> str:
+    return f"{type(core).__module__}.{type(core).__qualname__}"
+
+
+def _layout(core: Any, start: Any, names: list[str]) -> Layout:
+    if _kind(core) == LAKE:
+        letters = core.desc.astype(str)
+        if np.isnan(start).any():
+            raise InputError(f"{name_of(core)}: the map has no start; mark a cell S")
+        cells = np.where(np.isin(letters, ["G", "H"]), letters, ".")
+    else:
+        cells = np.where(core._cliff, "C", ".")
+        cells[-1, -1] = "G"
+    cells.flat[np.flatnonzero(start)] = "S"
+    return Layout(["".join(row) for row in cells.tolist()], [STEPS[name] for name in names], [0] * cells.shape[1])
+
+
+def _can_happen(outcomes: Outcomes, layout: Layout) -> Any:
+    """Which outcomes to keep: Gymnasium lists moves out of goals, holes and cliffs, where nobody ever stands."""
+    idle = np.flatnonzero(np.isin(list("".join(layout.cells)), ["G", "H", "C"]))
+    keep = ~np.isin(outcomes.state, idle)
+    goes_on = keep & (outcomes.terminated == 0) & (outcomes.probability > 0)
+    edited = np.isin(outcomes.next_state[goes_on], idle).any()  # then somebody does stand there
+    return keep | edited
