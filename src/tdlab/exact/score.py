@@ -1,0 +1,197 @@
+"""How good a policy or a table of values is, measured against the exact answer."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdlab.envs.mdp import MDP
+from tdlab.errors import InputError
+from tdlab.exact.chains import visits
+from tdlab.exact.graphs import closed_loops, reached
+from tdlab.exact.policies import as_probabilities
+from tdlab.exact.problem import Array, Chain, Problem
+from tdlab.exact.solve import Solution, solve, start_mean
+
+ACCURACY = 1e-9  # relative differences below this are rounding
+LOSSES_KEPT = 5
+LIMIT_WORK = 2e8  # the most outcome updates to spend on returns within the step limit
+
+
+class Loss(NamedTuple):
+    """A mistake: q*(state, best) - q*(state, action) = loss."""
+
+    state: int
+    action: int
+    best: int
+    loss: float
+
+
+@dataclass(frozen=True)
+class Check:
+    """A comparison with the exact answer; printing it gives a verdict. Under average reward, values are gains.
+
+    A prediction has `estimated_start_value`, and None for the figures that involve the optimum.
+    """
+
+    start_value: float  # the exact value of the policy
+    optimal_start_value: float | None = None
+    gap: float | None = None
+    relative_gap: float | None = None  # as a share of the optimum's size
+    rms_error: float | None = None
+    estimated_start_value: float | None = None
+    losses: tuple[Loss, ...] = ()  # ranked by loss times expected visits
+    ends: bool = True  # whether every episode ends
+    stuck_in: int | None = None  # a state on a loop that the policy never leaves, in a task that could end
+    return_within_limit: float | None = None  # undiscounted
+    best_within_limit: float | None = None
+    verdict: tuple[str, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
+
+    def __str__(self) -> str:
+        return "\n".join(self.verdict + self.notes)
+
+
+def score(
+    model: MDP,
+    *,
+    policy: Any,
+    values: Any = None,
+    gamma: float | None = None,
+    average_reward: bool = False,
+    optimal: Solution | None = None,
+    subject: str = "The greedy policy",
+) -> Check:
+    """Compare a policy with the best one, and (states,) `values` with the optimal values.
+
+    `optimal` saves solving the model again; `subject` is what the verdict calls the policy.
+    """
+    probabilities = as_probabilities(policy, model.mask)
+    optimal = optimal or solve(model, gamma, average_reward=average_reward)
+    own = solve(model, gamma, policy=probabilities, average_reward=average_reward)
+    chain = Problem.of(model, 1.0).chain(probabilities)
+    visited = reached(chain.moves, model.start)
+    best = optimal.start_value
+    gap = best - own.start_value
+    # Where rewards cancel to a value near 0, rounding is on the scale of the values along the way.
+    cancels = model.reward.min(initial=0) < 0 < model.reward.max(initial=0) or average_reward
+    along = abs(optimal.v[visited & np.isfinite(optimal.v)]).max(initial=0) if cancels else 0
+    if gap <= ACCURACY * abs(best) + 1e-13 * along:
+        gap = 0.0
+    check = Check(
+        own.start_value,
+        best,
+        gap,
+        relative_gap=gap / abs(best) if best else math.inf if gap else 0.0,
+        rms_error=None if values is None else _rms_error(model, values, optimal, model.reachable),
+    )
+    if gap:
+        discount = 1.0 if average_reward else model.gamma if gamma is None else gamma
+        often = visits(Problem.of(model, discount).chain(probabilities), model.start)
+        check = replace(check, losses=_losses(probabilities, optimal, np.where(visited, often, 0)))
+    if model.limit and not average_reward and model.limit * (len(model.reward) + 10_000) <= LIMIT_WORK:
+        check = replace(
+            check,
+            return_within_limit=solve(model, 1.0, policy=probabilities, horizon=model.limit).start_value,
+            best_within_limit=solve(model, 1.0, horizon=model.limit).start_value,
+        )
+    check = _with_ending(check, model, chain, visited)
+    return replace(check, verdict=_control_verdict(check, model, subject, _measure(average_reward)))
+
+
+def score_prediction(
+    model: MDP, *, policy: Any, values: Any, gamma: float | None = None, average_reward: bool = False
+) -> Check:
+    """Compare (states,) `values` with the true values of `policy`, over the states that it reaches.
+
+    Differential values do not estimate the gain, so under average reward there is no estimated start value.
+    """
+    probabilities = as_probabilities(policy, model.mask)
+    truth = solve(model, gamma, policy=probabilities, average_reward=average_reward)
+    chain = Problem.of(model, 1.0).chain(probabilities)
+    visited = reached(chain.moves, model.start)
+    error = _rms_error(model, values, truth, visited)
+    estimate = None if average_reward else start_mean(model, np.asarray(values, float))
+    check = _with_ending(
+        Check(truth.start_value, rms_error=error, estimated_start_value=estimate), model, chain, visited
+    )
+    headline = f"The policy's true {_measure(average_reward)} is {truth.start_value:.6g}"
+    verdict = (
+        headline + ("." if estimate is None else f"; the estimate is {estimate:.6g}."),
+        *_stuck_verdict(check, model),
+        f"The estimates are off by {error:.3g} (RMS over the states that the policy reaches).",
+    )
+    return replace(check, verdict=verdict)
+
+
+def _rms_error(model: MDP, values: Any, truth: Solution, states: Array) -> float:
+    values = np.asarray(values, float)
+    if values.shape != truth.v.shape:
+        raise InputError(f"values must be shaped {truth.v.shape}, one for each state, not {values.shape}")
+    states = states & model.mask.any(axis=1)
+    for state in np.flatnonzero(states & ~np.isfinite(values)):
+        raise InputError(f"the value of state {state} is {values[state]}, not a finite number")
+    finite = states & np.isfinite(truth.v)
+    if not finite.any():
+        return math.inf if states.any() else 0.0
+    error = values[finite] - truth.v[finite]
+    if truth.gain is not None:
+        error -= error.mean()  # differential values are fixed only up to a constant
+    return math.hypot(*error.tolist()) / math.sqrt(len(error))  # hypot does not overflow
+
+
+def _losses(probabilities: Array, optimal: Solution, often: Array) -> tuple[Loss, ...]:
+    """The gap is the sum over pairs of visits * loss, so rank mistakes by their part in that sum."""
+    states, actions = np.nonzero((probabilities > 0) & ((often > 0) & np.isfinite(optimal.v))[:, None])
+    best = optimal.policy[states]
+    loss = optimal.q[states, best] - optimal.q[states, actions]
+    mistakes = np.flatnonzero(loss > ACCURACY * abs(optimal.v[states]))
+    cost = loss[mistakes] * often[states[mistakes]] * probabilities[states[mistakes], actions[mistakes]]
+    ranked = mistakes[np.argsort(-cost, kind="stable")]
+    worst_in_state = np.sort(np.unique(states[ranked], return_index=True)[1])
+    return tuple(
+        Loss(int(states[i]), int(actions[i]), int(best[i]), float(loss[i]))
+        for i in ranked[worst_in_state[:LOSSES_KEPT]]
+    )
+
+
+def _with_ending(check: Check, model: MDP, chain: Chain, visited: Array) -> Check:
+    stuck = np.flatnonzero(visited & (closed_loops(chain) >= 0))
+    could_end = model.terminated[np.repeat(model.reachable, np.diff(model.first[:: model.n_actions]))].any()
+    return replace(check, ends=not len(stuck), stuck_in=int(stuck[0]) if len(stuck) and could_end else None)
+
+
+def _measure(average_reward: bool) -> str:
+    return "reward per step" if average_reward else "value from the start"
+
+
+def _stuck_verdict(check: Check, model: MDP) -> list[str]:
+    if check.stuck_in is None:
+        return []
+    return [f"It never reaches the end from state {model.state_label(check.stuck_in)}: it loops forever."]
+
+
+def _control_verdict(check: Check, model: MDP, subject: str, measure: str) -> tuple[str, ...]:
+    own, best, share = check.start_value, check.optimal_start_value, check.relative_gap or 0.0
+    if not check.gap:
+        lines = [f"{subject} is optimal: its {measure} is {own:.6g}."]
+    elif own == -math.inf:
+        lines = [f"{subject} can lose without bound; the best {measure} is {best:.6g}."]
+    else:
+        below = "less than 0.01%" if share < 1e-4 else f"{100 * share:.3g}%" if share <= 1 else f"{check.gap:.6g}"
+        lines = [f"{subject} is {below} below optimal: its {measure} is {own:.6g}, and the best is {best:.6g}."]
+    lines += _stuck_verdict(check, model)
+    for state, action, better, loss in check.losses[:1]:
+        lines.append(
+            f"It loses most in state {model.state_label(state)}, where it takes action {model.action_label(action)} "
+            f"and {model.action_label(better)} is better by {loss:.3g}."
+        )
+    if check.return_within_limit is not None:
+        lines.append(
+            f"Within the limit of {model.limit:,} steps, an episode returns {check.return_within_limit:.6g} on "
+            f"average; the best possible is {check.best_within_limit:.6g}."
+        )
+    if check.rms_error is not None:
+        lines.append(f"The values are off by {check.rms_error:.3g} (RMS over all reachable states, rare ones too).")
+    return tuple(lines)

@@ -1,0 +1,158 @@
+"""Exact values of a known model: the best possible, or those of a given policy."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tdlab.envs.make import make
+from tdlab.envs.mdp import MDP
+from tdlab.errors import InputError, NoFiniteAnswer, count, flag, number
+from tdlab.exact.chains import LongRun, long_run, total_reward
+from tdlab.exact.graphs import reached
+from tdlab.exact.iteration import optimise, settle
+from tdlab.exact.policies import as_probabilities
+from tdlab.exact.problem import Array, Chain, Problem
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """Exact values. Under average reward, `v` and `q` are differential values and `start_value` is the gain."""
+
+    v: Array  # (states,)
+    q: Array  # (states, actions); -inf for illegal actions, and 0 throughout a terminal state
+    policy: Array  # (states,) greedy actions
+    start_value: float
+    gain: float | None = None
+
+    def __repr__(self) -> str:
+        headline = "start_value" if self.gain is None else "gain"
+        return f"Solution({headline}={self.start_value:.6g}; v, q and policy for {len(self.v):,} states)"
+
+
+def solve(
+    env: Any,
+    gamma: float | None = None,
+    *,
+    policy: Any = None,
+    horizon: int | None = None,
+    average_reward: bool = False,
+) -> Solution:
+    """Solve the Bellman equations: v(s) = max over a of q(s, a), with q(s, a) = E[reward + gamma * v(next state)].
+
+    Args:
+        env: Anything that `make` takes, if its model is known.
+        gamma: The discount. The default is the environment's own.
+        policy: Evaluate this policy instead: (states,) actions, (states, actions) probabilities or "random".
+        horizon: Count only this many steps. By default all count, whatever the environment's step limit.
+        average_reward: Measure the reward per step of a task that never ends.
+
+    Raises:
+        NoFiniteAnswer: At gamma = 1, a rewarding loop can be reached, or every policy loses without bound.
+    """
+    env = make(env)
+    model = env.model
+    if model is None:
+        raise InputError(f"{env.name} has no known model, so it cannot be solved exactly; evaluate it by simulation")
+    probabilities = None if policy is None else as_probabilities(policy, model.mask)
+    if flag("average_reward", average_reward):
+        if horizon is not None:
+            raise InputError("horizon has no meaning with average_reward, which looks at the long run")
+        if gamma is not None and gamma != 1:
+            raise InputError("gamma has no meaning with average_reward, which does not discount")
+        return _average(model, probabilities)
+    problem = Problem.of(model, number("gamma", env.gamma if gamma is None else gamma, 0, 1))
+    if horizon is not None:
+        return _within(model, problem, probabilities, count("horizon", horizon, 1))
+    return _best(model, problem) if probabilities is None else _follow(model, problem, probabilities)
+
+
+def start_mean(model: MDP, v: Array) -> float:
+    """The mean of v over the start states. Infinite values elsewhere do not matter."""
+    starts = model.start > 0
+    return float((model.start[starts] * v[starts]).sum())
+
+
+def _best(model: MDP, problem: Problem) -> Solution:
+    policy, run = optimise(problem, _goals(model))
+    _refuse_rewarding_loop(model, run, model.reachable)
+    if not problem.stop.all():
+        policy, run = settle(problem, policy, run)
+    v = total_reward(problem.chain(policy), run)
+    for state in np.flatnonzero((model.start > 0) & (v == -np.inf)):
+        raise NoFiniteAnswer(
+            f"no finite answer at gamma = 1: from start state {model.state_label(int(state))}, every policy risks losing "
+            "reward forever; make sure that the end can be reached, or try gamma below 1, a horizon or average_reward"
+        )
+    return _solution(model, problem, v, v, policy)
+
+
+def _follow(model: MDP, problem: Problem, probabilities: Array) -> Solution:
+    chain = problem.chain(probabilities)
+    run = long_run(chain)
+    if (run.gain > 0).any():
+        _refuse_rewarding_loop(model, run, reached(chain.moves, model.start))
+    v = total_reward(chain, run)
+    return _solution(model, problem, v, v)
+
+
+def _within(model: MDP, problem: Problem, probabilities: Array | None, horizon: int) -> Solution:
+    """Backward induction. The result is for the first step, with `horizon` steps to go."""
+    chain: Chain | None = None if probabilities is None else problem.chain(probabilities)
+    reward = np.where(problem.legal, problem.reward, -np.inf)
+    v = v_next = np.zeros(model.n_states)
+    for _ in range(horizon):
+        v_next = v
+        if chain is None:
+            v = np.asfortranarray(reward + problem.expected(v_next)).max(axis=1)  # short rows reduce slowly in C order
+        else:
+            v = chain.reward + chain.moves @ v_next
+        if np.array_equal(v, v_next):
+            break
+    return _solution(model, problem, v, v_next)
+
+
+def _average(model: MDP, probabilities: Array | None) -> Solution:
+    problem = Problem.of(model, 1.0)
+    if (problem.stop * problem.legal)[model.reachable].any():
+        raise InputError(f"average_reward needs a task that never ends, but episodes of {model.name} do; use gamma")
+    if probabilities is None:
+        policy, run = optimise(problem, _goals(model))
+    else:
+        policy, run = None, long_run(problem.chain(probabilities))
+    q = _action_values(model, problem, run.bias) - run.gain[:, None]
+    gain = start_mean(model, run.gain)
+    return Solution(run.bias, q, q.argmax(axis=1) if policy is None else policy, gain, gain)
+
+
+def _goals(model: MDP) -> Array:
+    """(states, actions) the pairs that can earn the largest prize, or failing any prize, end most cheaply."""
+    eligible = model.reward > 0
+    if not eligible.any():
+        eligible = model.terminated if model.terminated.any() else ~eligible
+    outcomes = np.flatnonzero(eligible & (model.reward == model.reward.max(where=eligible, initial=-np.inf)))
+    goals = np.zeros(model.mask.shape, bool)
+    goals.flat[np.searchsorted(model.first, outcomes, side="right") - 1] = True
+    return goals
+
+
+def _refuse_rewarding_loop(model: MDP, run: LongRun, reachable: Array) -> None:
+    for state in np.flatnonzero(reachable & (run.loop >= 0) & (run.gain > 0)):
+        raise NoFiniteAnswer(
+            f"no finite answer at gamma = 1: a loop through state {model.state_label(int(state))} earns "
+            f"{run.gain[state]:.3g} a step forever; try gamma below 1, a horizon or average_reward"
+        )
+
+
+def _action_values(model: MDP, problem: Problem, v_next: Array) -> Array:
+    q = problem.reward + problem.expected(v_next)
+    q[~model.mask | np.isnan(q)] = -np.inf  # NaN: the action risks both kinds of endless loop
+    q[~model.mask.any(axis=1)] = 0
+    return q
+
+
+def _solution(model: MDP, problem: Problem, v: Array, v_next: Array, policy: Array | None = None) -> Solution:
+    q = _action_values(model, problem, v_next)
+    if policy is None:
+        policy = (problem.legal & (q == q.max(axis=1, keepdims=True))).argmax(axis=1)
+    return Solution(v + 0.0, q, policy, start_mean(model, v))  # adding 0 turns -0 into 0
