@@ -1,0 +1,57 @@
+"""The loop's two halves, for loops that users write themselves."""
+
+import math
+
+from tdlab.engine.loop import end_episode
+from tdlab.engine.rows import LEGAL, best, pick_reaching
+from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step, acting_draws
+from tdlab.jit import Part
+
+
+def act(pinned: Part, state: int, greedy: bool) -> int:
+    learner, _, runs = pinned[0]
+    run = runs[0]
+    row = learner.values.row(run, state)
+    if greedy:  # leaves the stream alone, so that trying the agent out does not change what it goes on to learn
+        return pick_reaching(row, best(row), 0)
+    promised, run.promised = run.promised, False
+    if promised and state == run.state and row.at(run.action) >= LEGAL:
+        return run.action
+    return learner.act(run, state, acting_draws(run)[0])
+
+
+def update(
+    pinned: Part,
+    state: int,
+    action: int,
+    reward: float,
+    next_state: int,
+    terminated: bool,
+    truncated: bool,
+    next_action: int,
+) -> float:
+    """Learn from one step. Returns its one-step TD error, or NaN if the run has diverged."""
+    learner, episodes, runs = pinned[0]
+    run = runs[0]
+    if state != run.state:  # the user reset without saying so, and credit must not flow across that
+        end_episode(learner, run)
+    if run.status == DIVERGED:
+        return math.nan
+    run.status = PLAYING
+    draws_ahead = learner.target.looks_ahead() and next_action < 0 and not terminated
+    next_action = learner.act(run, next_state, acting_draws(run)[0]) if draws_ahead else max(next_action, 0)
+    step = Step(state, action, reward, next_state, next_action, terminated)
+
+    coin = run.learning_stream
+    q = learner.values.roles(run)
+    run.learning_stream = coin  # so that the update itself tosses the same one
+    estimate = q.learner.weights[q.learner.cell(run, state, action)]
+    error = learner.objective.backup(run, reward, learner.v_next(q, run, step)) - estimate
+
+    learner.observe(run, step)
+    run.state, run.action, run.promised = next_state, next_action, draws_ahead and not truncated
+    if terminated or truncated:
+        end_episode(learner, run)
+    if run.status == BETWEEN_EPISODES or (episodes.endless and run.steps >= run.deadline):
+        episodes.record(run)
+    return math.nan if run.status == DIVERGED else error

@@ -1,0 +1,90 @@
+"""The one loop."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tdlab.engine.learner import Learner
+from tdlab.engine.rows import LEGAL, pick_reaching
+from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step, acting_draws
+from tdlab.jit import Array, Part, Record, inline, part
+
+LANES = 8  # runs that take turns on one core, so that each fills the time that the others spend waiting
+TOTALS = np.dtype([("steps", "f8"), ("reward", "f8")])
+
+
+@part
+class Episodes(NamedTuple):
+    """How episodes begin, when they are cut off, and their history."""
+
+    limit: int
+    endless: bool  # a continuing task: the limit only starts a new row of history
+    any_first_action: bool  # exploring starts
+    history: Array  # [run, row]
+    rows: int
+    per_row: int
+
+    def begin(self, world: Part, learner: Learner, run: Record) -> None:
+        for_action, for_world = acting_draws(run)
+        run.state = world.reset(run, for_world)
+        if learner.target.looks_ahead():
+            if self.any_first_action:
+                run.action = pick_reaching(learner.values.row(run, run.state), LEGAL, for_action)
+            else:
+                run.action = learner.act(run, run.state, for_action)
+        run.status = PLAYING
+
+    def record(self, run: Record) -> None:
+        row = self.history[run.index * self.rows + min(run.episodes // self.per_row, self.rows - 1)]
+        row.steps += run.steps - run.episode_began
+        row.reward += run.episode_return
+        run.episodes += 1
+        run.episode_began, run.episode_return, run.deadline = run.steps, 0.0, run.steps + self.limit
+
+
+@inline
+def take_step(world: Part, learner: Learner, run: Record) -> bool:
+    """Act, and learn from what follows. Returns whether the episode is over."""
+    for_action, for_world = acting_draws(run)
+    looks_ahead = learner.target.looks_ahead()
+    state = run.state
+    action = run.action if looks_ahead else learner.act(run, state, for_action)
+    next_state, reward, terminated = world.step(run, state, action, for_world)
+    next_action = learner.act(run, next_state, for_action) if looks_ahead else 0
+    learner.observe(run, Step(state, action, reward, next_state, next_action, terminated))
+    run.state = next_state
+    if looks_ahead:
+        run.action = next_action
+    return terminated or run.steps >= run.deadline
+
+
+@inline
+def end_episode(learner: Learner, run: Record) -> None:
+    learner.credit.close(learner, run)
+    if run.status != DIVERGED:
+        run.status = BETWEEN_EPISODES
+
+
+def learn(pinned: Part, steps: int) -> None:
+    """Advance every run by `steps`, or until it has played its last episode."""
+    world, learner, episodes, runs = pinned[0]
+    for first in range(0, len(runs), LANES):
+        lanes = range(first, min(first + LANES, len(runs)))
+        playing = 0
+        for lane in lanes:
+            run = runs[lane]
+            if run.status == BETWEEN_EPISODES and run.episodes < run.last_episode:
+                episodes.begin(world, learner, run)
+            playing += run.status == PLAYING
+        for _ in range(steps):
+            if not playing:
+                break
+            for lane in lanes:
+                run = runs[lane]
+                if run.status == PLAYING and take_step(world, learner, run):
+                    if not episodes.endless:
+                        end_episode(learner, run)
+                    episodes.record(run)
+                    if run.status == BETWEEN_EPISODES and run.episodes < run.last_episode:
+                        episodes.begin(world, learner, run)
+                    playing -= run.status != PLAYING

@@ -1,0 +1,87 @@
+"""What the loop keeps for each run, and each run's own random numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tdlab.jit import Record, inline
+from tdlab.jit.vectors import folded_product
+
+BETWEEN_EPISODES, PLAYING, DIVERGED = range(3)
+RUN = np.dtype(
+    [
+        ("status", "i8"),
+        ("index", "i8"),  # its place in the batch
+        ("first_row", "i8"),  # where its states begin, in arrays that hold the whole batch
+        ("acting_stream", "u8"),
+        ("learning_stream", "u8"),
+        ("state", "i8"),
+        ("action", "i8"),  # already chosen, where the target looks ahead
+        ("promised", "i8"),  # whether the next call of act must return that action
+        ("steps", "i8"),
+        ("episodes", "i8"),
+        ("episode_began", "i8"),  # in steps
+        ("episode_return", "f8"),
+        ("deadline", "i8"),  # the step at which this episode is cut off
+        ("last_episode", "i8"),  # the run pauses when it has played this many
+        ("average_reward", "f8"),
+        ("held", "i8"),  # how many traces, steps or remembered pairs its credit part holds
+        ("oldest", "i8"),
+    ]
+)
+SPAN = 1 << 32  # a draw is uniform on 0 .. SPAN - 1
+_STRIDE, _MIX = np.uint64(0x2D358DCCAA6C78A5), np.uint64(0x8BB84B93962EACC9)
+
+
+class Step(NamedTuple):
+    state: int
+    action: int
+    reward: float
+    next_state: int
+    next_action: int  # meaningful only where the target looks ahead
+    terminated: bool
+
+
+STEP_FIELDS = list(zip(Step._fields, ["i8", "i8", "f8", "i8", "i8", "?"], strict=True))
+
+
+@inline
+def write_step(record: Record, step: Step) -> None:
+    record.state, record.action, record.reward, record.next_state, record.next_action, record.terminated = step
+
+
+@inline
+def read_step(record: Record) -> Step:
+    return Step(record.state, record.action, record.reward, record.next_state, record.next_action, record.terminated)
+
+
+@inline
+def _two_draws(counter: int) -> tuple[int, int]:
+    """Wang Yi's wyrand. It is counter-based, so a run's numbers depend on its seed alone."""
+    bits = np.int64(folded_product(counter, counter ^ _MIX))
+    return bits >> 32 & SPAN - 1, bits & SPAN - 1
+
+
+@inline
+def acting_draws(run: Record) -> tuple[int, int]:
+    run.acting_stream += _STRIDE
+    return _two_draws(run.acting_stream)
+
+
+@inline
+def learning_draws(run: Record) -> tuple[int, int]:
+    """A second stream, so that the same transitions give the same table whoever chose them."""
+    run.learning_stream += _STRIDE
+    return _two_draws(run.learning_stream)
+
+
+@inline
+def below(draw: int, n: int) -> int:
+    """Uniform on 0 .. n - 1."""
+    return draw * n >> 32
+
+
+@inline
+def scrambled(draw: int) -> int:
+    """A draw that is uniform however `draw` compares with a threshold: multiples of the golden ratio spread evenly."""
+    return draw * 0x9E3779B9 & SPAN - 1

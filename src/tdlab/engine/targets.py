@@ -1,0 +1,109 @@
+"""Targets. Every method moves an estimate toward
+
+    G = reward + gamma * (v_next + lam * c_next * (G_next - q_next))
+
+and they differ in `v_next`, which a target gives, and in `c`, which a correction gives.
+"""
+
+from typing import NamedTuple
+
+from tdlab.engine.values import Outlook, Roles
+from tdlab.jit import Part, Record, part
+
+NONE, SAMPLED, WATKINS, TREE_BACKUP, RETRACE, IMPORTANCE = range(6)
+
+
+@part
+class Sampled(NamedTuple):
+    """Sarsa: v = Q(s, a), for the action that is then really taken."""
+
+    policy: Part
+
+    def looks_ahead(self) -> bool:
+        return True
+
+    def value(self, q: Roles, run: Record, state: int, action: int) -> float:
+        return q.judge.weights[q.judge.cell(run, state, action)]
+
+    def own_action_is_given(self) -> bool:
+        return True
+
+
+@part
+class Expected(NamedTuple):
+    """Expected Sarsa: v = sum of pi(a | s) * Q(s, a). With a greedy pi this is Q-learning: v = max Q(s, a)."""
+
+    policy: Part
+
+    def looks_ahead(self) -> bool:
+        return False
+
+    def value(self, q: Roles, run: Record, state: int, action: int) -> float:
+        outlook = Outlook(q.learner.row(run, state), q.judge.row(run, state), q.differ)
+        return self.policy.expectation(outlook, run, state)
+
+    def own_action_is_given(self) -> bool:
+        return True
+
+
+@part
+class Predicted(NamedTuple):
+    """Prediction: v = V(s). It averages over the state's own action too, so off-policy that action is weighted."""
+
+    policy: Part
+
+    def looks_ahead(self) -> bool:
+        return False
+
+    def value(self, q: Roles, run: Record, state: int, action: int) -> float:
+        return q.judge.weights[q.judge.cell(run, state, action)]
+
+    def own_action_is_given(self) -> bool:
+        return False
+
+
+@part
+class Correction(NamedTuple):
+    """How much of what followed an action counts, when the target policy pi is not the behaviour mu."""
+
+    kind: int
+
+    def c(self, pi: float, mu: float) -> float:
+        if self.kind == WATKINS:
+            return 1.0 * (pi > 0)
+        if self.kind == TREE_BACKUP:
+            return pi
+        if self.kind == RETRACE:
+            return min(1.0, pi / mu) if pi else 0.0
+        return pi / mu if pi else 0.0
+
+    def needs_pi(self) -> bool:
+        return self.kind >= WATKINS
+
+    def needs_mu(self) -> bool:
+        return self.kind >= RETRACE
+
+
+@part
+class Discounted(NamedTuple):
+    gamma: float
+
+    def backup(self, run: Record, reward: float, rest: float) -> float:
+        return reward + self.gamma * rest
+
+    def settle(self, run: Record, error: float) -> None:
+        pass
+
+
+@part
+class Differential(NamedTuple):
+    """Average reward: rewards count by how far they exceed the running estimate of it (Sutton and Barto 10.3)."""
+
+    gamma: float  # 1
+    beta: Part
+
+    def backup(self, run: Record, reward: float, rest: float) -> float:
+        return reward - run.average_reward + rest
+
+    def settle(self, run: Record, error: float) -> None:
+        run.average_reward += self.beta.visit(run, run.index, 1.0) * error

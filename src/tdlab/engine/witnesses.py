@@ -1,0 +1,53 @@
+"""Witnesses see every step and update, so that a run can be shown exactly as it happened."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tdlab.engine.rows import best, pick_reaching
+from tdlab.engine.runs import STEP_FIELDS, Step, write_step
+from tdlab.engine.values import Roles
+from tdlab.jit import Array, Record, part
+
+STEP = np.dtype(STEP_FIELDS, align=True)
+_NUMBERS = [(name, "f8") for name in ("rest", "average_reward", "target", "alpha", "old", "new")]
+UPDATE = np.dtype([*STEP_FIELDS, ("after_steps", "i8"), ("best_next", "i8"), *_NUMBERS], align=True)
+
+
+@part
+class Unseen(NamedTuple):
+    def saw_step(self, step: Step) -> None:
+        pass
+
+    def saw_update(self, q: Roles, run: Record, step: Step, rest: float, target: float, alpha: float) -> None:
+        pass
+
+    def saw_result(self, new: float) -> None:
+        pass
+
+
+@part
+class Notebook(NamedTuple):
+    """For one run. Once an array is full, its last entry is overwritten."""
+
+    steps: Array
+    updates: Array
+    written: Array  # how many of each
+
+    def saw_step(self, step: Step) -> None:
+        write_step(self.steps[min(self.written[0], len(self.steps) - 1)], step)
+        self.written[0] += 1
+
+    def saw_update(self, q: Roles, run: Record, step: Step, rest: float, target: float, alpha: float) -> None:
+        update, row = self.open_update(), q.learner.row(run, step.next_state)
+        write_step(update, step)
+        update.after_steps, update.best_next = self.written[0], pick_reaching(row, best(row), 0)
+        update.rest, update.average_reward, update.target, update.alpha = rest, run.average_reward, target, alpha
+        update.old = q.learner.weights[q.learner.cell(run, step.state, step.action)]
+
+    def saw_result(self, new: float) -> None:
+        self.open_update().new = new
+        self.written[1] += 1
+
+    def open_update(self) -> Record:
+        return self.updates[min(self.written[1], len(self.updates) - 1)]

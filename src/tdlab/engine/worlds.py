@@ -1,0 +1,87 @@
+"""Environments as the loop sees them: `reset` gives a state; `step` gives next state, reward and terminated."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tdlab.engine.runs import SPAN, acting_draws, below
+from tdlab.jit import Array, Fixed, Part, Record, part
+from tdlab.jit.vectors import select
+
+OUTCOME = np.dtype([("reward", "f8"), ("next_state", "i4"), ("terminated", "?")], align=True)
+SLOT = np.dtype([("keep", "u4"), ("alias", "u4")])
+
+
+@part
+class Even(NamedTuple):
+    """Lists of one length whose entries are equally likely."""
+
+    length: Fixed
+
+    def sample(self, which: int, draw: int) -> int:
+        return which * len(self.length) + below(draw, len(self.length))
+
+
+@part
+class Alias(NamedTuple):
+    """Lists of any length and odds, each sampled in constant time by Walker's alias method."""
+
+    first: Array
+    slots: Array
+
+    def sample(self, which: int, draw: int) -> int:
+        scaled = draw * (self.first[which + 1] - self.first[which])
+        slot = self.first[which] + (scaled >> 32)
+        return select(scaled & SPAN - 1 < self.slots[slot].keep, slot, np.int64(self.slots[slot].alias))
+
+
+def fill_aliases(pinned: Part) -> None:
+    """Top up each slot that holds less than the mean odds of its list from one that holds more. Uses up `odds`."""
+    (first, slots), odds = pinned[0]
+    for which in range(len(first) - 1):
+        giver, end = first[which], first[which + 1]
+        for slot in range(first[which], end):
+            short = slot
+            while short <= slot and odds[short] < 1.0 and slots[short].alias == short:
+                while giver < end and odds[giver] <= 1.0:
+                    giver += 1
+                if giver == end:  # short by rounding alone
+                    break
+                slots[short].keep, slots[short].alias = int(odds[short] * SPAN), giver
+                odds[giver] -= 1.0 - odds[short]
+                short = giver
+
+
+@part
+class Model(NamedTuple):
+    outcomes: Array
+    chances: Part  # a list for each pair
+    actions: int
+    starts: Array
+    start_chances: Alias
+
+    def reset(self, run: Record, draw: int) -> int:
+        return self.starts[self.start_chances.sample(0, draw)]
+
+    def step(self, run: Record, state: int, action: int, draw: int) -> tuple[int, float, bool]:
+        outcome = self.outcomes[self.chances.sample(state * self.actions + action, draw)]
+        return np.int64(outcome.next_state), outcome.reward, outcome.terminated
+
+
+@part
+class Noisy(NamedTuple):
+    """A model with Gaussian noise on its rewards."""
+
+    model: Model
+    deviations: Array  # [state, action]
+
+    def reset(self, run: Record, draw: int) -> int:
+        return self.model.reset(run, draw)
+
+    def step(self, run: Record, state: int, action: int, draw: int) -> tuple[int, float, bool]:
+        next_state, reward, terminated = self.model.step(run, state, action, draw)
+        if deviation := self.deviations[state * self.model.actions + action]:
+            radius, angle = acting_draws(run)
+            reward += deviation * math.sqrt(-2 * math.log((radius + 0.5) / SPAN)) * math.cos(math.tau * angle / SPAN)
+        return next_state, reward, terminated

@@ -1,0 +1,97 @@
+"""How compiled code sees parts: one block of words, in which an array is an address and a length.
+
+Numba's own arrays count references and wrap negative indices, which costs the loop most of its speed, and handing
+them over costs microseconds a call. Python owns all memory here, so none of that is needed.
+"""
+
+import operator
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numba import from_dtype, types
+from numba.core import cgutils, config
+from numba.extending import NativeValue, lower_builtin, models, register_model, type_callable, unbox
+
+_NO_FIELDS = (0,)  # Numba takes a method of an empty tuple for a plain function, so such a part gets a dummy field
+
+
+class Flat(types.Type):
+    """The type of an array inside a part."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Flat({dtype})")
+
+
+class Pinned(types.CPointer):
+    """The type of a block's address. `pinned[0]` gives the parts back."""
+
+
+def describe(value: Any) -> Any:
+    """The compiled type of a part or of one of its fields."""
+    if isinstance(value, np.ndarray):
+        return Flat(from_dtype(value.dtype))
+    if isinstance(value, tuple):
+        return types.BaseTuple.from_types([describe(field) for field in value or _NO_FIELDS], type(value))
+    return types.float64 if isinstance(value, float) else types.int64
+
+
+def words(value: Any) -> Iterator[bytes]:
+    """The same value as 8-byte words, laid out as the type that `describe` gives."""
+    if isinstance(value, np.ndarray):
+        assert value.flags.c_contiguous
+        yield struct.pack("Qq", value.ctypes.data, value.size)
+    elif isinstance(value, tuple):
+        for field in value or _NO_FIELDS:
+            yield from words(field)
+    else:
+        yield struct.pack("d" if isinstance(value, float) else "q", value)
+
+
+@register_model(Flat)
+class _FlatModel(models.StructModel):
+    def __init__(self, manager: Any, flat: Flat) -> None:
+        super().__init__(manager, flat, [("data", types.CPointer(flat.dtype)), ("size", types.int64)])
+
+
+register_model(Pinned)(models.PointerModel)
+
+
+@unbox(Pinned)
+def _unbox(pinned: Pinned, address: Any, c: Any) -> Any:
+    return NativeValue(c.builder.bitcast(c.pyapi.long_as_voidptr(address), c.context.get_value_type(pinned)))
+
+
+def address_of(context: Any, builder: Any, flat: Any, index: Any) -> Any:
+    if config.BOUNDSCHECK:
+        with builder.if_then(builder.icmp_unsigned(">=", index, builder.extract_value(flat, 1))):
+            context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
+    return cgutils.gep_inbounds(builder, builder.extract_value(flat, 0), index)
+
+
+type_callable(len)(lambda _: lambda flat: types.int64 if isinstance(flat, Flat) else None)
+type_callable(operator.getitem)(
+    lambda _: lambda flat, index: flat.dtype(flat, types.int64) if isinstance(flat, Flat) else None
+)
+type_callable(operator.setitem)(
+    lambda _: lambda flat, index, value: types.none(flat, types.int64, flat.dtype) if isinstance(flat, Flat) else None
+)
+
+
+@lower_builtin(len, Flat)
+def _length(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.extract_value(arguments[0], 1)
+
+
+@lower_builtin(operator.getitem, Flat, types.Integer)
+def _read(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return context.unpack_value(builder, signature.return_type, address_of(context, builder, *arguments))
+
+
+@lower_builtin(operator.setitem, Flat, types.Integer, types.Any)
+def _write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    flat, index, value = arguments
+    context.pack_value(builder, signature.args[2], value, address_of(context, builder, flat, index))
+    return context.get_dummy_value()

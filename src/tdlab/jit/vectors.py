@@ -1,0 +1,139 @@
+"""Vector and bit instructions that Numba does not offer. LLVM maps them onto whatever the CPU has."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+from tdlab.jit.memory import address_of
+
+I32, I64, I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
+
+
+class Vector(types.Type):
+    """A few floats in one register. Their number is a power of two."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Vector({width})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(ir.DoubleType(), vector.width))
+
+
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(I32, len(order)), order))
+
+
+def _repeat(builder: Any, value: Any, like: Any) -> Any:
+    return _shuffle(builder, builder.insert_element(like, value, I32(0)), [0] * like.type.count)
+
+
+def _reduce(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    while half := vector.type.count // 2:
+        low, high = (_shuffle(builder, vector, list(range(first, first + half))) for first in (0, half))
+        vector = combine(low, high)
+    return builder.extract_element(vector, I32(0))
+
+
+@intrinsic
+def load(_: Any, values: Any, first: Any, width: Any) -> Any:
+    """values[first : first + len(width)]"""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(builder.bitcast(address_of(context, builder, *arguments[:2]), vector.as_pointer()), align=8)
+
+    return Vector(len(width))(values, types.int64, width), generate
+
+
+@intrinsic
+def scaled_sum(_: Any, x: Any, y: Any, scale: Any) -> Any:
+    """(x + y) * scale"""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        x, y, scale = arguments
+        return builder.fmul(builder.fadd(x, y), _repeat(builder, scale, x))
+
+    return x(x, y, types.float64), generate
+
+
+@intrinsic
+def largest(_: Any, x: Any) -> Any:
+    """max(x)"""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _reduce(builder, arguments[0], lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+    return types.float64(x), generate
+
+
+@intrinsic
+def at_least(_: Any, x: Any, floor: Any) -> Any:
+    """A bit for each entry of x >= floor."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        x, floor = arguments
+        found = builder.fcmp_ordered(">=", x, _repeat(builder, floor, x))
+        return builder.zext(builder.bitcast(found, ir.IntType(x.type.count)), I64)
+
+    return types.int64(x, types.float64), generate
+
+
+@intrinsic
+def sum_where(_: Any, x: Any, floor: Any, y: Any) -> Any:
+    """sum(y[x >= floor])"""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        x, floor, y = arguments
+        found = builder.fcmp_ordered(">=", x, _repeat(builder, floor, x))
+        return _reduce(builder, builder.select(found, y, ir.Constant(y.type, None)), builder.fadd)
+
+    return types.float64(x, types.float64, y), generate
+
+
+@intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def nth_bit(_: Any, bits: Any, n: Any) -> Any:
+    """The position of set bit number n, counting from 0, in a byte."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        positions = b"".join(bytes(i for i in range(8) if byte >> i & 1).ljust(8, b"\0") for byte in range(256))
+        table = context.insert_const_bytes(builder.module, positions, name="nth_bit")
+        index = builder.add(builder.mul(arguments[0], I64(8)), arguments[1])
+        return builder.zext(builder.load(cgutils.gep_inbounds(builder, table, index)), I64)
+
+    return types.int64(types.int64, types.int64), generate
+
+
+@intrinsic
+def folded_product(_: Any, x: Any, y: Any) -> Any:
+    """The two halves of the unsigned 128-bit product x * y, combined by exclusive or."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        product = builder.mul(*(builder.zext(argument, I128) for argument in arguments))
+        return builder.xor(builder.trunc(product, I64), builder.trunc(builder.lshr(product, I128(64)), I64))
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
+@intrinsic
+def select(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen if condition else otherwise`, for a condition that the CPU could not predict."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choice = builder.select(*arguments)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return chosen(types.boolean, chosen, chosen), generate
