@@ -79,7 +79,7 @@ class _Sweeper:
         states, actions = problem.legal.shape
         depth = int(distance.max()) + 1
         stride = min(depth, 1 + states // 2000)
-        self.sweeps = 4 + min(depth, 300) // 2 + min(depth, 300) // stride
+        self.sweeps = 4 + min(depth, 600)  # at most about the cost of a few exact evaluations
         groups = np.split(np.argsort(distance % stride, kind="stable"), np.bincount(distance % stride).cumsum()[:-1])
         self.blocks = [
             (

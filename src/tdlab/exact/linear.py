@@ -55,7 +55,8 @@ def solver(matrix: csr_array, *, pivot: bool = False) -> Solver:
         factorise, substitute = get_lapack_funcs(["getrf", "getrs"], dtype=float)
         factors, swaps, _ = factorise(matrix.toarray(order="F"), overwrite_a=True)
         return lambda b: substitute(factors, swaps, b)[0]
-    if size <= 1000 or matrix.nnz <= 2 * size:
+    most_links = np.diff(matrix.indptr).max(), np.bincount(matrix.indices, minlength=1).max()
+    if size <= 1000 or min(most_links) <= 2:  # with one successor for each state, nothing fills in
         return _sparse_lu(matrix, pivot)
     label = components(matrix)
     if np.bincount(label).max() <= 20:
@@ -63,7 +64,10 @@ def solver(matrix: csr_array, *, pivot: bool = False) -> Solver:
         order = np.argsort(label)
         solve, back = _sparse_lu(matrix[order][:, order], pivot, "NATURAL"), np.argsort(order)
         return lambda b: solve(b[order])[back]
-    return _sparse_lu(matrix, pivot) if _is_narrow(matrix) else _krylov(matrix, pivot)
+    if not _is_narrow(matrix):
+        return _krylov(matrix, pivot)
+    # Minimum degree halves the fill on grids, but takes quadratic time around a hub.
+    return _sparse_lu(matrix, pivot, "COLAMD" if pivot or max(most_links) > 30 else "MMD_AT_PLUS_A")
 
 
 def _without_diagonal(moves: csr_array) -> csr_array:
@@ -75,7 +79,8 @@ def _is_narrow(matrix: csr_array) -> bool:
     """Whether few states cut the graph in two, as in chains and grids. If not, LU factors fill in."""
     links = abs(matrix) + abs(matrix.T)
     degree = np.diff(links.indptr)
-    ordinary = degree <= 10 * degree.mean()  # a hub, such as a restart, costs LU just one row and column
+    # Leave out a few hubs, such as a restart: each costs LU just one row and column.
+    ordinary = degree <= max(10 * degree.mean(), np.partition(degree, -100)[-100])
     links = links[ordinary][:, ordinary]
     label = components(links)
     largest = label == np.bincount(label).argmax()
@@ -84,8 +89,9 @@ def _is_narrow(matrix: csr_array) -> bool:
 
 
 def _sparse_lu(matrix: csr_array, pivot: bool, ordering: str = "COLAMD") -> Solver:
+    options = {"SymmetricMode": ordering == "MMD_AT_PLUS_A"}
     try:
-        return splu(matrix.tocsc(), ordering, diag_pivot_thresh=0.1 if pivot else 0.0, relax=1, panel_size=4).solve
+        return splu(matrix.tocsc(), ordering, 0.1 if pivot else 0.0, relax=1, panel_size=4, options=options).solve
     except RuntimeError:  # singular, to rounding
         return lambda b: np.full(len(b), np.nan)
 

@@ -81,8 +81,8 @@ def _best(model: MDP, problem: Problem) -> Solution:
     v = total_reward(problem.chain(policy), run)
     for state in np.flatnonzero((model.start > 0) & (v == -np.inf)):
         raise NoFiniteAnswer(
-            f"no finite answer at gamma = 1: from start state {model.state_label(int(state))}, every policy risks losing "
-            "reward forever; make sure that the end can be reached, or try gamma below 1, a horizon or average_reward"
+            f"no finite answer at gamma = 1: from start state {model.state_label(int(state))}, every policy "
+            "risks losing reward forever; open a way to the end, or try gamma below 1, a horizon or average_reward"
         )
     return _solution(model, problem, v, v, policy)
 
