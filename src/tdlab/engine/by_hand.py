@@ -3,17 +3,24 @@
 import math
 
 from tdlab.engine.loop import end_episode
-from tdlab.engine.rows import LEGAL, best, pick_reaching
+from tdlab.engine.rows import LEGAL, best, count_reaching, pick_reaching
 from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step, acting_draws
 from tdlab.jit import Part
 
 
+def probability(pinned: Part, state: int, action: int) -> float:
+    learner, _, runs = pinned[0]
+    return learner.behaviour.probability(learner.values.row(runs[0], state), runs[0], state, action)
+
+
 def act(pinned: Part, state: int, greedy: bool) -> int:
+    """Choose an action. A greedy choice that is tied comes back with its bits flipped."""
     learner, _, runs = pinned[0]
     run = runs[0]
     row = learner.values.row(run, state)
     if greedy:  # leaves the stream alone, so that trying the agent out does not change what it goes on to learn
-        return pick_reaching(row, best(row), 0)
+        first = pick_reaching(row, best(row), 0)
+        return ~first if count_reaching(row, best(row)) > 1 else first
     promised, run.promised = run.promised, False
     if promised and state == run.state and row.at(run.action) >= LEGAL:
         return run.action
@@ -30,14 +37,14 @@ def update(
     truncated: bool,
     next_action: int,
 ) -> float:
-    """Learn from one step. Returns its one-step TD error, or NaN if the run has diverged."""
+    """Learn from one step, and return its one-step TD error. NaN: the run has diverged, or its history is full."""
     learner, episodes, runs = pinned[0]
     run = runs[0]
     if state != run.state:  # the user reset without saying so, and credit must not flow across that
         end_episode(learner, run)
-    if run.status == DIVERGED:
+    if run.status == DIVERGED or run.episodes >= run.last_episode:
         return math.nan
-    run.status = PLAYING
+    run.status, run.practising = PLAYING, 0
     draws_ahead = learner.target.looks_ahead() and next_action < 0 and not terminated
     next_action = learner.act(run, next_state, acting_draws(run)[0]) if draws_ahead else max(next_action, 0)
     step = Step(state, action, reward, next_state, next_action, terminated)

@@ -6,10 +6,11 @@ import numpy as np
 
 from tdlab.engine.learner import Learner
 from tdlab.engine.rows import LEGAL, pick_reaching
-from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step, acting_draws
+from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step, acting_draws, below
 from tdlab.jit import Array, Part, Record, inline, part
 
 LANES = 8  # runs that take turns on one core, so that each fills the time that the others spend waiting
+PRACTICE_ROUNDS, PRACTICE_STEPS = 8, 32
 TOTALS = np.dtype([("steps", "f8"), ("reward", "f8")])
 
 
@@ -19,27 +20,37 @@ class Episodes(NamedTuple):
 
     limit: int
     endless: bool  # a continuing task: the limit only starts a new row of history
-    any_first_action: bool  # exploring starts
+    exploring_starts: bool
+    practice_after: int  # from this step on, each episode is followed by practice, which the history leaves out
+    anywhere: Array  # the states that both of those start in
     history: Array  # [run, row]
     rows: int
     per_row: int
 
     def begin(self, world: Part, learner: Learner, run: Record) -> None:
         for_action, for_world = acting_draws(run)
-        run.state = world.reset(run, for_world)
+        if self.exploring_starts or run.practising:
+            run.state = self.anywhere[below(for_world, len(self.anywhere))]
+        else:
+            run.state = world.reset(run, for_world)
         if learner.target.looks_ahead():
-            if self.any_first_action:
+            if self.exploring_starts:
                 run.action = pick_reaching(learner.values.row(run, run.state), LEGAL, for_action)
             else:
                 run.action = learner.act(run, run.state, for_action)
         run.status = PLAYING
 
     def record(self, run: Record) -> None:
-        row = self.history[run.index * self.rows + min(run.episodes // self.per_row, self.rows - 1)]
-        row.steps += run.steps - run.episode_began
-        row.reward += run.episode_return
-        run.episodes += 1
-        run.episode_began, run.episode_return, run.deadline = run.steps, 0.0, run.steps + self.limit
+        if run.practising:
+            run.practising -= 1
+        else:
+            row = self.history[run.index * self.rows + min(run.episodes // self.per_row, self.rows - 1)]
+            row.steps += run.steps - run.episode_began
+            row.reward += run.episode_return
+            run.episodes += 1
+            run.practising = PRACTICE_ROUNDS if run.steps >= self.practice_after else 0
+        run.episode_began, run.episode_return = run.steps, 0.0
+        run.deadline = run.steps + (min(PRACTICE_STEPS, self.limit) if run.practising else self.limit)
 
 
 @inline

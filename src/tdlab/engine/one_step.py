@@ -30,6 +30,17 @@ class OneStep(NamedTuple):
 
 
 @part
+class NoCredit(NamedTuple):
+    """Learns nothing, for trying a policy out. `run.held` counts the episodes that terminate."""
+
+    def assign(self, learner: Learner, run: Record, step: Step) -> None:
+        run.held += step.terminated
+
+    def close(self, learner: Learner, run: Record) -> None:
+        pass
+
+
+@part
 class Planning(NamedTuple):
     """Dyna (Sutton and Barto 8.2): after each real step, `updates` more from pairs tried before.
 

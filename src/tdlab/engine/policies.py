@@ -16,13 +16,19 @@ from tdlab.jit.vectors import select
 
 @part
 class Greedy(NamedTuple):
-    """A target only. Exact ties share the probability equally."""
+    """As a target, exact ties share the probability equally. Trying a policy out takes the first, as argmax does."""
+
+    def choose(self, row: Part, run: Record, state: int, draw: int) -> int:
+        return pick_reaching(row, best(row), 0)
 
     def probability(self, row: Part, run: Record, state: int, action: int) -> float:
         return share_reaching(row, best(row), action)
 
     def expectation(self, outlook: Outlook, run: Record, state: int) -> float:
         return outlook.greedy_value()
+
+    def note(self, run: Record, state: int, action: int) -> None:
+        pass
 
 
 @part

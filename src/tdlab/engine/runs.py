@@ -22,6 +22,7 @@ RUN = np.dtype(
         ("episodes", "i8"),
         ("episode_began", "i8"),  # in steps
         ("episode_return", "f8"),
+        ("practising", "i8"),  # rounds of practice left before the next episode
         ("deadline", "i8"),  # the step at which this episode is cut off
         ("last_episode", "i8"),  # the run pauses when it has played this many
         ("average_reward", "f8"),

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from tdlab.jit import Array, Record, part
+from tdlab.jit import Array, Part, Record, part
 
 
 @part
@@ -43,16 +43,17 @@ class Counted(NamedTuple):
     visits: Array
     start: float
     end: float
-    scale: float
+    scale: Part
     power: float
 
     def now(self, run: Record, place: int) -> float:
-        return self.at_visit(self.visits[place] + 1.0)
+        return self.at_visit(run, self.visits[place] + 1.0)
 
     def visit(self, run: Record, place: int, weight: float) -> float:
         self.visits[place] += weight
-        return self.at_visit(self.visits[place])
+        return self.at_visit(run, self.visits[place])
 
-    def at_visit(self, n: float) -> float:
-        left = self.scale / (self.scale - 1.0 + n)
+    def at_visit(self, run: Record, n: float) -> float:
+        scale = self.scale.now(run, 0)
+        left = scale / (scale - 1.0 + n)
         return max(self.end, self.start * (left if self.power == 1.0 else left**self.power))

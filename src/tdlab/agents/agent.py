@@ -1,0 +1,206 @@
+"""The one learner behind every method."""
+
+import math
+import secrets
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
+
+import numpy as np
+
+from tdlab.agents import defaults, history
+from tdlab.agents.batch import NEVER, Batch
+from tdlab.agents.pacing import Pace
+from tdlab.agents.settings import LARGEST_VALUE, Keywords, settle
+from tdlab.engine.runs import DIVERGED
+from tdlab.envs.make import make
+from tdlab.errors import Diverged, InputError, count, number
+from tdlab.exact.policies import as_probabilities
+from tdlab.exact.ties import greedy_policy
+from tdlab.jit import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+LONGEST_EPISODE = 300_000_000  # steps; a budget in episodes gives up on one that is longer
+
+
+class Agent:
+    """A learner on one environment: anything that `make` takes. The methods page of the manual lists the keywords."""
+
+    method: ClassVar[str]
+
+    def __init__(self, env: Any, *, seed: int | None = None, **keywords: Unpack[Keywords]) -> None:
+        self.env = make(env)
+        self.settings = settle(self.method, self.env, dict(keywords))
+        self.seed = secrets.randbits(32) if seed is None else count("seed", seed, high=2**64 - 1)
+        self._batch = Batch(self.env, self.settings, [self.seed], rows=history.FIRST_ROWS)
+        self._masks_given = False
+        self._make_room()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} on {self.env.name}: {self.steps:,} steps, {self.episodes:,} episodes>"
+
+    @property
+    def gamma(self) -> float:
+        return self.settings.gamma
+
+    @property
+    def steps(self) -> int:
+        return int(self._batch.runs["steps"][0])
+
+    @property
+    def episodes(self) -> int:
+        """How many have ended."""
+        return 0 if self._batch.episodes.endless else int(self._batch.runs["episodes"][0])
+
+    @property
+    def q(self) -> Array:
+        """(states, actions), with -inf for illegal actions; prediction has one column. A read-only snapshot."""
+        return _read_only(self._batch.values(0))
+
+    @property
+    def v(self) -> Array:
+        """(states,) the value of the greedy action, or for prediction of the policy."""
+        return _read_only(self.q.max(axis=1))
+
+    @property
+    def policy(self) -> Array:
+        """(states,) greedy actions, or for prediction the policy's likeliest."""
+        if self.settings.predicts:
+            return _read_only(self.predicted_policy.argmax(axis=1))
+        return _read_only(greedy_policy(self.q, self.env.model, self.gamma))
+
+    @property
+    def predicted_policy(self) -> Array:
+        """(states, actions) probabilities of the given policy whose values are learned."""
+        policy = self.settings.behavior if self.settings.policy is None else self.settings.policy
+        if policy is None or self.settings.greedy_target:
+            raise AttributeError("this agent learns its own policy; see agent.policy")
+        return as_probabilities(policy, self._batch.legal() if isinstance(policy, str) else policy > 0)
+
+    @property
+    def saw_reward(self) -> bool:
+        return bool(self._batch.history["reward"].any() or self._batch.runs["episode_return"].any())
+
+    @property
+    def history(self) -> "pd.DataFrame":
+        """A row per episode: its number, steps and undiscounted return.
+
+        Past a million rows, each is the mean of the episodes up to its own. A task with no episodes has a row for
+        every 1,000 steps.
+        """
+        return history.as_frame(self._batch)
+
+    def learn(self, steps: int | None = None, episodes: int | None = None, *, progress: bool | None = None) -> Self:
+        """Go on learning for so many steps or episodes, or for a budget that suits the environment.
+
+        A long run shows a progress bar in a terminal or notebook. After Ctrl-C the agent keeps what it has learned.
+        """
+        if steps is not None and episodes is not None:
+            raise InputError("give steps or episodes, not both")
+        if episodes is not None and self._batch.episodes.endless:
+            raise InputError(f"{self.env.name} never ends, so it has no episodes to count; give steps")
+        if steps is None and episodes is None:
+            steps = defaults.steps(self.env, 1 + self.settings.planning)
+        unit = "steps" if episodes is None else "episodes"
+        start, budget = getattr(self, unit), count(unit, steps if episodes is None else episodes)
+        with Pace(start, start + budget, unit, progress) as pace:
+            self._run_until(unit, start + budget, pace)
+        return self
+
+    def act(self, observation: Any, *, mask: Any = None, greedy: bool = False) -> Any:
+        """Choose an action. `mask` is true for each legal one; `greedy` does not explore."""
+        state = self.env.state_index(observation)
+        if mask is not None or self._masks_given:
+            self._restrict(state, mask)
+        action = self._batch.act(state, greedy)
+        if action < 0:  # a tie among greedy actions, of which this is the first
+            action = int(self.policy[state]) if self.gamma == 1 or self.settings.predicts else ~action
+        return action
+
+    def update(
+        self,
+        observation: Any,
+        action: Any,
+        reward: float,
+        next_observation: Any,
+        terminated: bool,
+        truncated: bool = False,
+        next_action: Any = None,
+        *,
+        next_mask: Any = None,
+    ) -> float:
+        """Learn from one step, and return its one-step TD error.
+
+        Without `next_action`, Sarsa chooses it here, and the next call of `act` returns it. Without `next_mask`, the
+        target keeps to the last mask given for that state.
+        """
+        env = self.env
+        state, next_state = env.state_index(observation), env.state_index(next_observation)
+        action, next_action = env.action_index(action), -1 if next_action is None else env.action_index(next_action)
+        if not (isinstance(reward, float | int) and -LARGEST_VALUE < reward < LARGEST_VALUE):
+            reward = number("reward", np.asarray(reward).tolist(), -LARGEST_VALUE, LARGEST_VALUE)
+        if next_mask is not None and not terminated:
+            self._restrict(next_state, next_mask)
+        while True:
+            error = self._batch.update(state, action, reward, next_state, terminated, truncated, next_action)
+            if error == error:
+                return error
+            self._make_room()
+
+    def probabilities(self, observation: Any) -> Array:
+        """(actions,) the chance that `act` now chooses each."""
+        state = self.env.state_index(observation)
+        return np.array([self._batch.probability(state, action) for action in range(self.env.n_actions)])
+
+    def plot(self, ax: Any = None) -> "Figure":
+        """Draw the values with the policy, and the learning curve. `ax` is one pair of axes for each."""
+        from tdlab.plots import plot_agent
+
+        return plot_agent(self, ax)
+
+    def _run_until(self, unit: str, goal: int, pace: Pace) -> None:
+        while (left := goal - getattr(self, unit)) > 0:
+            self._make_room(goal if unit == "episodes" else NEVER)
+            run = self._batch.runs[0]
+            if unit == "episodes" and run["steps"] - run["episode_began"] > LONGEST_EPISODE:
+                raise InputError(
+                    f"an episode has not ended in {LONGEST_EPISODE:,} steps; make sure that the end can be reached, "
+                    "explore more, or give steps"
+                )
+            steps = min(pace.steps, left) if unit == "steps" else pace.steps
+            self._batch.advance(steps)
+            pace.lap(steps, getattr(self, unit))
+        self._make_room()
+
+    def _make_room(self, last_episode: int = NEVER) -> None:
+        """Let a run that has paused go on, if it can."""
+        if self._batch.runs["status"][0] == DIVERGED:
+            raise Diverged(
+                f"the estimates grew without bound by step {self.steps:,}; try a smaller alpha, lam or n, "
+                "or trace='replacing'"
+            )
+        self._batch = history.with_room(self._batch)
+        self._batch.runs["last_episode"] = min(history.capacity(self._batch), last_episode)
+
+    def _restrict(self, state: int, mask: Any) -> None:
+        """Make `mask` say which actions are legal in a state, among those that the environment allows."""
+        model, actions = self.env.model, self.env.n_actions
+        legal = model.mask[state] if model and model.mask[state].any() else np.ones(actions, bool)
+        if mask is not None:
+            given = np.asarray(mask)
+            if given.shape != (actions,) or not ((given == 0) | (given == 1)).all():
+                raise InputError(f"a mask needs a true or false for each of {actions} actions, not {given.tolist()}")
+            legal = legal & (given == 1)
+            if not legal.any():
+                raise InputError(f"the mask leaves no legal action in state {self.env.state_label(state)}")
+        if "barred" not in self._batch.memory:
+            self._batch = self._batch.rebuilt(masked=True)
+        self._masks_given = True
+        self._batch.memory["barred"][state, :actions] = np.where(legal, 0, -np.inf)
+
+
+def _read_only(array: Array) -> Array:
+    """Writing to a copy would be lost in silence."""
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,158 @@
+"""Turns settings into the engine's parts, for a batch of runs."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tdlab.agents import choices
+from tdlab.agents.memory import Memory
+from tdlab.agents.settings import TRACES, Settings
+from tdlab.engine import one_step, policies, returns, schedules, targets, traces
+from tdlab.engine.learner import Learner
+from tdlab.engine.rows import WIDEST, Narrow, Row, Wide, stride
+from tdlab.engine.values import ActionTable, Double, Masked, StateTable, Unmasked
+from tdlab.engine.witnesses import Unseen
+from tdlab.envs.base import Environment
+from tdlab.jit import Array, Part, fixed
+
+LONGEST_WAIT = 1 << 18  # steps that a return may span; a longer one bootstraps from there
+MOST_REMEMBERED = 64  # outcomes of one pair, for planning
+_CORRECTIONS = {
+    "watkins": targets.WATKINS,
+    "tree-backup": targets.TREE_BACKUP,
+    "retrace": targets.RETRACE,
+    "importance": targets.IMPORTANCE,
+}
+
+
+def _power_of_two(at_least: int) -> int:
+    return 1 << (at_least - 1).bit_length()
+
+
+class Assembly:
+    def __init__(self, env: Environment, settings: Settings, runs: int, memory: Memory) -> None:
+        self.env, self.settings, self.runs, self.memory = env, settings, runs, memory
+        self.states, self.actions = env.n_states, env.n_actions
+        self.shape: Part = (
+            Narrow(fixed(_power_of_two(self.actions)))
+            if self.actions <= WIDEST
+            else Wide(fixed(WIDEST), math.ceil(self.actions / WIDEST))
+        )
+        self.columns = 1 if settings.predicts else stride(self.shape)
+        self.cells = (1 + settings.double, runs, self.states, self.columns)
+
+    def learner(self, *, masked: bool) -> Learner:
+        settings = self.settings
+        behaviour = self.policy(settings.behavior) if settings.predicts else self.exploration()
+        return Learner(
+            values=self.values(self.mask() if masked else Unmasked()),
+            behaviour=behaviour,
+            target=self.target(behaviour),
+            correction=self.correction(),
+            objective=self.objective(),
+            credit=self.credit(),
+            alpha=self.schedule("alpha", settings.alpha, self.cells),
+            witness=Unseen(),
+        )
+
+    def padded(self, values: Any) -> Array:
+        """[..., action] -> [..., padded action]"""
+        row = np.full((*np.shape(values)[:-1], stride(self.shape)), -np.inf)
+        row[..., : self.actions] = values
+        return row
+
+    def mask(self) -> Masked:
+        barred = self.memory.claim("barred", (self.states, stride(self.shape)), fill=self.default_barred())
+        return Masked(barred)
+
+    def default_barred(self) -> Any:
+        model = self.env.model
+        return self.padded(np.where(model.mask | ~model.mask.any(1, keepdims=True), 0, -np.inf)) if model else 0
+
+    def values(self, mask: Part) -> Part:
+        q0 = self.settings.q0
+        if self.env.model:
+            q0 = q0 * self.env.model.mask.any(1, keepdims=True)
+        weights = self.memory.claim("weights", self.cells, fill=q0 if self.settings.predicts else self.padded(q0))
+        if self.settings.predicts:
+            return StateTable(weights, Row(self.shape, self.padded(0.0), 0), mask)
+        tables = [ActionTable(weights, copy * weights[0].size, self.shape, mask) for copy in range(len(weights))]
+        return Double(*tables) if self.settings.double else tables[0]
+
+    def schedule(self, name: str, schedule: choices.Schedule, places: tuple[int, ...]) -> Part:
+        if isinstance(schedule, float):
+            return schedules.Constant(schedule)
+        ends = float(schedule.start), float(schedule.end)
+        if isinstance(schedule, choices.VisitDecay):
+            visits = self.memory.claim(f"{name}_visits", places)
+            return schedules.Counted(visits, *ends, self.schedule(name, schedule.scale, places), float(schedule.power))
+        if isinstance(schedule, choices.LinearDecay):
+            return schedules.Timed(*ends, 1 / (schedule.steps or schedule.episodes or 1), False, not schedule.steps)
+        return schedules.Timed(*ends, -math.log(schedule.factor or 1), True, schedule.per == "episode")
+
+    def exploration(self) -> Part:
+        way = self.settings.exploration
+        (level,) = vars(way).values()
+        level = self.schedule("exploration", level, (self.runs, self.states))
+        if isinstance(way, choices.EpsilonGreedy):
+            return policies.EpsilonGreedy(level)
+        if isinstance(way, choices.Softmax):
+            return policies.Proportional(policies.Softmax(level))
+        tries = self.memory.claim("tries", (self.runs, self.states, self.actions))
+        return policies.Proportional(policies.UpperBound(level, tries, self.actions))
+
+    def policy(self, policy: Any) -> Part:
+        if isinstance(policy, str):
+            return policies.Greedy() if policy == "greedy" else policies.EpsilonGreedy(schedules.Constant(1.0))
+        return policies.Proportional(policies.Given(np.ascontiguousarray(policy, float), self.actions))
+
+    def target(self, behaviour: Part) -> Part:
+        settings = self.settings
+        pi = behaviour if settings.policy is None else self.policy(settings.policy)
+        if settings.predicts:
+            return targets.Predicted(pi)
+        sampled = settings.method in ("sarsa", "monte-carlo") and settings.policy is None
+        return targets.Sampled(pi) if sampled else targets.Expected(pi)
+
+    def correction(self) -> targets.Correction:
+        settings = self.settings
+        if settings.correction:
+            return targets.Correction(_CORRECTIONS[settings.correction])
+        return targets.Correction(targets.SAMPLED if settings.n else targets.NONE)
+
+    def objective(self) -> Part:
+        if self.settings.beta is None:
+            return targets.Discounted(self.settings.gamma)
+        return targets.Differential(1.0, self.schedule("beta", self.settings.beta, (self.runs,)))
+
+    def credit(self) -> Part:
+        settings, claim, pairs = self.settings, self.memory.claim, self.states * self.columns
+        lam = 1.0 if settings.lam is None else settings.lam
+        if settings.method == "monte-carlo":
+            last_updated = claim("last_updated", self.cells if settings.first_visit else (0,), np.int64)
+            return returns.WholeEpisode(self.window(LONGEST_WAIT), last_updated, settings.weighted)
+        if settings.n:
+            n = min(settings.n, LONGEST_WAIT)
+            return returns.NStep(self.window(n), n, lam)
+        if settings.trace:
+            held = claim("traces", (self.runs, pairs), traces.TRACE)
+            before = claim("values_before", (self.runs, stride(self.shape)))
+            return traces.Traces(lam, TRACES.index(settings.trace), held, pairs, before)
+        if settings.planning:
+            slots = self.outcomes_to_remember()
+            tried = claim("tried", (self.runs, pairs), one_step.PAIR)
+            memories = claim("memories", (self.runs, self.states, self.columns, slots), one_step.MEMORY)
+            return one_step.Planning(one_step.OneStep(), settings.planning, tried, memories, pairs, self.columns, slots)
+        return one_step.OneStep()
+
+    def window(self, steps: int) -> returns.Window:
+        slots = _power_of_two(steps)
+        return returns.Window(self.memory.claim("waiting", (self.runs, slots), returns.WAITING), slots)
+
+    def outcomes_to_remember(self) -> int:
+        model = self.env.model
+        if model is None:
+            return MOST_REMEMBERED
+        widest = np.diff(model.first[:: self.actions if self.settings.predicts else 1]).max()
+        return min(int(widest), MOST_REMEMBERED)

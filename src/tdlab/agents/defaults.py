@@ -1,0 +1,38 @@
+"""The settings that a user who gives none gets. They read a model's size and reward range, never its solution."""
+
+from tdlab.agents.choices import Schedule, VisitDecay
+from tdlab.envs.base import Environment
+
+BETA = VisitDecay(0.01, 1e-5, scale=10_000)
+
+
+def alpha(method: str, predicts: bool) -> Schedule:
+    """1/n averages best, but a target that bootstraps also needs its early values forgotten."""
+    return VisitDecay() if method == "monte-carlo" else VisitDecay(scale=75)
+
+
+def epsilon(off_policy: bool) -> Schedule:
+    """Off-policy, exploring does not change what is learned, so there can be more of it."""
+    return VisitDecay(1.0, 0.3 if off_policy else 0.1, scale=100)
+
+
+def practice(env: Environment) -> bool:
+    """Where chance rules, the states that decide a policy can be reached too rarely to learn about."""
+    model = env.model
+    return model is not None and len(model.reward) > model.mask.sum() and not model.continuing
+
+
+def q0(env: Environment, practice: bool) -> float:
+    """Optimism draws the agent to what it has not tried. Under chance it is slow to wear off, so there it is mild."""
+    return max(float(env.model.reward.max()), 0.0) * (0.01 if practice else 1) if env.model else 0.0
+
+
+def steps(env: Environment, work_per_step: int) -> int:
+    """At most about a second of learning, except on large models."""
+    model = env.model
+    if model is None:
+        return 200_000
+    pairs = int(model.mask.sum())
+    by_chance = len(model.reward) > pairs or model.reward_noise is not None
+    usual = min(pairs * (100_000 if by_chance else 10_000), 30_000_000)
+    return max(usual, min(pairs * 1000, 1_000_000_000), 1_000_000) // work_per_step

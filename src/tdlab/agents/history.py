@@ -1,0 +1,40 @@
+"""An agent's history, which grows to a million rows and then merges neighbouring ones."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tdlab.agents.batch import Batch
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FIRST_ROWS, MOST_ROWS = 1000, 1_000_000
+
+
+def capacity(batch: Batch) -> int:
+    """In episodes."""
+    return batch.episodes.rows * batch.episodes.per_row
+
+
+def with_room(batch: Batch) -> Batch:
+    """The same run, with room in its history for at least one more episode."""
+    rows, per_row = batch.episodes.rows, batch.episodes.per_row
+    if batch.runs["episodes"][0] < capacity(batch):
+        return batch
+    if rows < MOST_ROWS:
+        return batch.rebuilt(rows=rows * 10)
+    merged = batch.history[:, ::2].copy()
+    for field in "steps", "reward":
+        merged[field] += batch.history[field][:, 1::2]
+    return batch.rebuilt({"history": merged}, per_row=per_row * 2)
+
+
+def as_frame(batch: Batch) -> "pd.DataFrame":
+    import pandas as pd
+
+    episodes, per_row = int(batch.runs["episodes"][0]), batch.episodes.per_row
+    last = np.minimum(np.arange(per_row, episodes + per_row, per_row), episodes)
+    rows, merged = batch.history[0, : len(last)], np.diff(last, prepend=0)
+    steps = rows["steps"].astype(np.int64) if per_row == 1 else rows["steps"] / merged
+    return pd.DataFrame({"episode": last, "steps": steps, "return": rows["reward"] / merged})

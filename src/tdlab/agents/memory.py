@@ -1,0 +1,40 @@
+"""The arrays that a batch of runs changes, by name, so that they can be saved, restored and grown."""
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+from tdlab.errors import InputError
+from tdlab.jit import Array
+
+CACHE_LINE = 64
+
+
+class Memory(dict[str, Array]):
+    def __init__(self, earlier: dict[str, Array] | None = None) -> None:
+        self.earlier = earlier or {}
+
+    def claim(self, name: str, shape: tuple[int, ...], dtype: Any = np.float64, fill: Any = None) -> Array:
+        """A new array, which begins with whatever an earlier one of this name held."""
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        require_room(f"the {name.replace('_', ' ')} array", self.size + size)
+        block = np.zeros(size + CACHE_LINE, np.uint8)
+        skip = -block.ctypes.data % CACHE_LINE  # so that no row straddles two lines
+        array = self[name] = block[skip : skip + size].view(dtype).reshape(shape)
+        if fill is not None:
+            array[...] = fill
+        if (earlier := self.earlier.pop(name, None)) is not None:
+            array[tuple(map(slice, earlier.shape))] = earlier
+        return array
+
+    @property
+    def size(self) -> int:
+        return sum(array.nbytes for array in self.values())
+
+
+def require_room(what: str, size: int) -> None:
+    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+    if size > 0.8 * machine:
+        raise InputError(f"{what} would bring memory to {size / 1e9:,.1f} GB; this machine has {machine / 1e9:.0f} GB")

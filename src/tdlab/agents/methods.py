@@ -1,0 +1,36 @@
+"""The methods: presets over the one learner. Each moves an estimate toward reward + gamma * v_next."""
+
+from tdlab.agents.agent import Agent
+
+
+class TD(Agent):
+    """Prediction: v_next = V(s'). Learns the value of `policy`, which is uniformly random by default."""
+
+    method = "td"
+
+
+class Sarsa(Agent):
+    """On-policy control: v_next = Q(s', a'), for the action that is then taken."""
+
+    method = "sarsa"
+
+
+class ExpectedSarsa(Agent):
+    """v_next = sum of pi(a | s') * Q(s', a), where pi is the exploring policy, or `policy` if one is given."""
+
+    method = "expected-sarsa"
+
+
+class QLearning(Agent):
+    """Off-policy control: v_next = max of Q(s', a)."""
+
+    method = "q-learning"
+
+
+class MonteCarlo(Agent):
+    """v_next = the rest of the episode's return. Control, or prediction when given a `policy`."""
+
+    method = "monte-carlo"
+
+
+BY_NAME = {cls.method: cls for cls in (QLearning, Sarsa, ExpectedSarsa, TD, MonteCarlo)}
