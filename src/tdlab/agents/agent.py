@@ -1,6 +1,5 @@
 """The one learner behind every method."""
 
-import math
 import secrets
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
@@ -171,17 +170,20 @@ class Agent:
             steps = min(pace.steps, left) if unit == "steps" else pace.steps
             self._batch.advance(steps)
             pace.lap(steps, getattr(self, unit))
-        self._make_room()
+        self._raise_if_diverged()
 
     def _make_room(self, last_episode: int = NEVER) -> None:
         """Let a run that has paused go on, if it can."""
+        self._raise_if_diverged()
+        self._batch = history.with_room(self._batch)
+        self._batch.runs["last_episode"] = min(history.capacity(self._batch), last_episode)
+
+    def _raise_if_diverged(self) -> None:
         if self._batch.runs["status"][0] == DIVERGED:
             raise Diverged(
                 f"the estimates grew without bound by step {self.steps:,}; try a smaller alpha, lam or n, "
                 "or trace='replacing'"
             )
-        self._batch = history.with_room(self._batch)
-        self._batch.runs["last_episode"] = min(history.capacity(self._batch), last_episode)
 
     def _restrict(self, state: int, mask: Any) -> None:
         """Make `mask` say which actions are legal in a state, among those that the environment allows."""

@@ -12,7 +12,6 @@ from tdlab.engine import one_step, policies, returns, schedules, targets, traces
 from tdlab.engine.learner import Learner
 from tdlab.engine.rows import WIDEST, Narrow, Row, Wide, stride
 from tdlab.engine.values import ActionTable, Double, Masked, StateTable, Unmasked
-from tdlab.engine.witnesses import Unseen
 from tdlab.envs.base import Environment
 from tdlab.jit import Array, Part, fixed
 
@@ -42,7 +41,7 @@ class Assembly:
         self.columns = 1 if settings.predicts else stride(self.shape)
         self.cells = (1 + settings.double, runs, self.states, self.columns)
 
-    def learner(self, *, masked: bool) -> Learner:
+    def learner(self, *, masked: bool, witness: Part) -> Learner:
         settings = self.settings
         behaviour = self.policy(settings.behavior) if settings.predicts else self.exploration()
         return Learner(
@@ -53,7 +52,7 @@ class Assembly:
             objective=self.objective(),
             credit=self.credit(),
             alpha=self.schedule("alpha", settings.alpha, self.cells),
-            witness=Unseen(),
+            witness=witness,
         )
 
     def padded(self, values: Any) -> Array:

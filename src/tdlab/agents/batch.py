@@ -12,9 +12,11 @@ from tdlab.agents.settings import Settings
 from tdlab.agents.world import world_of
 from tdlab.engine import by_hand, loop
 from tdlab.engine.runs import RUN
+from tdlab.engine.witnesses import Unseen
 from tdlab.envs.base import Environment
-from tdlab.jit import Array, bind
+from tdlab.jit import Array, Part, bind
 
+UNSEEN = Unseen()
 NEVER = 1 << 62
 PRACTICE_AFTER = 1_000_000  # steps; shorter runs are whole episodes and nothing else
 ENDLESS_ROW = 1000  # steps in a row of history, where a task has no episodes
@@ -31,6 +33,7 @@ class Batch:
         per_row: int = 1,
         masked: bool = False,
         limit: int | None = None,
+        witness: Part = UNSEEN,
         earlier: dict[str, Array] | None = None,
     ) -> None:
         """History has `rows` of `per_row` episodes each. The runs go on from `earlier` memory, if it is given."""
@@ -38,7 +41,7 @@ class Batch:
         masked = masked or "barred" in (earlier or {}) or bool(env.model and env.model.masked)
         self.memory = Memory(earlier)
         self.assembly = Assembly(env, settings, len(seeds), self.memory)
-        self.learner = self.assembly.learner(masked=masked)
+        self.learner = self.assembly.learner(masked=masked, witness=witness)
         endless = bool(not limit and env.model and env.model.continuing)
         limit = limit or (ENDLESS_ROW if endless else env.limit or NEVER)
         self.history = self.memory.claim("history", (len(seeds), rows), loop.TOTALS)
@@ -58,12 +61,16 @@ class Batch:
 
     def rebuilt(self, arrays: dict[str, Array] | None = None, **changes: Any) -> "Batch":
         """The same runs in new memory. Until the caller swaps it in, Ctrl-C can spoil nothing."""
-        sizes = {"rows": self.episodes.rows, "per_row": self.episodes.per_row} | changes
-        return Batch(self.env, self.settings, self.seeds, earlier={**self.memory, **(arrays or {})}, **sizes)
+        same: dict[str, Any] = {
+            "rows": self.episodes.rows,
+            "per_row": self.episodes.per_row,
+            "witness": self.learner.witness,
+        }
+        return Batch(self.env, self.settings, self.seeds, earlier={**self.memory, **(arrays or {})}, **(same | changes))
 
     @cached_property
     def world(self) -> Any:
-        return world_of(self.env.model)
+        return world_of(self.env)
 
     @cached_property
     def advance(self) -> Any:

@@ -1,14 +1,16 @@
 """The settings that a user who gives none gets. They read a model's size and reward range, never its solution."""
 
-from tdlab.agents.choices import Schedule, VisitDecay
+from tdlab.agents.choices import LinearDecay, Schedule, VisitDecay
 from tdlab.envs.base import Environment
 
 BETA = VisitDecay(0.01, 1e-5, scale=10_000)
 
 
-def alpha(method: str, predicts: bool) -> Schedule:
-    """1/n averages best, but a target that bootstraps also needs its early values forgotten."""
-    return VisitDecay() if method == "monte-carlo" else VisitDecay(scale=75)
+def alpha(env: Environment) -> Schedule:
+    """scale / n. A large scale forgets early targets, and as the values settle a small one averages noise away."""
+    if env.model is None:
+        return VisitDecay(scale=50)
+    return VisitDecay(scale=LinearDecay(100, 5, steps=max(steps(env, 1) * 9 // 10, int(env.model.mask.sum()) * 5000)))
 
 
 def epsilon(off_policy: bool) -> Schedule:

@@ -112,13 +112,15 @@ def settle(method: str, env: Environment, keywords: dict[str, Any]) -> Settings:
     practice = "practice" in given or (by_default and defaults.practice(env))
     average = "average_reward" in given
     gamma = 1.0 if average else number("gamma", given.get("gamma", env.gamma), 0, 1)
+    averages = method == "monte-carlo" and (textbook or off_policy)
+    alpha = given.get("alpha", VisitDecay() if averages else defaults.alpha(env))
     has_traces = "lam" in given and "n" not in given
     # Accumulating traces overshoot under the default step sizes, which begin at 1.
     trace = given.get("trace", "accumulating" if "alpha" in given else "replacing")
     return Settings(
         method=method,
         predicts=predicts,
-        alpha=choices.schedule("alpha", given.get("alpha", defaults.alpha(method, predicts)), high=1, positive=True),
+        alpha=choices.schedule("alpha", alpha, high=1, positive=True),
         gamma=gamma,
         q0=_initial_values(given.get("q0", 0.0 if textbook else defaults.q0(env, practice)), env, predicts),
         exploration=None if predicts else _exploration(given, off_policy),

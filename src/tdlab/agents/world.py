@@ -5,6 +5,7 @@ import weakref
 import numpy as np
 
 from tdlab.engine import worlds
+from tdlab.envs.base import Environment
 from tdlab.envs.mdp import MDP
 from tdlab.jit import Array, Part, bind, fixed
 
@@ -12,7 +13,9 @@ _WIDEST_EVEN = 4
 _packed: weakref.WeakKeyDictionary[MDP, worlds.Model] = weakref.WeakKeyDictionary()
 
 
-def world_of(model: MDP) -> Part:
+def world_of(env: Environment) -> Part:
+    model = env.model
+    assert model is not None
     if model not in _packed:
         _packed[model] = _pack(model)
     world = _packed[model]

@@ -25,7 +25,7 @@ class Learner(NamedTuple):
         return self.behaviour.choose(self.values.row(run, state), run, state, draw)
 
     def observe(self, run: Record, step: Step) -> None:
-        self.witness.saw_step(step)
+        self.witness.saw_step(run, step)
         self.credit.assign(self, run, step)
         self.behaviour.note(run, step.state, step.action)
         run.steps += 1

@@ -1,6 +1,6 @@
 """What the loop keeps for each run, and each run's own random numbers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,7 +59,7 @@ def read_step(record: Record) -> Step:
 @inline
 def _two_draws(counter: int) -> tuple[int, int]:
     """Wang Yi's wyrand. It is counter-based, so a run's numbers depend on its seed alone."""
-    bits = np.int64(folded_product(counter, counter ^ _MIX))
+    bits: Any = np.int64(folded_product(counter, counter ^ _MIX))
     return bits >> 32 & SPAN - 1, bits & SPAN - 1
 
 

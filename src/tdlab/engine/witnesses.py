@@ -9,14 +9,14 @@ from tdlab.engine.runs import STEP_FIELDS, Step, write_step
 from tdlab.engine.values import Roles
 from tdlab.jit import Array, Record, part
 
-STEP = np.dtype(STEP_FIELDS, align=True)
+STEP = np.dtype([*STEP_FIELDS, ("episode_began", "i8")], align=True)
 _NUMBERS = [(name, "f8") for name in ("rest", "average_reward", "target", "alpha", "old", "new")]
 UPDATE = np.dtype([*STEP_FIELDS, ("after_steps", "i8"), ("best_next", "i8"), *_NUMBERS], align=True)
 
 
 @part
 class Unseen(NamedTuple):
-    def saw_step(self, step: Step) -> None:
+    def saw_step(self, run: Record, step: Step) -> None:
         pass
 
     def saw_update(self, q: Roles, run: Record, step: Step, rest: float, target: float, alpha: float) -> None:
@@ -34,8 +34,10 @@ class Notebook(NamedTuple):
     updates: Array
     written: Array  # how many of each
 
-    def saw_step(self, step: Step) -> None:
-        write_step(self.steps[min(self.written[0], len(self.steps) - 1)], step)
+    def saw_step(self, run: Record, step: Step) -> None:
+        seen = self.steps[min(self.written[0], len(self.steps) - 1)]
+        write_step(seen, step)
+        seen.episode_began = run.episode_began
         self.written[0] += 1
 
     def saw_update(self, q: Roles, run: Record, step: Step, rest: float, target: float, alpha: float) -> None:

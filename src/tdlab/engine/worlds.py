@@ -66,7 +66,7 @@ class Model(NamedTuple):
 
     def step(self, run: Record, state: int, action: int, draw: int) -> tuple[int, float, bool]:
         outcome = self.outcomes[self.chances.sample(state * self.actions + action, draw)]
-        return np.int64(outcome.next_state), outcome.reward, outcome.terminated
+        return np.int64(outcome.next_state), outcome.reward, outcome.terminated  # type: ignore[return-value]
 
 
 @part

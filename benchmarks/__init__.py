@@ -1,0 +1,1 @@
+"""Timings of tdlab beside its peers. Run `python -m benchmarks`."""

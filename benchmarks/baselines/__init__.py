@@ -1,0 +1,1 @@
+"""The peers that tdlab is timed against."""

@@ -1,0 +1,27 @@
+"""The engine's steps and updates, exactly as they happened."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tdlab.agents.batch import UNSEEN
+from tdlab.agents.memory import require_room
+from tdlab.engine.witnesses import STEP, UPDATE, Notebook
+from tdlab.jit import Array
+
+if TYPE_CHECKING:
+    from tdlab.agents.agent import Agent
+
+
+def watch(agent: "Agent", steps: int) -> tuple[Array, Array]:
+    """Learn for so many steps. Returns those steps, and the updates made."""
+    waiting = int(agent._batch.runs["held"][0])
+    updates = steps * (1 + agent.settings.planning) + waiting
+    require_room(f"a record of {steps:,} steps", 4 * updates * UPDATE.itemsize)
+    notebook = Notebook(np.zeros(steps + 1, STEP), np.zeros(updates + 1, UPDATE), np.zeros(2, np.int64))
+    agent._batch = agent._batch.rebuilt(witness=notebook)
+    try:
+        agent.learn(steps)
+    finally:
+        agent._batch = agent._batch.rebuilt(witness=UNSEEN)
+    return notebook.steps[: notebook.written[0]], notebook.updates[: notebook.written[1]]
