@@ -1,0 +1,86 @@
+"""The learning curve."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from tdlab.errors import InputError
+from tdlab.plots.style import BLUE, MUTED, Array, lighten_frame, new_figure, set_title, short_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_POINTS = 1500  # more would merge into a solid block; the mean still counts every row
+LOG_AXIS_ABOVE = 5000  # rows; in longer runs a linear axis squeezes the learning against the left edge
+
+
+def plot_history(
+    history: "pd.DataFrame", ax: Axes | None = None, *, continuing: bool = False, title: str = "Learning curve"
+) -> Axes:
+    """Draw each episode's return, faintly, under a running mean of the latest episodes.
+
+    `history` has the columns episode, steps and return. With `continuing` its rows are stretches of a task that has
+    no episodes, and the curve is reward per step against steps. Where all returns are equal, as in a maze, it is the
+    length of each episode.
+    """
+    if missing := [name for name in ("episode", "steps", "return") if name not in getattr(history, "columns", [])]:
+        raise InputError(f"history must be a table such as agent.history, but has no column {missing[0]!r}")
+    ax = ax or new_figure(7, 3.5).add_subplot()
+    set_title(ax, title)
+    lighten_frame(ax)
+    ax.set_xlabel("step" if continuing else "episode", fontsize=9)
+    ax.set_ylabel("reward per step" if continuing else "return", fontsize=9)
+    if history.empty:
+        note = "Too few steps for a curve yet" if continuing else "No episode has ended yet"
+        ax.text(0.5, 0.5, note, ha="center", va="center", color=MUTED, transform=ax.transAxes)
+        ax.set(xticks=[], yticks=[])
+        return ax
+
+    x, steps, y = (history[name].to_numpy(float) for name in ("episode", "steps", "return"))
+    if continuing:
+        x, y = (steps * np.diff(x, prepend=0)).cumsum(), y / steps  # a thinned row is the mean of several
+    elif y.min() == y.max() and steps.min() < steps.max():
+        y = steps
+        ax.set_ylabel(f"steps (every return is {short_number(history['return'].iloc[0])})", fontsize=9)
+    logarithmic = len(y) > LOG_AXIS_ABOVE
+    spread = np.geomspace if logarithmic else np.linspace
+    rows = np.unique(spread(1, len(y), MOST_POINTS).round().astype(int)) - 1
+
+    marker = "." if len(y) < 30 else ""
+    ax.plot(x[rows], y[rows], color="#c3dcec", linewidth=0.7, marker=marker, label="each")
+    mean = _running_mean(y, rows)
+    ax.plot(x[rows], mean, color=BLUE, linewidth=1.8, marker="o" if len(y) == 1 else "", label="running mean")
+
+    if logarithmic:
+        ax.set_xscale("log")
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.margins(x=0.01)
+    ax.grid(axis="y", alpha=0.25)
+    _cut_off_losses(ax, y)
+    return ax
+
+
+def _running_mean(y: Array, rows: Array) -> Array:
+    """The mean up to each of `rows`. The window starts short, so that the first losses are soon forgotten."""
+    widest = max(len(y) // 15, 5)
+    window = np.minimum(np.clip(rows // 4, min(10, widest), widest), rows + 1)
+    totals = np.append(0, y.cumsum())
+    return (totals[rows + 1] - totals[rows + 1 - window]) / window
+
+
+def _cut_off_losses(ax: Axes, y: Array) -> None:
+    """Keep a few huge losses from flattening the rest of the curve, and say how far down they go."""
+    low, usual, high = np.quantile(y[len(y) // 2 :], [0.02, 0.5, 0.98])
+    floor = min(low - (high - low) / 4, usual - 10 * abs(usual), np.quantile(y, 0.1))
+    top, worst = y.max(), y.min()
+    if floor == top:
+        floor = np.median(y[y < top]) if worst < top else worst
+    if worst < floor - (top - floor) / 2:
+        ax.set_ylim(floor, top + (top - floor) / 20)
+        note = f"lowest, off the scale: {short_number(worst)}"
+        backing = {"facecolor": "white", "linewidth": 0, "alpha": 0.8, "pad": 2}
+        ax.text(0.99, 0.03, note, ha="right", fontsize=8, color=MUTED, bbox=backing, transform=ax.transAxes)

@@ -1,0 +1,96 @@
+"""Whole pictures: which kind suits an environment, and how large it is."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tdlab.envs.base import Environment
+from tdlab.envs.layout import Layout
+from tdlab.envs.make import make
+from tdlab.errors import InputError
+from tdlab.plots.curve import plot_history
+from tdlab.plots.grid import GridPicture, outline
+from tdlab.plots.states import MOST_BARS, draw_states, states_to_draw
+from tdlab.plots.style import Array, new_figure, set_title, shown_once
+
+if TYPE_CHECKING:
+    from tdlab.agents.agent import Agent
+
+LONGEST_CORRIDOR = 40  # cells; a longer single row reads better as value against state
+
+
+def plot_agent(agent: "Agent", ax: Any = None) -> Figure:
+    """Draw an agent's values with its greedy policy, and its learning curve.
+
+    `ax` is None for a new figure, one Axes for the values alone, or a pair for the values and the curve.
+    """
+    env = agent.env
+    axes = _new_pair(env) if ax is None else list(np.ravel(np.asarray(ax, object)))
+    if len(axes) not in (1, 2) or not all(isinstance(one, Axes) for one in axes):
+        raise InputError("ax must be one Matplotlib Axes, for the values, or a pair, for the values and the curve")
+    if len(axes) == 2:
+        title = "Learning curve" if agent.settings.predicts else "Learning curve, exploration included"
+        plot_history(agent.history, axes[1], continuing=env.model is not None and env.model.continuing, title=title)
+    title = f"{type(agent).__name__} on {env.name}, after {agent.steps:,} steps"
+    plot_values(env, agent.v, None if agent.settings.predicts else agent.policy, axes[0], title)
+    return shown_once(axes[0].figure.figure)
+
+
+def plot_values(env: Any, v: Any, policy: Any = None, ax: Axes | None = None, title: str | None = None) -> Axes:
+    """Draw (states,) values and actions: a heat map with arrows on a grid, and otherwise value by state.
+
+    `env` is anything that `make` takes. States that cannot be reached from the start are left out.
+    """
+    env = env if isinstance(env, Environment) else make(env)
+    v = _per_state("v", v, env)
+    if policy is not None:
+        policy = _per_state("policy", policy, env)
+        if not np.isin(policy, np.arange(env.n_actions)).all():
+            raise InputError(f"policy must hold actions from 0 to {env.n_actions - 1}")
+        policy = policy.astype(np.int64)
+    ax = ax or new_figure(*_size(env)).add_subplot()
+    set_title(ax, env.name if title is None else title)
+    if env.model and (layout := _grid_of(env)):
+        GridPicture(ax, env.model, layout, v, policy).draw()
+    else:
+        draw_states(ax, env, v, policy)
+    return ax
+
+
+def _per_state(name: str, given: Any, env: Environment) -> Array:
+    expected = f"{name} needs a number for each of {env.n_states:,} states"
+    try:
+        array = np.asarray(given, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{expected}; this {type(given).__name__} is not an array of numbers") from None
+    if array.shape != (env.n_states,):
+        raise InputError(f"{expected}, not shape {array.shape}")
+    return array
+
+
+def _grid_of(env: Environment) -> Layout | None:
+    layout = env.model.layout if env.model else None
+    return None if layout and min(layout.shape) == 1 and max(layout.shape) > LONGEST_CORRIDOR else layout
+
+
+def _size(env: Environment) -> tuple[float, float]:
+    """The width and height of the value picture with its labels, in inches."""
+    if layout := _grid_of(env):
+        cells, shape = max(layout.shape), outline(layout)
+        longest = np.clip(0.9 * cells, 3.3, 8 if shape <= 0.5 else 5.5 if cells <= 12 else 6.5)
+        return max(longest * min(1, 1 / shape) + 1.2, 4.5), longest * min(1, shape) + 1.2
+    states = len(states_to_draw(env))
+    return 6, max(3, 1.8 + 0.22 * states) if states <= MOST_BARS else 4.5
+
+
+def _new_pair(env: Environment) -> list[Axes]:
+    """The curve goes under a wide picture, and beside any other."""
+    width, height = _size(env)
+    if (layout := _grid_of(env)) and outline(layout) <= 0.5:
+        return list(new_figure(width, height + 2.6).subplots(2, 1, height_ratios=[height - 1.2, 1.9]))
+    values, curve = new_figure(width + 5, max(height, 3)).subplots(1, 2, width_ratios=[width - 1.2, 4.2])
+    if height > 5.5:
+        curve.set_box_aspect(0.9)
+    return [values, curve]

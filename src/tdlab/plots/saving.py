@@ -1,0 +1,29 @@
+"""Writing a figure to a file."""
+
+import os
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from tdlab.errors import InputError
+from tdlab.files import FilePath, replacing
+
+SUFFIXES = [".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp", ".tif", ".tiff"]
+
+
+def check_picture_path(path: FilePath) -> None:
+    """Refuse a path that `save_figure` could not write, so that a long run need not be wasted."""
+    target = Path(path)
+    if target.suffix.lower() not in SUFFIXES:
+        raise InputError(f"cannot write {path}: a picture's name must end in one of {', '.join(SUFFIXES)}")
+    if os.path.isdir(target):  # noqa: PTH112  (Path.is_dir raises on a name that is too long)
+        raise InputError(f"cannot write {path}: it is a folder")
+    if not os.access(target.resolve().parent, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write {path}: its folder is missing or read-only")
+
+
+def save_figure(figure: Figure, path: FilePath, dpi: float = 150) -> None:
+    """Write `figure` in the format that the suffix names. An old file is replaced only by a whole new one."""
+    check_picture_path(path)
+    with replacing(path) as draft:
+        figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=dpi, bbox_inches="tight")
