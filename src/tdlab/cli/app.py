@@ -1,0 +1,37 @@
+"""The list of commands, and the parsing of a command line."""
+
+from collections.abc import Callable, Sequence
+from importlib import metadata
+
+from cyclopts import App, CycloptsError, Parameter, UnknownCommandError, UnusedCliTokensError
+
+from tdlab.cli.check import check
+from tdlab.cli.envs import envs
+from tdlab.cli.solve import solve
+from tdlab.cli.train import train
+from tdlab.errors import InputError, one_of
+
+COMMANDS: list[Callable[..., None]] = [train, solve, check, envs]
+
+app = App(
+    name="tdlab",
+    help="Temporal-difference learning at compiled speed, checked against exact answers. Try: tdlab train cliff",
+    help_format="plaintext",
+    version=lambda: metadata.version("tdlab"),
+    default_parameter=Parameter(negative=(), show_default=False),
+)
+for position, command in enumerate(COMMANDS):
+    app.command(command, sort_key=position)
+
+
+def run(arguments: Sequence[str]) -> None:
+    try:
+        command, bound, _ = app.parse_args(list(arguments), print_error=False, exit_on_error=False)
+    except UnusedCliTokensError as error:
+        extra = " ".join(error.unused_tokens or [])
+        raise InputError(f"unexpected {extra!r}; options begin with --, and a value with spaces needs quotes") from None
+    except CycloptsError as error:
+        if isinstance(error, UnknownCommandError):
+            one_of("command", arguments[0], [*(known.__name__ for known in COMMANDS), "--help", "--version"])
+        raise InputError(str(error)) from None
+    command(*bound.args, **bound.kwargs)

@@ -1,0 +1,64 @@
+"""Writing to standard output: text, tables and JSON."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from rich.console import Console, RenderableType
+from rich.table import Table
+
+from tdlab.errors import InputError
+
+
+def terminal() -> Console:
+    """Markup is off, so that users' names and labels print as they are."""
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def show(*parts: RenderableType, style: str | None = None) -> None:
+    """Print each part on lines of its own. Sentences are wrapped for a terminal, and left whole for a pipe."""
+    console = terminal()
+    with console.capture() as captured:
+        for part in parts:
+            console.print(part, style=style, soft_wrap=isinstance(part, str) and not console.is_terminal)
+    _write(captured.get())
+
+
+def show_json(report: dict[str, Any]) -> None:
+    _write(json.dumps(_plain(report), allow_nan=False) + "\n")
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Any]], numeric: Sequence[str] = ()) -> Table:
+    made = Table(box=None, pad_edge=False)
+    for heading in headings:
+        made.add_column(heading, justify="right" if heading in numeric else "left", overflow="fold")
+    for row in rows:
+        made.add_row(*map(str, row))
+    return made
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no arrays of NumPy's, and no NaN or infinity: those become null."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, int | None) else str(value)
+
+
+def _write(text: str) -> None:
+    """When the reader has left, as `head` does, carry on quietly: there may still be files to save."""
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"cannot write the output: {error.strerror}") from None

@@ -1,0 +1,36 @@
+"""Settings that belong to the whole process, for when tdlab is the program."""
+
+import atexit
+import gc
+import io
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+
+INTERRUPTED = 130
+GRACE = 0.8  # seconds that a command has to wind up after Ctrl-C
+
+
+def prepare() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for users' labels on an ASCII terminal
+    # Imports make many lasting objects, and searching them for garbage would take a good part of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+    signals, sender = socket.socketpair()
+    sender.setblocking(False)
+    signal.set_wakeup_fd(sender.fileno(), warn_on_full_buffer=False)
+    threading.Thread(target=_exit_after_ctrl_c, args=(signals, sender), daemon=True).start()
+
+
+def _exit_after_ctrl_c(signals: socket.socket, sender: socket.socket) -> None:
+    """Python cannot raise KeyboardInterrupt inside a long compilation or factorisation, but this thread hears it."""
+    with signals, sender:
+        while signals.recv(1)[0] != signal.SIGINT:
+            pass
+        time.sleep(GRACE)
+        os._exit(INTERRUPTED)
