@@ -85,10 +85,12 @@ class Assembly:
         ends = float(schedule.start), float(schedule.end)
         if isinstance(schedule, choices.VisitDecay):
             visits = self.memory.claim(f"{name}_visits", places)
-            return schedules.Counted(visits, *ends, self.schedule(name, schedule.scale, places), float(schedule.power))
+            curve = schedules.Same() if schedule.power == 1 else schedules.Power(float(schedule.power))
+            return schedules.Counted(visits, *ends, self.schedule(name, schedule.scale, places), curve)
         if isinstance(schedule, choices.LinearDecay):
-            return schedules.Timed(*ends, 1 / (schedule.steps or schedule.episodes or 1), False, not schedule.steps)
-        return schedules.Timed(*ends, -math.log(schedule.factor or 1), True, schedule.per == "episode")
+            rate = 1 / (schedule.steps or schedule.episodes or 1)
+            return schedules.Timed(*ends, schedules.Ramp(), rate, not schedule.steps)
+        return schedules.Timed(*ends, schedules.Exponential(), -math.log(schedule.factor or 1), schedule.per == "episode")
 
     def exploration(self) -> Part:
         way = self.settings.exploration

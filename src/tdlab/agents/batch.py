@@ -14,7 +14,7 @@ from tdlab.engine import by_hand, loop
 from tdlab.engine.runs import RUN
 from tdlab.engine.witnesses import Unseen
 from tdlab.envs.base import Environment
-from tdlab.jit import Array, Part, bind
+from tdlab.jit import Array, Part, bind, fixed
 
 UNSEEN = Unseen()
 NEVER = 1 << 62
@@ -75,7 +75,8 @@ class Batch:
     @cached_property
     def advance(self) -> Any:
         """advance(steps) moves each run on by that many, or to its last episode."""
-        return bind(loop.learn, self.world, self.learner, self.episodes, self.runs)
+        lanes = fixed(loop.LANES if len(self.runs) > 1 else 1)
+        return bind(loop.learn, self.world, self.learner, self.episodes, self.runs, lanes)
 
     @cached_property
     def act(self) -> Any:

@@ -2,9 +2,9 @@
 
 import math
 
-from tdlab.engine.loop import end_episode
+from tdlab.engine.loop import choose_action, end_episode
 from tdlab.engine.rows import LEGAL, best, count_reaching, pick_reaching
-from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step, acting_draws
+from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step
 from tdlab.jit import Part
 
 
@@ -24,7 +24,7 @@ def act(pinned: Part, state: int, greedy: bool) -> int:
     promised, run.promised = run.promised, False
     if promised and state == run.state and row.at(run.action) >= LEGAL:
         return run.action
-    return learner.act(run, state, acting_draws(run)[0])
+    return choose_action(learner, run, state)
 
 
 def update(
@@ -46,7 +46,7 @@ def update(
         return math.nan
     run.status, run.practising = PLAYING, 0
     draws_ahead = learner.target.looks_ahead() and next_action < 0 and not terminated
-    next_action = learner.act(run, next_state, acting_draws(run)[0]) if draws_ahead else max(next_action, 0)
+    next_action = choose_action(learner, run, next_state) if draws_ahead else max(next_action, 0)
     step = Step(state, action, reward, next_state, next_action, terminated)
 
     coin = run.learning_stream

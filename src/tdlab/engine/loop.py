@@ -27,6 +27,12 @@ class Episodes(NamedTuple):
     rows: int
     per_row: int
 
+    def go_on(self, world: Part, learner: Learner, run: Record) -> bool:
+        """Begin an episode if one is due. Returns whether the run is playing."""
+        if run.status == BETWEEN_EPISODES and run.episodes < run.last_episode:
+            self.begin(world, learner, run)
+        return run.status == PLAYING
+
     def begin(self, world: Part, learner: Learner, run: Record) -> None:
         for_action, for_world = acting_draws(run)
         if self.exploring_starts or run.practising:
@@ -34,10 +40,9 @@ class Episodes(NamedTuple):
         else:
             run.state = world.reset(run, for_world)
         if learner.target.looks_ahead():
+            run.action = choose_action(learner, run, run.state)
             if self.exploring_starts:
                 run.action = pick_reaching(learner.values.row(run, run.state), LEGAL, for_action)
-            else:
-                run.action = learner.act(run, run.state, for_action)
         run.status = PLAYING
 
     def record(self, run: Record) -> None:
@@ -54,18 +59,19 @@ class Episodes(NamedTuple):
 
 
 @inline
+def choose_action(learner: Learner, run: Record, state: int) -> int:
+    for_action, run.draw = acting_draws(run)
+    return learner.act(run, state, for_action)
+
+
+@inline
 def take_step(world: Part, learner: Learner, run: Record) -> bool:
-    """Act, and learn from what follows. Returns whether the episode is over."""
-    for_action, for_world = acting_draws(run)
-    looks_ahead = learner.target.looks_ahead()
-    state = run.state
-    action = run.action if looks_ahead else learner.act(run, state, for_action)
-    next_state, reward, terminated = world.step(run, state, action, for_world)
-    next_action = learner.act(run, next_state, for_action) if looks_ahead else 0
+    """Take the chosen action, and learn from what follows. Returns whether the episode is over."""
+    state, action = run.state, run.action
+    next_state, reward, terminated = world.step(run, state, action, run.draw)
+    next_action = choose_action(learner, run, next_state) if learner.target.looks_ahead() else action
     learner.observe(run, Step(state, action, reward, next_state, next_action, terminated))
-    run.state = next_state
-    if looks_ahead:
-        run.action = next_action
+    run.state, run.action = next_state, next_action
     return terminated or run.steps >= run.deadline
 
 
@@ -78,24 +84,23 @@ def end_episode(learner: Learner, run: Record) -> None:
 
 def learn(pinned: Part, steps: int) -> None:
     """Advance every run by `steps`, or until it has played its last episode."""
-    world, learner, episodes, runs = pinned[0]
-    for first in range(0, len(runs), LANES):
-        lanes = range(first, min(first + LANES, len(runs)))
+    world, learner, episodes, runs, width = pinned[0]
+    for first in range(0, len(runs), len(width)):
+        lanes = range(first, min(first + len(width), len(runs)) if len(width) > 1 else first + 1)
         playing = 0
         for lane in lanes:
-            run = runs[lane]
-            if run.status == BETWEEN_EPISODES and run.episodes < run.last_episode:
-                episodes.begin(world, learner, run)
-            playing += run.status == PLAYING
+            playing += episodes.go_on(world, learner, runs[lane])
         for _ in range(steps):
             if not playing:
                 break
+            for lane in lanes:  # a pass of its own, as the CPU overlaps short pieces of work better
+                run = runs[lane]
+                if run.status == PLAYING and not learner.target.looks_ahead():
+                    run.action = choose_action(learner, run, run.state)
             for lane in lanes:
                 run = runs[lane]
                 if run.status == PLAYING and take_step(world, learner, run):
                     if not episodes.endless:
                         end_episode(learner, run)
                     episodes.record(run)
-                    if run.status == BETWEEN_EPISODES and run.episodes < run.last_episode:
-                        episodes.begin(world, learner, run)
-                    playing -= run.status != PLAYING
+                    playing -= not episodes.go_on(world, learner, run)

@@ -38,8 +38,9 @@ class EpsilonGreedy(NamedTuple):
     epsilon: Part
 
     def choose(self, row: Part, run: Record, state: int, draw: int) -> int:
-        explores = draw < int(self.epsilon.now(run, run.first_row + state) * SPAN)
-        return pick_reaching(row, select(explores, LEGAL, best(row)), scrambled(draw))
+        # The floor drops to LEGAL when the draw is below epsilon. A branch here would often be mispredicted.
+        ceiling = math.copysign(LEGAL, draw - self.epsilon.now(run, run.first_row + state) * SPAN)
+        return pick_reaching(row, min(best(row), ceiling), scrambled(draw))
 
     def probability(self, row: Part, run: Record, state: int, action: int) -> float:
         epsilon = self.epsilon.now(run, run.first_row + state)

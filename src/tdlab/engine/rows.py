@@ -9,10 +9,14 @@ from typing import NamedTuple
 
 from tdlab.engine.runs import below
 from tdlab.jit import Array, Fixed, Part, inline, part
-from tdlab.jit.vectors import at_least, bit_count, largest, load, nth_bit, scaled_sum, sum_where
+from tdlab.jit.vectors import at_least, bit_count, largest, load, lookup, scaled_sum, sum_where
 
 LEGAL = -sys.float_info.max  # the floor that every legal action reaches
 WIDEST = 8  # entries in a vector
+
+_SET_BITS = [[i for i in range(WIDEST) if bits >> i & 1] or [0] for bits in range(1 << WIDEST)]
+_nth_bit = lookup("nth_bit", b"".join(bytes(found).ljust(WIDEST, b"\0") for found in _SET_BITS))
+_by_twelfth = lookup("by_twelfth", bytes(found[k * len(found) // 12] for k in range(12) for found in _SET_BITS[:16]))
 
 
 @part
@@ -88,13 +92,15 @@ def count_reaching(row: Part, floor: float) -> int:
 @inline
 def pick_reaching(row: Part, floor: float, draw: int) -> int:
     """One of the actions whose values reach the floor, each equally likely."""
+    if len(row.shape.width) <= 4:  # any count of ties divides 12, so there is no need to wait for the count
+        return _by_twelfth(below(draw, 12) * 16 + at_least(row.vector(0), floor))
     n, last = below(draw, count_reaching(row, floor)), row.shape.vectors() - 1
     for i in range(last):
         found = at_least(row.vector(i), floor)
         if n < bit_count(found):
-            return i * WIDEST + nth_bit(found, n)
+            return i * WIDEST + _nth_bit(found * WIDEST + n)
         n -= bit_count(found)
-    return last * WIDEST + nth_bit(at_least(row.vector(last), floor), n)
+    return last * WIDEST + _nth_bit(at_least(row.vector(last), floor) * WIDEST + n)
 
 
 @inline

@@ -16,7 +16,8 @@ RUN = np.dtype(
         ("acting_stream", "u8"),
         ("learning_stream", "u8"),
         ("state", "i8"),
-        ("action", "i8"),  # already chosen, where the target looks ahead
+        ("action", "i8"),
+        ("draw", "i8"),  # for the outcome of that action
         ("promised", "i8"),  # whether the next call of act must return that action
         ("steps", "i8"),
         ("episodes", "i8"),

@@ -19,18 +19,17 @@ class Constant(NamedTuple):
 
 @part
 class Timed(NamedTuple):
-    """end + (start - end) * what is left, which falls in a line or exponentially at `rate` per step or episode."""
+    """end + (start - end) * curve(rate * t), where t counts steps or episodes."""
 
     start: float
     end: float
+    curve: Part
     rate: float
-    exponential: bool
     per_episode: bool
 
     def now(self, run: Record, place: int) -> float:
-        elapsed = self.rate * (run.episodes if self.per_episode else run.steps)
-        left = math.exp(-elapsed) if self.exponential else max(1.0 - elapsed, 0.0)
-        return self.end + (self.start - self.end) * left
+        elapsed = run.episodes if self.per_episode else run.steps
+        return self.end + (self.start - self.end) * self.curve.of(self.rate * elapsed)
 
     def visit(self, run: Record, place: int, weight: float) -> float:
         return self.now(run, place)
@@ -38,13 +37,13 @@ class Timed(NamedTuple):
 
 @part
 class Counted(NamedTuple):
-    """max(end, start * (scale / (scale + n - 1)) ** power) at visit number n."""
+    """max(end, start * curve(scale / (scale + n - 1))) at visit number n."""
 
     visits: Array
     start: float
     end: float
     scale: Part
-    power: float
+    curve: Part
 
     def now(self, run: Record, place: int) -> float:
         return self.at_visit(run, self.visits[place] + 1.0)
@@ -55,5 +54,31 @@ class Counted(NamedTuple):
 
     def at_visit(self, run: Record, n: float) -> float:
         scale = self.scale.now(run, 0)
-        left = scale / (scale - 1.0 + n)
-        return max(self.end, self.start * (left if self.power == 1.0 else left**self.power))
+        return max(self.end, self.start * self.curve.of(scale / (scale - 1.0 + n)))
+
+
+# Curves are parts because the mere presence of a call to exp or pow slows the loop.
+@part
+class Same(NamedTuple):
+    def of(self, x: float) -> float:
+        return x
+
+
+@part
+class Power(NamedTuple):
+    power: float
+
+    def of(self, x: float) -> float:
+        return x**self.power
+
+
+@part
+class Ramp(NamedTuple):
+    def of(self, x: float) -> float:
+        return max(1.0 - x, 0.0)
+
+
+@part
+class Exponential(NamedTuple):
+    def of(self, x: float) -> float:
+        return math.exp(-x)

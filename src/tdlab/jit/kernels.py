@@ -12,7 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from tdlab.jit.memory import Pinned, describe, words
+from tdlab.jit.memory import Pinned, describe, outline, words
 
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 _compiling = threading.Lock()
@@ -21,9 +21,9 @@ _compiling = threading.Lock()
 def bind(kernel: Callable[..., Any], *parts: Any) -> Callable[..., Any]:
     """Compile `kernel(pinned, *scalars)`, where `pinned[0]` is `parts`, and return it as a function of the scalars."""
     with _compiling:
-        compiled = specialise(kernel, describe(parts))
+        compiled = specialise(kernel, outline(parts))
     block = np.frombuffer(b"".join(words(parts)), np.int64)
-    bound = functools.partial(compiled.get_overload(compiled.signatures[0]), block.ctypes.data)
+    bound = functools.partial(next(iter(compiled.overloads.values())).entry_point, block.ctypes.data)
     vars(bound).update(compiled=compiled, memory=(block, parts))  # the addresses must stay alive
     return bound
 
@@ -31,7 +31,7 @@ def bind(kernel: Callable[..., Any], *parts: Any) -> Callable[..., Any]:
 @functools.cache
 def specialise(kernel: Callable[..., Any], parts: Any) -> Any:
     scalars = [_SCALARS[kind] for name, kind in kernel.__annotations__.items() if name not in ("pinned", "return")]
-    signature = (Pinned(parts), *scalars)
+    signature = (Pinned(describe(parts)), *scalars)
     # Numba's cache notices edits to the kernel's own file only, and processes that add to one index can mix up its
     # entries. Naming each combination after everything that it depends on gives it an index of its own.
     named = FunctionType(kernel.__code__, kernel.__globals__)

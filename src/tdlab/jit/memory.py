@@ -29,13 +29,22 @@ class Pinned(types.CPointer):
     """The type of a block's address. `pinned[0]` gives the parts back."""
 
 
-def describe(value: Any) -> Any:
-    """The compiled type of a part or of one of its fields."""
+def outline(value: Any) -> Any:
+    """What decides a part's compiled type. It is much quicker to make and to compare than the type itself."""
     if isinstance(value, np.ndarray):
-        return Flat(from_dtype(value.dtype))
+        return value.dtype
     if isinstance(value, tuple):
-        return types.BaseTuple.from_types([describe(field) for field in value or _NO_FIELDS], type(value))
-    return types.float64 if isinstance(value, float) else types.int64
+        return type(value), *map(outline, value or _NO_FIELDS)
+    return isinstance(value, float)
+
+
+def describe(outline: Any) -> Any:
+    """The compiled type."""
+    if isinstance(outline, np.dtype):
+        return Flat(from_dtype(outline))
+    if isinstance(outline, tuple):
+        return types.BaseTuple.from_types([describe(field) for field in outline[1:]], outline[0])
+    return types.float64 if outline else types.int64
 
 
 def words(value: Any) -> Iterator[bytes]:

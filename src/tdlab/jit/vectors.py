@@ -103,17 +103,14 @@ def bit_count(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
-@intrinsic
-def nth_bit(_: Any, bits: Any, n: Any) -> Any:
-    """The position of set bit number n, counting from 0, in a byte."""
+def lookup(name: str, entries: bytes) -> Any:
+    """A compiled function from an index to an entry of a constant table."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        positions = b"".join(bytes(i for i in range(8) if byte >> i & 1).ljust(8, b"\0") for byte in range(256))
-        table = context.insert_const_bytes(builder.module, positions, name="nth_bit")
-        index = builder.add(builder.mul(arguments[0], I64(8)), arguments[1])
-        return builder.zext(builder.load(cgutils.gep_inbounds(builder, table, index)), I64)
+        table = context.insert_const_bytes(builder.module, entries, name=name)
+        return builder.zext(builder.load(cgutils.gep_inbounds(builder, table, arguments[0])), I64)
 
-    return types.int64(types.int64, types.int64), generate
+    return intrinsic(lambda _, index: (types.int64(types.int64), generate))
 
 
 @intrinsic
