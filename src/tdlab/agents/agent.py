@@ -153,7 +153,7 @@ class Agent:
         return np.array([self._batch.probability(state, action) for action in range(self.env.n_actions)])
 
     def plot(self, ax: Any = None) -> "Figure":
-        """Draw the values with the policy, and the learning curve. `ax` is one pair of axes for each."""
+        """Draw the values with the policy, and the learning curve. `ax` is one Axes for the values, or a pair."""
         from tdlab.plots import plot_agent
 
         return plot_agent(self, ax)

@@ -11,7 +11,7 @@ from tdlab.agents.settings import TRACES, Settings
 from tdlab.engine import one_step, policies, returns, schedules, targets, traces
 from tdlab.engine.learner import Learner
 from tdlab.engine.rows import WIDEST, Narrow, Row, Wide, stride
-from tdlab.engine.values import ActionTable, Double, Masked, StateTable, Unmasked
+from tdlab.engine.values import SCAN, ActionTable, Double, Masked, ScannedTable, StateTable, Unmasked
 from tdlab.envs.base import Environment
 from tdlab.jit import Array, Part, fixed
 
@@ -77,7 +77,14 @@ class Assembly:
         if self.settings.predicts:
             return StateTable(weights, Row(self.shape, self.padded(0.0), 0), mask)
         tables = [ActionTable(weights, copy * weights[0].size, self.shape, mask) for copy in range(len(weights))]
-        return Double(*tables) if self.settings.double else tables[0]
+        if self.settings.double:
+            return Double(*tables)
+        if self.runs > 1 or self.settings.trace or isinstance(mask, Masked) or isinstance(self.shape, Wide):
+            return tables[0]
+        scans = np.zeros(self.states, SCAN)
+        scans["highest"] = highest = weights[0, 0].max(axis=1)
+        scans["greedy"] = np.packbits(weights[0, 0] == highest[:, None], axis=1, bitorder="little")[:, 0]
+        return ScannedTable(weights, tables[0], scans, (1 << self.actions) - 1)
 
     def schedule(self, name: str, schedule: choices.Schedule, places: tuple[int, ...]) -> Part:
         if isinstance(schedule, float):
@@ -90,7 +97,9 @@ class Assembly:
         if isinstance(schedule, choices.LinearDecay):
             rate = 1 / (schedule.steps or schedule.episodes or 1)
             return schedules.Timed(*ends, schedules.Ramp(), rate, not schedule.steps)
-        return schedules.Timed(*ends, schedules.Exponential(), -math.log(schedule.factor or 1), schedule.per == "episode")
+        return schedules.Timed(
+            *ends, schedules.Exponential(), -math.log(schedule.factor or 1), schedule.per == "episode"
+        )
 
     def exploration(self) -> Part:
         way = self.settings.exploration

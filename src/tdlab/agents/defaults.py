@@ -13,9 +13,9 @@ def alpha(env: Environment) -> Schedule:
     return VisitDecay(scale=LinearDecay(100, 5, steps=max(steps(env, 1) * 9 // 10, int(env.model.mask.sum()) * 5000)))
 
 
-def epsilon(off_policy: bool) -> Schedule:
-    """Off-policy, exploring does not change what is learned, so there can be more of it."""
-    return VisitDecay(1.0, 0.3 if off_policy else 0.1, scale=100)
+def epsilon(generous: bool) -> Schedule:
+    """Under chance every action needs many samples, and off-policy, taking them does not change what is learned."""
+    return VisitDecay(1.0, 0.3 if generous else 0.1, scale=100)
 
 
 def practice(env: Environment) -> bool:

@@ -23,7 +23,7 @@ def with_room(batch: Batch) -> Batch:
     if batch.runs["episodes"][0] < capacity(batch):
         return batch
     if rows < MOST_ROWS:
-        return batch.rebuilt(rows=rows * 10)
+        return batch.rebuilt(rows=min(rows * 64, MOST_ROWS))
     merged = batch.history[:, ::2].copy()
     for field in "steps", "reward":
         merged[field] += batch.history[field][:, 1::2]

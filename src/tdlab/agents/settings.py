@@ -123,7 +123,7 @@ def settle(method: str, env: Environment, keywords: dict[str, Any]) -> Settings:
         alpha=choices.schedule("alpha", alpha, high=1, positive=True),
         gamma=gamma,
         q0=_initial_values(given.get("q0", 0.0 if textbook else defaults.q0(env, practice)), env, predicts),
-        exploration=None if predicts else _exploration(given, off_policy),
+        exploration=None if predicts else _exploration(given, generous=off_policy and practice),
         policy="greedy" if greedy else policy,
         behavior=behavior,
         n=count("n", given["n"], low=1) if "n" in given else None,
@@ -210,10 +210,10 @@ def _is_weighted(given: dict[str, Any]) -> bool:
     return True
 
 
-def _exploration(given: dict[str, Any], off_policy: bool) -> Exploration:
+def _exploration(given: dict[str, Any], *, generous: bool) -> Exploration:
     if "exploration" in given:
         return choices.exploration(given["exploration"])
-    return EpsilonGreedy(given.get("epsilon", 0.0 if "exploring_starts" in given else defaults.epsilon(off_policy)))
+    return EpsilonGreedy(given.get("epsilon", 0.0 if "exploring_starts" in given else defaults.epsilon(generous)))
 
 
 def _legal(env: Environment) -> Any:

@@ -85,7 +85,7 @@ def _check_agent(agent: Agent) -> Check:
 
 def _nothing_learned(agent: Agent) -> Iterator[str]:
     if not agent.steps:
-        yield "The agent has not learned yet: call learn()."
+        yield "The agent has not taken a step yet."
     elif not agent.saw_reward:
         yield (
             f"No reward was seen in {agent.steps:,} steps, so nothing was learned. Make sure that one can be reached; "

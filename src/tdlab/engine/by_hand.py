@@ -3,7 +3,7 @@
 import math
 
 from tdlab.engine.loop import choose_action, end_episode
-from tdlab.engine.rows import LEGAL, best, count_reaching, pick_reaching
+from tdlab.engine.rows import LEGAL, count_reaching, first_best
 from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step
 from tdlab.jit import Part
 
@@ -19,8 +19,8 @@ def act(pinned: Part, state: int, greedy: bool) -> int:
     run = runs[0]
     row = learner.values.row(run, state)
     if greedy:  # leaves the stream alone, so that trying the agent out does not change what it goes on to learn
-        first = pick_reaching(row, best(row), 0)
-        return ~first if count_reaching(row, best(row)) > 1 else first
+        first = first_best(row)
+        return ~first if count_reaching(row, row.best()) > 1 else first
     promised, run.promised = run.promised, False
     if promised and state == run.state and row.at(run.action) >= LEGAL:
         return run.action

@@ -42,7 +42,7 @@ class Learner(NamedTuple):
         error = target - table[cell]
         alpha = self.alpha.visit(run, cell, visits) * weight
         self.witness.saw_update(q, run, step, rest, target, alpha)
-        table[cell] += alpha * error
+        q.learner.put(run, step.state, step.action, table[cell] + alpha * error)
         self.witness.saw_result(table[cell])
         self.objective.settle(run, weight * error)
 

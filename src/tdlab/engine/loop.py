@@ -1,11 +1,11 @@
 """The one loop."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from tdlab.engine.learner import Learner
-from tdlab.engine.rows import LEGAL, pick_reaching
 from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step, acting_draws, below
 from tdlab.jit import Array, Part, Record, inline, part
 
@@ -42,7 +42,7 @@ class Episodes(NamedTuple):
         if learner.target.looks_ahead():
             run.action = choose_action(learner, run, run.state)
             if self.exploring_starts:
-                run.action = pick_reaching(learner.values.row(run, run.state), LEGAL, for_action)
+                run.action = learner.values.row(run, run.state).pick(math.inf, for_action)
         run.status = PLAYING
 
     def record(self, run: Record) -> None:

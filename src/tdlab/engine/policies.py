@@ -7,8 +7,8 @@ values, and `note` a visit.
 import math
 from typing import NamedTuple
 
-from tdlab.engine.rows import LEGAL, best, mean_reaching, pick_reaching, share_reaching, stride
-from tdlab.engine.runs import SPAN, scrambled
+from tdlab.engine.rows import LEGAL, first_best, mean_reaching, share_reaching, stride
+from tdlab.engine.runs import SPAN
 from tdlab.engine.values import Outlook
 from tdlab.jit import Array, Part, Record, part
 from tdlab.jit.vectors import select
@@ -19,10 +19,10 @@ class Greedy(NamedTuple):
     """As a target, exact ties share the probability equally. Trying a policy out takes the first, as argmax does."""
 
     def choose(self, row: Part, run: Record, state: int, draw: int) -> int:
-        return pick_reaching(row, best(row), 0)
+        return first_best(row)
 
     def probability(self, row: Part, run: Record, state: int, action: int) -> float:
-        return share_reaching(row, best(row), action)
+        return share_reaching(row, row.best(), action)
 
     def expectation(self, outlook: Outlook, run: Record, state: int) -> float:
         return outlook.greedy_value()
@@ -38,13 +38,11 @@ class EpsilonGreedy(NamedTuple):
     epsilon: Part
 
     def choose(self, row: Part, run: Record, state: int, draw: int) -> int:
-        # The floor drops to LEGAL when the draw is below epsilon. A branch here would often be mispredicted.
-        ceiling = math.copysign(LEGAL, draw - self.epsilon.now(run, run.first_row + state) * SPAN)
-        return pick_reaching(row, min(best(row), ceiling), scrambled(draw))
+        return row.pick(self.epsilon.now(run, run.first_row + state) * SPAN, draw)
 
     def probability(self, row: Part, run: Record, state: int, action: int) -> float:
         epsilon = self.epsilon.now(run, run.first_row + state)
-        return epsilon * share_reaching(row, LEGAL, action) + (1 - epsilon) * share_reaching(row, best(row), action)
+        return epsilon * share_reaching(row, LEGAL, action) + (1 - epsilon) * share_reaching(row, row.best(), action)
 
     def expectation(self, outlook: Outlook, run: Record, state: int) -> float:
         epsilon = self.epsilon.now(run, run.first_row + state)
@@ -118,7 +116,7 @@ class Softmax(NamedTuple):
     temperature: Part
 
     def survey(self, row: Part, run: Record, state: int) -> Part:
-        return best(row), max(self.temperature.now(run, run.first_row + state), 1e-300)
+        return row.best(), max(self.temperature.now(run, run.first_row + state), 1e-300)
 
     def odds(self, row: Part, survey: Part, action: int) -> float:
         highest, temperature = survey

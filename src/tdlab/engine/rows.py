@@ -1,15 +1,17 @@
 """The values of one state's actions, read a vector at a time.
 
 A row is padded to whole vectors. Padding and illegal actions hold -inf, so "the greedy actions" and "the legal
-actions" are both the entries that reach some floor.
+actions" are both the entries that reach some floor. Every row can give its `best` value, and `pick` an action: a
+legal one if the draw is below a threshold, else a greedy one.
 """
 
+import math
 import sys
 from typing import NamedTuple
 
-from tdlab.engine.runs import below
+from tdlab.engine.runs import below, scrambled
 from tdlab.jit import Array, Fixed, Part, inline, part
-from tdlab.jit.vectors import at_least, bit_count, largest, load, lookup, scaled_sum, sum_where
+from tdlab.jit.vectors import at_least, bit_count, largest, load, lookup, scaled_sum, select, sum_where
 
 LEGAL = -sys.float_info.max  # the floor that every legal action reaches
 WIDEST = 8  # entries in a vector
@@ -28,6 +30,15 @@ class Narrow(NamedTuple):
     def vectors(self) -> int:
         return 1
 
+    def pick_reaching(self, row: Part, floor: float, draw: int) -> int:
+        """One of the actions whose values reach the floor, each equally likely."""
+        return self.pick_bit(at_least(row.vector(0), floor), draw)
+
+    def pick_bit(self, bits: int, draw: int) -> int:
+        if len(self.width) <= 4:  # any count of ties divides 12, so there is no need to wait for the count
+            return _by_twelfth(below(draw, 12) * 16 + bits)
+        return _nth_bit(bits * WIDEST + below(draw, bit_count(bits)))
+
 
 @part
 class Wide(NamedTuple):
@@ -37,6 +48,15 @@ class Wide(NamedTuple):
     def vectors(self) -> int:
         return self.number
 
+    def pick_reaching(self, row: Part, floor: float, draw: int) -> int:
+        n = below(draw, count_reaching(row, floor))
+        for i in range(self.number):
+            found = at_least(row.vector(i), floor)
+            if n < bit_count(found):
+                return i * WIDEST + _nth_bit(found * WIDEST + n)
+            n -= bit_count(found)
+        return 0
+
 
 @inline
 def stride(shape: Part) -> int:
@@ -44,11 +64,25 @@ def stride(shape: Part) -> int:
     return len(shape.width) * shape.vectors()
 
 
+def _best(self: Part) -> float:
+    highest = largest(self.vector(0))
+    for i in range(1, self.shape.vectors()):
+        highest = max(highest, largest(self.vector(i)))
+    return highest
+
+
+def _pick(self: Part, threshold: float, draw: int) -> int:
+    ceiling = math.copysign(LEGAL, draw - threshold)  # a branch here would often be mispredicted
+    return self.shape.pick_reaching(self, min(self.best(), ceiling), scrambled(draw))
+
+
 @part
 class Row(NamedTuple):
     shape: Part
     values: Array
     first: int
+
+    best, pick = _best, _pick  # type: ignore[misc]
 
     def at(self, action: int) -> float:
         return self.values[self.first + action]
@@ -66,6 +100,8 @@ class Sum(NamedTuple):
     y: Part
     scale: float
 
+    best, pick = _best, _pick  # type: ignore[misc]
+
     def at(self, action: int) -> float:
         return (self.x.at(action) + self.y.at(action)) * self.scale
 
@@ -73,12 +109,32 @@ class Sum(NamedTuple):
         return scaled_sum(self.x.vector(i), self.y.vector(i), self.scale)
 
 
+@part
+class Scanned(NamedTuple):
+    """A narrow row, with what an earlier scan of it found."""
+
+    shape: Narrow
+    row: Row
+    highest: float
+    greedy: int  # a bit for each action
+    legal: int
+
+    def best(self) -> float:
+        return self.highest
+
+    def pick(self, threshold: float, draw: int) -> int:
+        return self.shape.pick_bit(select(draw < threshold, self.legal, self.greedy), scrambled(draw))
+
+    def at(self, action: int) -> float:
+        return self.row.at(action)
+
+    def vector(self, i: int) -> Part:
+        return self.row.vector(i)
+
+
 @inline
-def best(row: Part) -> float:
-    highest = largest(row.vector(0))
-    for i in range(1, row.shape.vectors()):
-        highest = max(highest, largest(row.vector(i)))
-    return highest
+def first_best(row: Part) -> int:
+    return row.pick(0.0, 0)
 
 
 @inline
@@ -90,22 +146,8 @@ def count_reaching(row: Part, floor: float) -> int:
 
 
 @inline
-def pick_reaching(row: Part, floor: float, draw: int) -> int:
-    """One of the actions whose values reach the floor, each equally likely."""
-    if len(row.shape.width) <= 4:  # any count of ties divides 12, so there is no need to wait for the count
-        return _by_twelfth(below(draw, 12) * 16 + at_least(row.vector(0), floor))
-    n, last = below(draw, count_reaching(row, floor)), row.shape.vectors() - 1
-    for i in range(last):
-        found = at_least(row.vector(i), floor)
-        if n < bit_count(found):
-            return i * WIDEST + _nth_bit(found * WIDEST + n)
-        n -= bit_count(found)
-    return last * WIDEST + _nth_bit(at_least(row.vector(last), floor) * WIDEST + n)
-
-
-@inline
 def share_reaching(row: Part, floor: float, action: int) -> float:
-    """The chance that `pick_reaching` gives this action."""
+    """The chance of this action, when one that reaches the floor is picked."""
     return (row.at(action) >= floor) / count_reaching(row, floor)
 
 

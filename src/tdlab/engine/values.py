@@ -2,9 +2,14 @@
 
 from typing import NamedTuple
 
-from tdlab.engine.rows import Row, Sum, best, mean_reaching, stride
+import numpy as np
+
+from tdlab.engine.rows import Row, Scanned, Sum, mean_reaching, stride
 from tdlab.engine.runs import learning_draws
 from tdlab.jit import Array, Part, Record, part
+from tdlab.jit.vectors import at_least, largest, replaced
+
+SCAN = np.dtype([("highest", "f8"), ("greedy", "i8")])
 
 
 @part
@@ -36,7 +41,15 @@ class Outlook(NamedTuple):
     differ: bool
 
     def greedy_value(self) -> float:
-        return mean_reaching(self.row, best(self.row), self.worth) if self.differ else best(self.row)
+        return mean_reaching(self.row, self.row.best(), self.worth) if self.differ else self.row.best()
+
+
+def _roles(self: Part, run: Record) -> Roles:
+    return Roles(self, self, False)
+
+
+def _put(self: Part, run: Record, state: int, action: int, new: float) -> None:
+    self.weights[self.cell(run, state, action)] = new
 
 
 @part
@@ -48,14 +61,40 @@ class ActionTable(NamedTuple):
     shape: Part
     mask: Part
 
+    roles, put = _roles, _put  # type: ignore[misc]
+
     def cell(self, run: Record, state: int, action: int) -> int:
         return self.copy + (run.first_row + state) * stride(self.shape) + action
 
     def row(self, run: Record, state: int) -> Part:
         return self.mask.restrict(Row(self.shape, self.weights, self.cell(run, state, 0)), state)
 
+
+@part
+class ScannedTable(NamedTuple):
+    """Q(s, a), with each row's greedy actions kept ready. A lone run is bound by how soon it knows its next action."""
+
+    weights: Array
+    table: Part
+    scans: Array  # [run, state]
+    legal: int
+
     def roles(self, run: Record) -> Roles:
         return Roles(self, self, False)
+
+    def cell(self, run: Record, state: int, action: int) -> int:
+        return self.table.cell(run, state, action)
+
+    def row(self, run: Record, state: int) -> Part:
+        scan = self.scans[run.first_row + state]
+        return Scanned(self.table.shape, self.table.row(run, state), scan.highest, scan.greedy, self.legal)
+
+    def put(self, run: Record, state: int, action: int, new: float) -> None:
+        # Changed in the register, because loading a vector just after storing a part of it stalls the CPU.
+        row, scan = replaced(self.table.row(run, state).vector(0), action, new), self.scans[run.first_row + state]
+        scan.highest = highest = largest(row)
+        scan.greedy = at_least(row, highest)
+        self.table.put(run, state, action, new)
 
 
 @part
@@ -66,14 +105,13 @@ class StateTable(NamedTuple):
     blank: Row
     mask: Part
 
+    roles, put = _roles, _put  # type: ignore[misc]
+
     def cell(self, run: Record, state: int, action: int) -> int:
         return run.first_row + state
 
     def row(self, run: Record, state: int) -> Part:
         return self.mask.restrict(self.blank, state)
-
-    def roles(self, run: Record) -> Roles:
-        return Roles(self, self, False)
 
 
 @part

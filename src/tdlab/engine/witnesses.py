@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdlab.engine.rows import best, pick_reaching
+from tdlab.engine.rows import first_best
 from tdlab.engine.runs import STEP_FIELDS, Step, write_step
 from tdlab.engine.values import Roles
 from tdlab.jit import Array, Record, part
@@ -43,7 +43,7 @@ class Notebook(NamedTuple):
     def saw_update(self, q: Roles, run: Record, step: Step, rest: float, target: float, alpha: float) -> None:
         update, row = self.open_update(), q.learner.row(run, step.next_state)
         write_step(update, step)
-        update.after_steps, update.best_next = self.written[0], pick_reaching(row, best(row), 0)
+        update.after_steps, update.best_next = self.written[0], first_best(row)
         update.rest, update.average_reward, update.target, update.alpha = rest, run.average_reward, target, alpha
         update.old = q.learner.weights[q.learner.cell(run, step.state, step.action)]
 

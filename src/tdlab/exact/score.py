@@ -193,5 +193,6 @@ def _control_verdict(check: Check, model: MDP, subject: str, measure: str) -> tu
             f"average; the best possible is {check.best_within_limit:.6g}."
         )
     if check.rms_error is not None:
-        lines.append(f"The values are off by {check.rms_error:.3g} (RMS over all reachable states, rare ones too).")
+        off = f"off by {check.rms_error:.3g} (RMS over all reachable states, rare ones too)"
+        lines.append(f"The values are {'exact' if check.rms_error <= ACCURACY * abs(best or 0) else off}.")
     return tuple(lines)

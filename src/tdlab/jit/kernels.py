@@ -21,9 +21,9 @@ _compiling = threading.Lock()
 def bind(kernel: Callable[..., Any], *parts: Any) -> Callable[..., Any]:
     """Compile `kernel(pinned, *scalars)`, where `pinned[0]` is `parts`, and return it as a function of the scalars."""
     with _compiling:
-        compiled = specialise(kernel, outline(parts))
+        compiled, entry = specialise(kernel, outline(parts))
     block = np.frombuffer(b"".join(words(parts)), np.int64)
-    bound = functools.partial(next(iter(compiled.overloads.values())).entry_point, block.ctypes.data)
+    bound = functools.partial(entry, block.ctypes.data)
     vars(bound).update(compiled=compiled, memory=(block, parts))  # the addresses must stay alive
     return bound
 
@@ -40,13 +40,14 @@ def specialise(kernel: Callable[..., Any], parts: Any) -> Any:
     named.__qualname__ = f"{kernel.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
     compile_ = functools.partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     try:
-        return compile_(signature, cache=True)(named)
+        compiled = compile_(signature, cache=True)(named)
     except numba.core.errors.NumbaError:
         raise
     except Exception:  # no folder to cache in, a full disk or a damaged entry: none should stop the run
         for damaged in Path(kernel.__code__.co_filename).parent.glob(f"__pycache__/*{named.__qualname__}*"):
             damaged.unlink(missing_ok=True)
-        return compile_(signature)(named)
+        compiled = compile_(signature)(named)
+    return compiled, compiled.get_overload(signature)  # called directly, it skips the dispatch on types
 
 
 @functools.cache

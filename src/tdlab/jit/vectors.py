@@ -134,3 +134,17 @@ def select(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
         return choice
 
     return chosen(types.boolean, chosen, chosen), generate
+
+
+@intrinsic
+def replaced(_: Any, x: Any, index: Any, value: Any) -> Any:
+    """x, with x[index] = value"""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        x, index, value = arguments
+        places = ir.Constant(ir.VectorType(I64, x.type.count), list(range(x.type.count)))
+        return builder.select(
+            builder.icmp_signed("==", places, _repeat(builder, index, places)), _repeat(builder, value, x), x
+        )
+
+    return x(x, types.int64, types.float64), generate
