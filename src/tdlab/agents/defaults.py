@@ -36,5 +36,5 @@ def steps(env: Environment, work_per_step: int) -> int:
         return 200_000
     pairs = int(model.mask.sum())
     by_chance = len(model.reward) > pairs or model.reward_noise is not None
-    usual = min(pairs * (100_000 if by_chance else 10_000), 30_000_000)
+    usual = min(pairs * (125_000 if by_chance else 5000), 50_000_000 if env.n_actions <= 4 else 30_000_000)
     return max(usual, min(pairs * 1000, 1_000_000_000), 1_000_000) // work_per_step
