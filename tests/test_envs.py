@@ -67,7 +67,7 @@ def test_continuing_means_that_no_end_can_be_reached():
     assert model(loop).continuing
     assert not model(loop, limit=5).continuing
     assert not model(loop, start=[0.5, 0.5, 0]).continuing
-    assert [name for name in BUILT_IN if make(name).continuing] == ["grid-5x5"]
+    assert [name for name in BUILT_IN if make(name).continuing] == ["grid-5x5", "access-control"]
 
 
 def test_nearly_right_probabilities_are_rescaled_once():
@@ -155,6 +155,12 @@ def test_built_ins_are_gymnasium_environments(name):
     assert make(env).name == make(f"tdlab/{name}-v0").name == name
 
 
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_built_ins_take_a_limit_a_discount_and_a_name(name):
+    env = make(name, max_episode_steps=9, gamma=0.5, name="mine")
+    assert (env.limit, env.gamma, env.name) == (9, 0.5, "mine")
+
+
 def test_make_returns_an_environment_as_it_is():
     env = make("tiny", max_episode_steps=9)
     assert make(env) is env
@@ -169,6 +175,12 @@ def test_make_returns_an_environment_as_it_is():
         ("frozenlake-v1", {}, "did you mean 'FrozenLake-v1'"),
         ("nowhere/room.txt", {}, "cannot read nowhere/room.txt"),
         ("random-walk", {"lenght": 7}, "did you mean 'length'"),
+        ("blackjack", {"slip": 0.1}, "unknown blackjack setting 'slip'"),
+        ("blackjack", {"sab": "false"}, "sab must be True or False"),
+        ("blackjack", {"natural": True}, "needs sab=False"),
+        ("blackjack", {"start": (11, 2, True)}, "start must be"),
+        ("blackjack", {"start": 13}, "start must be"),
+        ("maximization-bias", {"b_actions": 0}, "b_actions must be"),
         ("FrozenLake-v1", {"slippery": False}, "did you mean 'is_slippery'"),
         ("FrozenLake-v1", {"is_slippery": "false"}, "is_slippery must be True or False"),
         ("FrozenLake-v1", {"map_name": "5x5"}, "with map_name: KeyError: '5x5'"),

@@ -1,10 +1,13 @@
 """Models read from Gymnasium agree with it, and are read only where its table is the truth."""
 
+from collections import Counter
+
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.envs.toy_text import FrozenLakeEnv
+from gymnasium.envs.toy_text import BlackjackEnv, FrozenLakeEnv
 from gymnasium.wrappers import TimeLimit, TransformReward
+from scipy.stats import binom
 
 from tdlab.envs.catalogue import register
 from tdlab.envs.make import make
@@ -39,6 +42,62 @@ def test_taxis_mask_applies_only_on_request():
     assert env.action_label(4) == "pick up"
 
 
+def test_taxis_labels_say_what_gymnasium_encodes():
+    env, theirs = make("Taxi-v4"), gymnasium.make("Taxi-v4").unwrapped
+    assert env.state_label(theirs.encode(0, 1, 0, 1)) == "taxi (0, 1), passenger R, to G"
+    assert env.state_index("taxi (4, 2), passenger aboard, to Y") == theirs.encode(4, 2, 4, 2)
+    assert env.state_index(7) == env.state_index(np.int64(7)) == 7
+
+
+def assert_drawn_from(counts, trials, probabilities):
+    """Each count is within its binomial range, which chance leaves once in a billion."""
+    low, high = binom.interval(1 - 1e-9, trials, np.minimum(probabilities, 1))
+    assert ((low <= counts) & (counts <= high)).all()
+
+
+@pytest.mark.parametrize("sab", [False, True])
+@pytest.mark.parametrize("natural", [False, True])
+def test_blackjacks_outcomes_are_as_frequent_as_gymnasiums(sab, natural):
+    theirs, hands = gymnasium.make("Blackjack-v1", sab=sab, natural=natural), 25_000
+    env, rng = make(theirs), np.random.default_rng(0)
+    starts, seen = np.zeros(env.n_states), Counter()
+
+    def state_of(observation):
+        is_natural = sorted(theirs.unwrapped.player) == [1, 10]
+        return env.state_index((31, *observation[1:]) if is_natural else observation)
+
+    theirs.reset(seed=0)
+    for _ in range(hands):
+        state, terminated = state_of(theirs.reset()[0]), False
+        starts[state] += 1
+        while not terminated:
+            action = int(rng.random() < 0.4)
+            observation, reward, terminated, *_ = theirs.step(action)
+            pair, state = 2 * state + action, state_of(observation)
+            seen[pair, state, reward, terminated] += 1
+
+    outcomes = zip(env.pair, env.next_state, env.reward, env.terminated, strict=True)
+    counts = np.array([seen.pop(outcome, 0) for outcome in outcomes])
+    assert not seen
+    trials = np.bincount(env.pair, counts)[env.pair]
+    assert_drawn_from(starts, hands, env.start)
+    assert_drawn_from(counts, trials, env.probability)
+
+    # Pooled over the dealer's card, a small bias shows too.
+    total, _, ace = np.array(env.state_labels)[env.pair // 2].T
+    pool = np.unique([total, ace, env.pair % 2, env.reward], axis=1, return_inverse=True)[1]
+    expected = np.bincount(pool, trials * env.probability)
+    assert (abs(np.bincount(pool, counts) - expected) <= 5 * np.sqrt(expected) + 1).all()
+
+
+def test_blackjack_is_read_under_its_own_flags_and_limit():
+    table = gymnasium.make("Blackjack-v1", natural=True, max_episode_steps=3)
+    env = make(table)
+    assert (env.name, env.limit, env.gamma, env.reward.max()) == ("Blackjack-v1", 3, 1, 1)
+    table.unwrapped.sab = False
+    assert make(table).reward.max() == make(BlackjackEnv(natural=True)).reward.max() == 1.5
+
+
 def test_the_tightest_time_limit_wins():
     assert make(TimeLimit(gymnasium.make("Taxi-v4"), 1000)).limit == 200
     assert make(TimeLimit(gymnasium.make("Taxi-v4"), 10)).limit == 10
@@ -65,6 +124,10 @@ class OwnLake(FrozenLakeEnv):
     pass
 
 
+class OwnBlackjack(BlackjackEnv):
+    pass
+
+
 def patched(depth):
     env = gymnasium.make("FrozenLake-v1")
     (env.unwrapped if depth == "core" else env).step = lambda action: (0, 1, True, False, {})
@@ -76,6 +139,9 @@ def patched(depth):
     [
         (TransformReward(gymnasium.make("Taxi-v4"), lambda reward: 10 * reward), {}, "TransformReward wrapper"),
         (OwnLake(), {}, "class OwnLake"),
+        (OwnBlackjack(), {}, "class OwnBlackjack"),
+        (TransformReward(gymnasium.make("Blackjack-v1"), abs), {}, "TransformReward wrapper"),
+        ("Blackjack-v1", {"mask": True}, "has none to apply"),
         (patched("core"), {}, "step method of its FrozenLakeEnv"),
         (patched("wrapper"), {}, "step method of its TimeLimit"),
         ("CartPole-v1", {}, "cannot use CartPole-v1"),

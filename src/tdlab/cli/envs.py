@@ -15,6 +15,7 @@ GYMNASIUM = {  # by name without the version, which is Gymnasium's to choose
     "FrozenLake8x8": "The same on a larger lake",
     "CliffWalking": "Gymnasium's own cliff",
     "CliffWalkingSlippery": "The same on slippery ground",
+    "Blackjack": "Gymnasium's own blackjack",
 }
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import gymnasium
 
+from tdlab.envs.blackjack import blackjack
+from tdlab.envs.book_tasks import access_control, driving_home, maximization_bias
 from tdlab.envs.grid import GridWorld, Settings
 from tdlab.envs.maps import MAX_CELLS
 from tdlab.envs.mdp import MDP
@@ -76,7 +78,7 @@ def tiny(**settings: Any) -> MDP:
     return _grid(["S..", "...", "..G"], settings, name="tiny", gamma=1, rewards={"G": 10})
 
 
-BUILT_IN: dict[str, Callable[..., MDP]] = {
+GRIDS: dict[str, Callable[..., MDP]] = {
     "cliff": cliff,
     "windy": windy,
     "windy-king": windy_king,
@@ -87,14 +89,22 @@ BUILT_IN: dict[str, Callable[..., MDP]] = {
     "grid-4x4": grid_4x4,
     "tiny": tiny,
 }
+BUILT_IN: dict[str, Callable[..., MDP]] = {
+    **GRIDS,
+    "blackjack": blackjack,
+    "driving-home": driving_home,
+    "maximization-bias": maximization_bias,
+    "access-control": access_control,
+}
 
 
 def build(name: str, /, **keywords: Any) -> MDP:
     """The built-in environment of this name."""
     factory = BUILT_IN[name]
     own = [key for key in inspect.signature(factory).parameters if key != "settings"]
+    shared = Settings._fields if name in GRIDS else ("limit", "gamma", "name")
     for key in keywords:
-        one_of(f"{name} setting", key, [*own, *Settings._fields])
+        one_of(f"{name} setting", key, [*own, *shared])
     return factory(**keywords)
 
 

@@ -1,11 +1,14 @@
-"""Gymnasium's Taxi, FrozenLake and CliffWalking as finite models, read from their own tables."""
+"""Gymnasium's Taxi, FrozenLake and CliffWalking as finite models read from their own tables, and its Blackjack."""
 
+from itertools import product
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
+from tdlab.envs.blackjack import blackjack
+from tdlab.envs.book_tasks import ForgivingMDP
 from tdlab.envs.grid import STEPS, GridWorld
 from tdlab.envs.layout import Layout
 from tdlab.envs.mdp import MDP, Outcomes
@@ -17,6 +20,7 @@ HARMLESS_WRAPPERS = (TimeLimit, OrderEnforcing, PassiveEnvChecker)
 TAXI = "gymnasium.envs.toy_text.taxi.TaxiEnv"
 LAKE = "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv"
 CLIFF = "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv"
+BLACKJACK = "gymnasium.envs.toy_text.blackjack.BlackjackEnv"
 ACTIONS = {
     TAXI: ["south", "north", "east", "west", "pick up", "drop off"],
     LAKE: ["left", "down", "right", "up"],
@@ -36,8 +40,8 @@ def why_not_a_table(env: gymnasium.Env[Any, Any]) -> str | None:
     for wrapper in wrappers:
         if type(wrapper) not in HARMLESS_WRAPPERS:
             return f"its {type(wrapper).__name__} wrapper can change what the transition table says"
-    if _kind(core) not in ACTIONS and type(core) not in (MDP, GridWorld):
-        return f"its class {type(core).__name__} is not exactly Gymnasium's Taxi, FrozenLake or CliffWalking"
+    if _kind(core) not in (*ACTIONS, BLACKJACK) and type(core) not in (MDP, GridWorld, ForgivingMDP):
+        return f"its class {type(core).__name__} is not exactly Gymnasium's Taxi, FrozenLake, CliffWalking or Blackjack"
     for layer in *wrappers, core:
         for name in vars(layer):
             if callable(getattr(type(layer), name, None)):
@@ -56,6 +60,9 @@ def read_table(env: gymnasium.Env[Any, Any], *, mask: bool = False) -> MDP:
     limits = [wrapper._max_episode_steps for wrapper in wrappers if type(wrapper) is TimeLimit]
     if isinstance(core, MDP):
         return core.with_limit(min(filter(None, [*limits, core.limit]), default=None))
+    if kind == BLACKJACK:  # where both flags are set, Gymnasium lets sab override natural
+        sab, natural = bool(core.sab), bool(core.natural and not core.sab)
+        return blackjack(sab, natural, name=name_of(env), limit=min(limits, default=None))
 
     states, names = int(core.observation_space.n), ACTIONS[kind]
     try:
@@ -80,6 +87,7 @@ def read_table(env: gymnasium.Env[Any, Any], *, mask: bool = False) -> MDP:
             start=start,
             name=name_of(env),
             limit=min(limits, default=None),
+            state_labels=_taxi_labels() if kind == TAXI else None,
             action_labels=list(names),
             layout=layout,
         )
@@ -93,6 +101,11 @@ def _layers(env: Any) -> list[Any]:
 
 def _kind(core: Any) -> str:
     return f"{type(core).__module__}.{type(core).__qualname__}"
+
+
+def _taxi_labels() -> list[str]:
+    cases = product(range(5), range(5), [*"RGYB", "aboard"], "RGYB")
+    return [f"taxi ({row}, {column}), passenger {place}, to {goal}" for row, column, place, goal in cases]
 
 
 def _layout(core: Any, start: Any, names: list[str]) -> Layout:
