@@ -11,6 +11,7 @@ from .agents.methods import ExpectedSarsa as ExpectedSarsa
 from .agents.methods import MonteCarlo as MonteCarlo
 from .agents.methods import QLearning as QLearning
 from .agents.methods import Sarsa as Sarsa
+from .agents.saving import load as load
 from .agents.verdict import check as check
 from .envs.grid import GridWorld as GridWorld
 from .envs.make import make as make

@@ -1,14 +1,20 @@
 """Reading text as people save it, and writing files without ever losing the old one."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tdlab.errors import InputError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 FilePath = str | os.PathLike[str]
+FORMULA = re.compile(r"(?![-+]?\d*\.?\d+$)'*\s*[-+=@]|[\t\r]")  # text that a spreadsheet would run; -1 is no such
 
 
 def read_text(path: FilePath) -> str:
@@ -42,3 +48,24 @@ def replacing(path: FilePath) -> Iterator[Path]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def check_writable(path: FilePath) -> None:
+    """Refuse a path that `replacing` could not write, so that a long run need not be wasted."""
+    if os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises on a name that is too long)
+        raise InputError(f"cannot write {path}: it is a folder")
+    if not os.access(Path(path).resolve().parent, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write {path}: its folder is missing or read-only")
+
+
+def write_csv(table: "pd.DataFrame", path: FilePath) -> None:
+    """Write text so that a spreadsheet shows it, and never takes it for a formula."""
+    texts = table.columns[table.dtypes.map(lambda dtype: dtype.kind not in "biuf")]
+    table = table.assign(**{name: table[name].map(_defused, na_action="ignore") for name in texts})
+    with replacing(path) as draft:
+        table.rename(columns=_defused).to_csv(draft, index=False)
+
+
+def _defused(cell: object) -> str:
+    text = str(cell)
+    return f"'{text}" if FORMULA.match(text) else text

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import numpy as np
 
-from tdlab.agents import defaults, history
+from tdlab.agents import defaults, history, tracking
 from tdlab.agents.batch import NEVER, Batch
 from tdlab.agents.pacing import Pace
 from tdlab.agents.settings import LARGEST_VALUE, Keywords, settle
@@ -14,6 +14,7 @@ from tdlab.envs.make import make
 from tdlab.errors import Diverged, InputError, count, number
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.ties import greedy_policy
+from tdlab.files import FilePath, write_csv
 from tdlab.jit import Array
 
 if TYPE_CHECKING:
@@ -33,7 +34,9 @@ class Agent:
         self.settings = settle(self.method, self.env, dict(keywords))
         self.seed = secrets.randbits(32) if seed is None else count("seed", seed, high=2**64 - 1)
         self._batch = Batch(self.env, self.settings, [self.seed], rows=history.FIRST_ROWS)
+        self.stable = False  # whether until_stable stopped the latest call of learn
         self._masks_given = False
+        self._curve: list[list[float]] = []
         self._make_room()
 
     def __repr__(self) -> str:
@@ -72,8 +75,7 @@ class Agent:
     @property
     def predicted_policy(self) -> Array:
         """(states, actions) probabilities of the given policy whose values are learned."""
-        policy = self.settings.behavior if self.settings.policy is None else self.settings.policy
-        if policy is None or self.settings.greedy_target:
+        if (policy := self.settings.given_policy) is None:
             raise AttributeError("this agent learns its own policy; see agent.policy")
         return as_probabilities(policy, self._batch.legal() if isinstance(policy, str) else policy > 0)
 
@@ -90,8 +92,38 @@ class Agent:
         """
         return history.as_frame(self._batch)
 
-    def learn(self, steps: int | None = None, episodes: int | None = None, *, progress: bool | None = None) -> Self:
+    @property
+    def curve(self) -> "pd.DataFrame":
+        """What `learn(track=...)` measured: steps, episodes, rms_error, the policy's exact start_value, and gap."""
+        import pandas as pd
+
+        return pd.DataFrame(self._curve, columns=tracking.CURVE_COLUMNS)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row per state that has actions: its label, greedy action, value, and q for each action."""
+        from tdlab.agents.export import as_table
+
+        return as_table(self)
+
+    @property
+    def average_reward(self) -> float | None:
+        """The estimate of the reward per step, where that is the objective."""
+        return float(self._batch.runs["average_reward"][0]) if self.settings.average_reward else None
+
+    def learn(
+        self,
+        steps: int | None = None,
+        episodes: int | None = None,
+        *,
+        track: bool | int = False,
+        until_stable: int | None = None,
+        progress: bool | None = None,
+    ) -> Self:
         """Go on learning for so many steps or episodes, or for a budget that suits the environment.
+
+        `track` adds to `curve` a hundred times, or at this interval. `until_stable` stops early, once the greedy
+        policy has not changed for so long. Both count in the budget's unit.
 
         A long run shows a progress bar in a terminal or notebook. After Ctrl-C the agent keeps what it has learned.
         """
@@ -103,9 +135,37 @@ class Agent:
             steps = defaults.steps(self.env, 1 + self.settings.planning)
         unit = "steps" if episodes is None else "episodes"
         start, budget = getattr(self, unit), count(unit, steps if episodes is None else episodes)
+        lookers: list[Any] = []
+        if track is not False:
+            every = max(1, budget // tracking.CURVE_POINTS) if track is True else count("track", track, 1)
+            lookers.append(tracking.Curve(self, every))
+        if until_stable is not None:
+            lookers.append(tracking.Stability(self, count("until_stable", until_stable, 1)))
+        done = 0
         with Pace(start, start + budget, unit, progress) as pace:
-            self._run_until(unit, start + budget, pace)
-        return self
+            while True:
+                stops = [looker.look(done) for looker in lookers if done % looker.every == 0 or done == budget]
+                self.stable = any(stops)
+                if self.stable or done == budget:
+                    return self
+                done = min([budget, *(done - done % looker.every + looker.every for looker in lookers)])
+                self._run_until(unit, start + done, pace)
+
+    def explain(self, steps: int = 10) -> "pd.DataFrame":
+        """Learn for so many steps, and return each update with its numbers: new = old + alpha * error."""
+        from tdlab.agents.explaining import explain
+
+        return explain(self, steps)
+
+    def save(self, path: FilePath) -> None:
+        """Write all that `load` needs to go on exactly from here. An old file is replaced only by a whole new one."""
+        from tdlab.agents.saving import save
+
+        save(self, path)
+
+    def to_csv(self, path: FilePath) -> None:
+        """Write `table`."""
+        write_csv(self.table, path)
 
     def act(self, observation: Any, *, mask: Any = None, greedy: bool = False) -> Any:
         """Choose an action. `mask` is true for each legal one; `greedy` does not explore."""
@@ -167,9 +227,9 @@ class Agent:
                     f"an episode has not ended in {LONGEST_EPISODE:,} steps; make sure that the end can be reached, "
                     "explore more, or give steps"
                 )
-            steps = min(pace.steps, left) if unit == "steps" else pace.steps
-            self._batch.advance(steps)
-            pace.lap(steps, getattr(self, unit))
+            before = self.steps
+            self._batch.advance(min(pace.steps, left) if unit == "steps" else pace.steps)
+            pace.lap(self.steps - before, getattr(self, unit))
         self._raise_if_diverged()
 
     def _make_room(self, last_episode: int = NEVER) -> None:

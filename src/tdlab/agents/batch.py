@@ -59,6 +59,11 @@ class Batch:
         runs["acting_stream"], runs["learning_stream"] = _keys(seeds)
         self.runs = self.memory.claim("runs", runs.shape, RUN, runs)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Compiled code holds our addresses, so a copy must be built afresh."""
+        sizes = {"rows": self.episodes.rows, "per_row": self.episodes.per_row}
+        return _copy, (self.env, self.settings, self.seeds, dict(self.memory), sizes)
+
     def rebuilt(self, arrays: dict[str, Array] | None = None, **changes: Any) -> "Batch":
         """The same runs in new memory. Until the caller swaps it in, Ctrl-C can spoil nothing."""
         same: dict[str, Any] = {
@@ -102,6 +107,10 @@ class Batch:
         """[state, action]"""
         legal = self.env.model.mask if self.env.model else np.ones((self.env.n_states, self.env.n_actions), bool)
         return legal & (self.memory["barred"][:, : self.env.n_actions] == 0) if "barred" in self.memory else legal
+
+
+def _copy(env: Environment, settings: Settings, seeds: Any, memory: dict[str, Array], sizes: dict[str, Any]) -> Batch:
+    return Batch(env, settings, seeds, earlier=memory, **sizes)
 
 
 def _keys(seeds: Sequence[int] | Array) -> Array:

@@ -90,6 +90,11 @@ class Settings:
         return self.beta is not None
 
     @property
+    def given_policy(self) -> Any:
+        """The user's policy, where the task is to learn its values; otherwise None."""
+        return None if self.greedy_target else self.behavior if self.policy is None else self.policy
+
+    @property
     def greedy_target(self) -> bool:
         return isinstance(self.policy, str) and self.policy == "greedy"
 

@@ -70,7 +70,7 @@ def _check_table(learned: Any, model: MDP, gamma: float | None) -> Check:
 def _check_agent(agent: Agent) -> Check:
     model, settings = _model_of(agent.env), agent.settings
     objective: dict[str, Any] = {"gamma": agent.gamma, "average_reward": settings.average_reward}
-    if settings.predicts or not (settings.policy is None or settings.greedy_target):
+    if settings.given_policy is not None:
         policy = agent.predicted_policy
         values = (policy * np.where(policy > 0, agent.q, 0)).sum(axis=1)
         result = score_prediction(model, policy=policy, values=values, **objective)

@@ -33,17 +33,17 @@ def _pack(model: MDP) -> worlds.Model:
         chances: Part = worlds.Even(fixed(widest))
     else:
         chances = _alias(model.first, odds)
-    outcomes = np.zeros(len(odds[order]), worlds.OUTCOME)
+    outcomes = np.zeros(len(odds[order]) + 1, worlds.OUTCOME)  # one spare, which an empty last list points at
     for field in outcomes.dtype.names or ():
-        outcomes[field] = getattr(model, field)[order]
+        outcomes[field][:-1] = getattr(model, field)[order]
     starts = np.flatnonzero(model.start)
     start_chances = _alias(np.array([0, len(starts)]), model.start[starts] * len(starts))
     return worlds.Model(outcomes, chances, model.n_actions, starts, start_chances)
 
 
 def _alias(first: Array, odds: Array) -> worlds.Alias:
-    lists = worlds.Alias(np.ascontiguousarray(first, np.int64), np.zeros(len(odds), worlds.SLOT))
-    lists.slots["alias"] = np.arange(len(odds))
+    lists = worlds.Alias(np.ascontiguousarray(first, np.int64), np.zeros(len(odds) + 1, worlds.SLOT))
+    lists.slots["alias"] = np.arange(len(odds) + 1)
     if (abs(odds - 1) > 1e-12).any():
         bind(worlds.fill_aliases, lists, odds)()
     return lists

@@ -7,11 +7,13 @@ from cyclopts import App, CycloptsError, Parameter, UnknownCommandError, UnusedC
 
 from tdlab.cli.check import check
 from tdlab.cli.envs import envs
+from tdlab.cli.evaluate import evaluate
+from tdlab.cli.explain import explain
 from tdlab.cli.solve import solve
 from tdlab.cli.train import train
 from tdlab.errors import InputError, one_of
 
-COMMANDS: list[Callable[..., None]] = [train, solve, check, envs]
+COMMANDS: list[Callable[..., None]] = [train, solve, check, evaluate, explain, envs]
 
 app = App(
     name="tdlab",

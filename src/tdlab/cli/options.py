@@ -25,6 +25,7 @@ Word = Annotated[str | None, Parameter(metavar="WORD")]
 WordOrFile = Annotated[str | None, Parameter(metavar="WORD|FILE")]
 Gamma = Annotated[Number, Parameter(help="The discount. The default is the environment's own, else 0.99.")]
 Plot = Annotated[str | None, Parameter(metavar="FILE", group=_OUTPUT, help="Save a picture: .png, .svg or .pdf.")]
+OutFile = Annotated[str | None, Parameter(metavar="FILE", group=_OUTPUT)]
 Json = Annotated[bool, Parameter(group=_OUTPUT, help="Print one JSON object and nothing else.")]
 
 

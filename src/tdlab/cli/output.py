@@ -28,6 +28,11 @@ def show(*parts: RenderableType, style: str | None = None) -> None:
     _write(captured.get())
 
 
+def show_lines(text: str) -> None:
+    """Print columns that are already lined up, and that wrapping would spoil."""
+    _write(text + "\n")
+
+
 def show_json(report: dict[str, Any]) -> None:
     _write(json.dumps(_plain(report), allow_nan=False) + "\n")
 

@@ -12,6 +12,7 @@ import time
 
 INTERRUPTED = 130
 GRACE = 0.8  # seconds that a command has to wind up after Ctrl-C
+saving = threading.Lock()  # held while writing what must not be lost, however long that takes
 
 
 def prepare() -> None:
@@ -33,4 +34,5 @@ def _exit_after_ctrl_c(signals: socket.socket, sender: socket.socket) -> None:
         while signals.recv(1)[0] != signal.SIGINT:
             pass
         time.sleep(GRACE)
-        os._exit(INTERRUPTED)
+        with saving:
+            os._exit(INTERRUPTED)

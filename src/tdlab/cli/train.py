@@ -1,15 +1,20 @@
 """`tdlab train`: learn, show the result and judge it."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from cyclopts import Parameter
 
 import tdlab
+from tdlab.cli import process
 from tdlab.cli.check import figures
-from tdlab.cli.options import Count, EnvArgs, EnvName, Json, MethodOptions, Plot, Word, environment
+from tdlab.cli.options import Count, EnvArgs, Json, MethodOptions, OutFile, Plot, Word, environment
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
 from tdlab.cli.view import show_values
-from tdlab.errors import NoFiniteAnswer, one_of
+from tdlab.errors import InputError, NoFiniteAnswer, one_of
+from tdlab.files import check_writable
 
 if TYPE_CHECKING:
     from tdlab.agents.agent import Agent
@@ -18,15 +23,20 @@ QUICK_TO_CHECK = 20_000  # outcomes in the model
 
 
 def train(
-    env: EnvName,
+    env: Annotated[str | None, Parameter(help="A name that 'tdlab envs' lists, or a file.")] = None,
     /,
     *,
     method: Word = None,
     steps: Count = None,
     episodes: Count = None,
+    until_stable: Count = None,
     seed: Count = None,
     env_arg: EnvArgs = (),
+    resume: Annotated[str | None, Parameter(metavar="FILE")] = None,
     options: MethodOptions = MethodOptions(),  # noqa: B008 (it is frozen)
+    track: bool = False,
+    save: OutFile = None,
+    csv: OutFile = None,
     plot: Plot = None,
     json: Json = False,
 ) -> None:
@@ -36,26 +46,66 @@ def train(
         method: q-learning (the default), sarsa, expected-sarsa, monte-carlo, or td to predict a policy's values.
         steps: How long to learn, such as 1e6. The default suits the environment.
         episodes: How long to learn, in episodes instead.
+        until_stable: Stop early once the policy has not changed for this many steps (episodes, with --episodes).
         seed: The same seed gives the same result. The default is a new one, which is printed.
+        resume: Go on from a saved agent, with its own environment and settings.
+        track: Measure the true error and the policy's true value along the way, for --plot and --json.
+        save: Save the agent, after Ctrl-C too.
+        csv: Write the values and the policy as a table.
     """
-    world = environment(env, env_arg)
+    if env is None and (resume is None or env_arg):
+        raise InputError("train needs ENV, an environment, such as: tdlab train cliff")
+    world = None if env is None else environment(env, env_arg)
+    for path in filter(None, [save, csv]):
+        check_writable(path)
     if plot is not None:
         from tdlab import plots
 
         plots.check_picture_path(plot)
+    agent = (
+        new_agent(world, method, seed, options) if resume is None else _resumed(resume, world, method, seed, options)
+    )
+    began, stopped = time.perf_counter(), None
+    try:
+        agent.learn(as_number(steps), as_number(episodes), track=track, until_stable=as_number(until_stable))
+    except KeyboardInterrupt as interrupt:
+        stopped = interrupt
+    seconds = time.perf_counter() - began
+    with process.saving:
+        if save is not None:
+            agent.save(save)
+        if csv is not None:
+            agent.to_csv(csv)
+    _report(agent, seconds, json, interrupted=stopped is not None)
+    if stopped:
+        raise stopped
+    if plot is not None:
+        plots.save_figure(plots.plot_agent(agent), plot)
+
+
+def new_agent(world: Any, method: str | None, seed: str | None, options: MethodOptions) -> "Agent":
     from tdlab.agents.methods import BY_NAME
 
     kind = BY_NAME[one_of("method", "q-learning" if method is None else method, BY_NAME)]
-    agent = kind(world, seed=as_number(seed), **options.keywords(world))
-    began = time.perf_counter()
-    try:
-        agent.learn(as_number(steps), as_number(episodes))
-    except KeyboardInterrupt:
-        _report(agent, time.perf_counter() - began, json, interrupted=True)
-        raise
-    _report(agent, time.perf_counter() - began, json)
-    if plot is not None:
-        plots.save_figure(plots.plot_agent(agent), plot)
+    return kind(world, seed=as_number(seed), **options.keywords(world))
+
+
+def _resumed(path: str, world: Any, method: str | None, seed: str | None, options: MethodOptions) -> "Agent":
+    """The command that began a run may be repeated, but it cannot change the run."""
+    from tdlab.agents.saving import as_keywords
+
+    agent = tdlab.load(path, world)
+    given = options.keywords(agent.env)
+    saved: dict[str, Any] = as_keywords(agent.settings) | {"method": agent.method, "seed": agent.seed}
+    asked: dict[str, Any] = saved | {"method": method or agent.method, "seed": as_number(seed or str(agent.seed))}
+    if given:
+        asked |= as_keywords(new_agent(agent.env, asked["method"], seed, options).settings)
+    for name in "method", "seed", *given:
+        key = "exploration" if name == "epsilon" else name
+        if not np.array_equal(asked.get(key, []), saved.get(key, [])):
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"{flag} cannot change on --resume; {path} was saved with {key} {saved.get(key)}")
+    return agent
 
 
 def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = False) -> None:
@@ -68,11 +118,12 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
         "episodes": agent.episodes,
         "seconds": seconds,
         "interrupted": interrupted,
+        "stable": agent.stable,
         "policy": agent.policy,
         "v": agent.v,
     } | _judge(agent, interrupted)
     if json:
-        show_json(report)
+        show_json(report | ({"curve": agent.curve.to_dict("list")} if agent._curve else {}))
         return
     objective = "average reward" if agent.settings.average_reward else f"gamma {agent.gamma:g}"
     show(f"{agent.method} on {agent.env.name}, {objective}", style="bold")
@@ -80,7 +131,8 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
     if policy is not None or report["v"] is not None:
         show_values(agent.env, report["v"], policy, reachable_only=True)
     run = f"{agent.steps:,} steps, {agent.episodes:,} episodes, {seconds:.3f} seconds, seed {agent.seed}"
-    show("", f"Stopped after {run}" if interrupted else run, report["verdict"])
+    lead = "Stopped after " if interrupted else "The policy was stable after " if agent.stable else ""
+    show("", lead + run, report["verdict"])
 
 
 def _judge(agent: "Agent", in_a_hurry: bool) -> dict[str, Any]:

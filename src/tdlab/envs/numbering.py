@@ -9,11 +9,11 @@ import numpy as np
 from tdlab.errors import InputError, one_of
 
 
-def _hashable(value: Any) -> Any:
+def hashable(value: Any) -> Any:
     """Arrays and lists as tuples, and NumPy scalars as Python's own."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
-    return tuple(map(_hashable, value)) if isinstance(value, list | tuple) else value
+    return tuple(map(hashable, value)) if isinstance(value, list | tuple) else value
 
 
 def _whole(value: Any) -> bool:
@@ -34,12 +34,12 @@ class Numbering:
             return
         if len(labels) != size:
             raise InputError(f"{kind}_labels has {len(labels):,} entries, but there are {size:,} {kind}s")
-        for index, label in enumerate(map(_hashable, labels)):
+        for index, label in enumerate(map(hashable, labels)):
             if self.numbers.setdefault(str(label) if type(label) is int else label, index) != index:
                 raise InputError(f"{kind}_labels holds {label!r} twice")
 
     def index(self, value: Any) -> int:
-        key = int(value) if isinstance(value, np.integer) else _hashable(value)
+        key = int(value) if isinstance(value, np.integer) else hashable(value)
         if isinstance(key, Hashable) and (found := self._find(key)) is not None:
             return found
         if isinstance(key, str) and self.numbers:

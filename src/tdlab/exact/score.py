@@ -132,13 +132,24 @@ def _rms_error(model: MDP, values: Any, truth: Solution, states: Array) -> float
     states = states & model.mask.any(axis=1)
     for state in np.flatnonzero(states & ~np.isfinite(values)):
         raise InputError(f"the value of state {state} is {values[state]}, not a finite number")
+    return float(rms_error(values, truth, states))
+
+
+def rms_error(values: Array, truth: Solution, states: Array) -> Any:
+    """[..., state] -> [...], over those of `states` whose true value is finite."""
     finite = states & np.isfinite(truth.v)
     if not finite.any():
-        return math.inf if states.any() else 0.0
-    error = values[finite] - truth.v[finite]
+        return np.full(values.shape[:-1], math.inf if states.any() else 0.0)
+    error = values[..., finite] - truth.v[finite]
     if truth.gain is not None:
-        error -= error.mean()  # differential values are fixed only up to a constant
-    return math.hypot(*error.tolist()) / math.sqrt(len(error))  # hypot does not overflow
+        error -= error.mean(axis=-1, keepdims=True)  # differential values are fixed only up to a constant
+    scale = abs(error).max(axis=-1, initial=1e-300)  # so that no square overflows
+    return scale * np.sqrt(((error / scale[..., None]) ** 2).mean(axis=-1))
+
+
+def states_reached(model: MDP, probabilities: Array) -> Array:
+    """(states,) where a policy can ever act."""
+    return reached(Problem.of(model, 1.0).chain(probabilities).moves, model.start)
 
 
 def _losses(probabilities: Array, optimal: Solution, often: Array) -> tuple[Loss, ...]:

@@ -1,7 +1,7 @@
 """Pictures of values, policies and learning curves, drawn with Matplotlib."""
 
-from tdlab.plots.curve import plot_history
+from tdlab.plots.curve import plot_history, plot_truth
 from tdlab.plots.pictures import plot_agent, plot_values
 from tdlab.plots.saving import check_picture_path, save_figure
 
-__all__ = ["check_picture_path", "plot_agent", "plot_history", "plot_values", "save_figure"]
+__all__ = ["check_picture_path", "plot_agent", "plot_history", "plot_truth", "plot_values", "save_figure"]

@@ -64,6 +64,21 @@ def plot_history(
     return ax
 
 
+def plot_truth(curve: "pd.DataFrame", ax: Axes | None = None) -> Axes:
+    """Draw `agent.curve`: the true error of the values, and how far the greedy policy is below optimal."""
+    ax = ax or new_figure(7, 3.5).add_subplot()
+    set_title(ax, "Against the exact answer")
+    lighten_frame(ax)
+    ax.plot(curve["steps"], curve["rms_error"], color=BLUE, label="RMS error of the values")
+    if curve["gap"].notna().any():
+        ax.plot(curve["steps"], curve["gap"], "--", color="#d55e00", label="greedy policy's gap (blank where infinite)")
+    ax.set_xlabel("step", fontsize=9)
+    ax.set_ylim(bottom=0)
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.legend(frameon=False, fontsize=8)
+    return ax
+
+
 def _running_mean(y: Array, rows: Array) -> Array:
     """The mean up to each of `rows`. The window starts short, so that the first losses are soon forgotten."""
     widest = max(len(y) // 15, 5)

@@ -10,7 +10,7 @@ from tdlab.envs.base import Environment
 from tdlab.envs.layout import Layout
 from tdlab.envs.make import make
 from tdlab.errors import InputError
-from tdlab.plots.curve import plot_history
+from tdlab.plots.curve import plot_history, plot_truth
 from tdlab.plots.grid import GridPicture, outline
 from tdlab.plots.states import MOST_BARS, draw_states, states_to_draw
 from tdlab.plots.style import Array, new_figure, set_title, shown_once
@@ -27,12 +27,18 @@ def plot_agent(agent: "Agent", ax: Any = None) -> Figure:
     `ax` is None for a new figure, one Axes for the values alone, or a pair for the values and the curve.
     """
     env = agent.env
-    axes = _new_pair(env) if ax is None else list(np.ravel(np.asarray(ax, object)))
+    axes: list[Any] = _new_pair(env) if ax is None else list(np.ravel(np.asarray(ax, object)))
     if len(axes) not in (1, 2) or not all(isinstance(one, Axes) for one in axes):
         raise InputError("ax must be one Matplotlib Axes, for the values, or a pair, for the values and the curve")
     if len(axes) == 2:
         title = "Learning curve" if agent.settings.predicts else "Learning curve, exploration included"
         plot_history(agent.history, axes[1], continuing=env.model is not None and env.model.continuing, title=title)
+    if ax is None and len(agent.curve):
+        place = axes[1].get_subplotspec().subgridspec(2, 1)
+        axes[1].set_subplotspec(place[0])
+        figure = axes[1].figure.figure
+        figure.set_figheight(figure.get_figheight() + 2)
+        plot_truth(agent.curve, figure.add_subplot(place[1]))
     title = f"{type(agent).__name__} on {env.name}, after {agent.steps:,} steps"
     plot_values(env, agent.v, None if agent.settings.predicts else agent.policy, axes[0], title)
     return shown_once(axes[0].figure.figure)

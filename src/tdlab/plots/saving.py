@@ -1,12 +1,11 @@
 """Writing a figure to a file."""
 
-import os
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from tdlab.errors import InputError
-from tdlab.files import FilePath, replacing
+from tdlab.files import FilePath, check_writable, replacing
 
 SUFFIXES = [".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp", ".tif", ".tiff"]
 
@@ -16,10 +15,7 @@ def check_picture_path(path: FilePath) -> None:
     target = Path(path)
     if target.suffix.lower() not in SUFFIXES:
         raise InputError(f"cannot write {path}: a picture's name must end in one of {', '.join(SUFFIXES)}")
-    if os.path.isdir(target):  # noqa: PTH112  (Path.is_dir raises on a name that is too long)
-        raise InputError(f"cannot write {path}: it is a folder")
-    if not os.access(target.resolve().parent, os.W_OK | os.X_OK):
-        raise InputError(f"cannot write {path}: its folder is missing or read-only")
+    check_writable(path)
 
 
 def save_figure(figure: Figure, path: FilePath, dpi: float = 150) -> None:

@@ -1,0 +1,94 @@
+"""Looking at an agent while it learns: its true error, and whether its policy has stopped changing."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tdlab.agents.settings import Settings
+from tdlab.envs.base import Environment
+from tdlab.errors import InputError, NoFiniteAnswer
+from tdlab.exact.policies import as_probabilities
+from tdlab.exact.ties import greedy_policy
+from tdlab.jit import Array
+
+if TYPE_CHECKING:
+    from tdlab.agents.agent import Agent
+
+CURVE_COLUMNS = ["steps", "episodes", "rms_error", "start_value", "gap"]
+CURVE_POINTS = 100
+LOOKS = 20  # at the policy, within the time for which it must be stable
+
+
+class Truth:
+    """The exact values that a method should reach, to measure its tables against."""
+
+    def __init__(self, env: Environment, settings: Settings) -> None:
+        from tdlab.exact.score import states_reached
+        from tdlab.exact.solve import solve
+
+        if env.model is None:
+            raise InputError(f"{env.name} has no known model, so there is no true error to track")
+        self.model, self.gamma = env.model, settings.gamma
+        self.objective: dict[str, Any] = {"gamma": settings.gamma, "average_reward": settings.average_reward}
+        given = settings.given_policy
+        self.policy = None if given is None else as_probabilities(given, self.model.mask)
+        self.solution = solve(self.model, policy=self.policy, **self.objective)
+        self.states = self.model.reachable if self.policy is None else states_reached(self.model, self.policy)
+        self.known: dict[bytes, float] = {}
+
+    def rms_error(self, q: Array) -> Any:
+        """[..., state, action] -> [...]"""
+        from tdlab.exact.score import rms_error
+
+        v = q.max(axis=-1) if self.policy is None else (self.policy * np.where(self.policy > 0, q, 0)).sum(axis=-1)
+        return rms_error(v, self.solution, self.states)
+
+    def start_value(self, q: Array) -> float:
+        """The exact value of a table's greedy policy, or of the given policy."""
+        from tdlab.exact.solve import solve
+
+        if self.policy is not None:
+            return self.solution.start_value
+        policy = greedy_policy(q, self.model, self.gamma)
+        if (key := policy.tobytes()) not in self.known:
+            if len(self.known) * len(key) > 20_000_000:
+                self.known.clear()
+            try:
+                self.known[key] = solve(self.model, policy=policy, **self.objective).start_value
+            except NoFiniteAnswer:
+                self.known[key] = np.nan
+        return self.known[key]
+
+    def gap(self, start_value: Any) -> Any:
+        return np.maximum(self.solution.start_value - start_value, 0) if self.policy is None else np.nan * start_value
+
+
+class Curve:
+    """Adds a row to the agent's curve at each look."""
+
+    def __init__(self, agent: "Agent", every: int) -> None:
+        self.agent, self.every, self.truth = agent, every, Truth(agent.env, agent.settings)
+
+    def look(self, now: int) -> bool:
+        agent, truth, q = self.agent, self.truth, self.agent.q
+        if not agent._curve or agent._curve[-1][0] < agent.steps:
+            value = truth.start_value(q)
+            agent._curve.append(
+                [agent.steps, agent.episodes, float(truth.rms_error(q)), value, float(truth.gap(value))]
+            )
+        return False
+
+
+class Stability:
+    """Says when the greedy policy has been the same at every look for a given time."""
+
+    def __init__(self, agent: "Agent", duration: int) -> None:
+        if agent.settings.given_policy is not None:
+            raise InputError("until_stable has no meaning for a given policy, which never changes")
+        self.agent, self.duration, self.every = agent, duration, max(1, duration // LOOKS)
+        self.policy, self.since = np.empty(0), 0
+
+    def look(self, now: int) -> bool:
+        if not np.array_equal(policy := self.agent.q.argmax(axis=1), self.policy):
+            self.policy, self.since = policy, now
+        return now - self.since >= self.duration

@@ -1,0 +1,40 @@
+"""`tdlab evaluate`: try a saved agent out."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import tdlab
+from tdlab.cli.options import Count, EnvArgs, Json, environment
+from tdlab.cli.output import show, show_json
+from tdlab.cli.parsing import as_number
+
+
+def evaluate(
+    file: str,
+    /,
+    *,
+    episodes: Count = "1000",
+    max_steps: Count = None,
+    seed: Count = None,
+    env: Annotated[str | None, Parameter(metavar="ENV")] = None,
+    env_arg: EnvArgs = (),
+    json: Json = False,
+) -> None:
+    """Play a saved agent's greedy policy, and report its mean return.
+
+    Args:
+        file: An agent saved by 'tdlab train --save'.
+        episodes: How many to play. The default is 1000.
+        max_steps: Cut episodes off here. The default is the environment's limit, else 10,000.
+        seed: The default follows from the agent's own.
+        env: The environment, where that is your own code.
+    """
+    agent = tdlab.load(file, None if env is None else environment(env, env_arg))
+    result = tdlab.evaluate(agent, as_number(episodes), max_steps=as_number(max_steps), seed=as_number(seed))
+    if json:
+        figures = {name: getattr(result, name) for name in ("mean", "interval", "cut_off", "max_steps")}
+        show_json({"env": agent.env.name, "episodes": len(result.returns)} | figures)
+        return
+    show(f"{agent.method} on {agent.env.name}, after {agent.steps:,} steps", style="bold")
+    show(str(result))
