@@ -1,8 +1,10 @@
 """The multi-step methods, as a share of one-step speed."""
 
+from functools import partial
+
 import tdlab as td
 from benchmarks.single import TEXTBOOK, learning
-from benchmarks.timing import one_core, race, show
+from benchmarks.timing import one_core, race, rate, show
 
 METHODS = {
     "Sarsa": (td.Sarsa, {}),
@@ -26,12 +28,11 @@ def main() -> None:
     taxi = td.make("Taxi-v4")
     with one_core():
         rates = race({name: learning(m, taxi, 4, 1_000_000, **TEXTBOOK, **more) for name, (m, more) in METHODS.items()})
-    rows = ([name, rate / 1e6, rate / rates["Sarsa"]] for name, rate in rates.items())
+    rows = ([name, speed / 1e6, speed / rates["Sarsa"]] for name, speed in rates.items())
     show("The family on Taxi, one run", ["method", "M steps/s", "share of one-step"], *rows)
 
-    grids = {f"{side**2:,}": open_grid(side) for side in (100, 316, 1000)}
+    agents = {f"{side**2:,}": td.Sarsa(open_grid(side), **TEXTBOOK, lam=0.9, seed=0) for side in (316, 1000)}
     with one_core():
-        rates = race(
-            {size: learning(td.Sarsa, grid, 1, 2_000_000, **TEXTBOOK, lam=0.9) for size, grid in grids.items()}
-        )
-    show("Sarsa, lam=0.9, on open grids", ["states", "M steps/s"], *([size, r / 1e6] for size, r in rates.items()))
+        rates = race({size: rate(partial(agent.learn, 10**6), 10**6) for size, agent in agents.items()})
+    rows = ([size, speed / 1e6] for size, speed in rates.items())
+    show("Sarsa, lam=0.9, in 200-step walks on open grids", ["states", "M steps/s"], *rows)

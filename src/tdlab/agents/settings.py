@@ -112,8 +112,8 @@ def settle(method: str, env: Environment, keywords: dict[str, Any]) -> Settings:
         policy = "random" if policy is None else policy
         _require_coverage(policy, behavior, env)
 
-    textbook = predicts or bool(given.keys() & {"epsilon", "exploration"})
-    by_default = not textbook and keywords.get("practice") is None and "exploring_starts" not in given
+    textbook = predicts or bool(given.keys() & {"epsilon", "exploration", "exploring_starts"})
+    by_default = not textbook and keywords.get("practice") is None
     practice = "practice" in given or (by_default and defaults.practice(env))
     average = "average_reward" in given
     gamma = 1.0 if average else number("gamma", given.get("gamma", env.gamma), 0, 1)
@@ -122,7 +122,7 @@ def settle(method: str, env: Environment, keywords: dict[str, Any]) -> Settings:
     has_traces = "lam" in given and "n" not in given
     # Accumulating traces overshoot under the default step sizes, which begin at 1.
     trace = given.get("trace", "accumulating" if "alpha" in given else "replacing")
-    return Settings(
+    settings = Settings(
         method=method,
         predicts=predicts,
         alpha=choices.schedule("alpha", alpha, high=1, positive=True),
@@ -143,6 +143,8 @@ def settle(method: str, env: Environment, keywords: dict[str, Any]) -> Settings:
         exploring_starts="exploring_starts" in given,
         practice=practice,
     )
+    _refuse_unsuited(settings, env, given)
+    return settings
 
 
 def _given(method: str, keywords: dict[str, Any]) -> dict[str, Any]:
@@ -190,6 +192,15 @@ def _refuse_meaningless(
             raise InputError(f"{name} has no meaning here: {reason}")
     if method == "monte-carlo" and endless:
         raise InputError(f"monte-carlo needs episodes, and {env.name} never ends; give it a limit or use a TD method")
+
+
+def _refuse_unsuited(settings: Settings, env: Environment, given: dict[str, Any]) -> None:
+    if settings.method == "monte-carlo" and settings.greedy_target and isinstance(settings.exploration, choices.UCB):
+        raise InputError("exploration by ucb is not random, so importance sampling cannot correct for it; use epsilon")
+    exploring = "epsilon" if "epsilon" in given else "exploration"
+    for name, choice in [("alpha", settings.alpha), ("beta", settings.beta), (exploring, settings.exploration)]:
+        if choices.counts_episodes(choice) and env.model and env.model.continuing:
+            raise InputError(f"{name} is scheduled by episodes, but {env.name} never ends; schedule it by steps")
 
 
 def _correction(method: str, given: dict[str, Any], *, greedy: bool, off_policy: bool) -> str | None:

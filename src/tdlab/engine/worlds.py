@@ -81,7 +81,8 @@ class Noisy(NamedTuple):
 
     def step(self, run: Record, state: int, action: int, draw: int) -> tuple[int, float, bool]:
         next_state, reward, terminated = self.model.step(run, state, action, draw)
-        if deviation := self.deviations[state * self.model.actions + action]:
+        deviation = self.deviations[state * self.model.actions + action]
+        if deviation:
             radius, angle = acting_draws(run)
             reward += deviation * math.sqrt(-2 * math.log((radius + 0.5) / SPAN)) * math.cos(math.tau * angle / SPAN)
         return next_state, reward, terminated

@@ -73,9 +73,9 @@ def plot_truth(curve: "pd.DataFrame", ax: Axes | None = None) -> Axes:
     if curve["gap"].notna().any():
         ax.plot(curve["steps"], curve["gap"], "--", color="#d55e00", label="greedy policy's gap (blank where infinite)")
     ax.set_xlabel("step", fontsize=9)
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, 1.25 * ax.get_ylim()[1])  # room for the legend
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-    ax.legend(frameon=False, fontsize=8)
+    ax.legend(frameon=False, fontsize=8, loc="upper right")
     return ax
 
 
