@@ -115,12 +115,18 @@ def schedule(name: str, value: Any, *, low: float = 0, high: float = float("inf"
     """A number or a schedule that stays between `low` and `high`."""
     if isinstance(value, str):
         kinds = (LinearDecay, ExponentialDecay, VisitDecay)
-        value = VisitDecay() if value.strip().lower() == "1/n" else _read(name, value, kinds)
+        value = VisitDecay() if value.replace(" ", "").lower() == "1/n" else _read(name, value, kinds)
     if not isinstance(value, LinearDecay | ExponentialDecay | VisitDecay):
         return number(name, value, low, high, above=positive)
     number(f"the start of {name}", value.start, low, high, above=positive)
     number(f"the end of {name}", value.end, low, high)
     return value
+
+
+def counts_episodes(choice: Any) -> bool:
+    """Whether this is, or holds, a schedule whose unit is the episode."""
+    parts = vars(choice) if isinstance(choice, Spelled) else {}
+    return bool(parts.get("episodes")) or parts.get("per") == "episode" or any(map(counts_episodes, parts.values()))
 
 
 def exploration(value: Any) -> Exploration:
@@ -144,6 +150,8 @@ def _read(name: str, text: str, kinds: tuple[type[Spelled], ...]) -> Any:
         by_word = {kind.word: kind for kind in kinds}
         kind = by_word[one_of(name if name == "exploration" else f"{name} schedule", word.strip(), by_word)]
         call: Any = ast.parse(f"f({rest or ')'}", mode="eval").body
+        if not isinstance(getattr(call, "func", None), ast.Name):
+            raise ValueError("something follows the closing bracket")
         return kind(*map(argument, call.args), **{keyword.arg: argument(keyword.value) for keyword in call.keywords})
     except InputError:
         raise

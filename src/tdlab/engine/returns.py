@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdlab.engine.learner import Learner, bounded
+from tdlab.engine.one_step import move_if_bounded
 from tdlab.engine.runs import STEP_FIELDS, Step, read_step, write_step
 from tdlab.engine.targets import SAMPLED
 from tdlab.engine.values import Roles
@@ -12,6 +13,7 @@ from tdlab.jit import Array, Record, part
 
 # `rest` is the return from the next state on, and `weight` the importance of the update.
 WAITING = np.dtype([*STEP_FIELDS, ("mu", "f8"), ("rest", "f8"), ("weight", "f8")], align=True)
+LIGHTEST = 1e-300  # a return with less weight is skipped, as 1 / weight could overflow
 
 
 @part
@@ -60,9 +62,7 @@ class NStep(NamedTuple):
             later.rest = rest
         for age in range(updates):
             oldest = self.window.waiting(run, age)
-            if bounded(run, oldest.rest):
-                step = read_step(oldest)
-                learner.move(q, run, step, oldest.rest, learner.own_weight(run, step, oldest.mu), 1.0)
+            move_if_bounded(learner, q, run, read_step(oldest), oldest.rest, oldest.mu)
         run.oldest += updates
         run.held -= updates
 
@@ -117,6 +117,6 @@ class WholeEpisode(NamedTuple):
     def average_in(self, learner: Learner, q: Roles, run: Record, waiting: Record) -> None:
         """Weighted sampling counts a return `weight` times (5.8). Ordinary sampling scales it, and counts it once."""
         scale, times = (1.0, waiting.weight) if self.weighted else (waiting.weight, 1.0)
-        if times:
+        if times > LIGHTEST:
             waiting.reward *= scale
             learner.move(q, run, read_step(waiting), scale * waiting.rest, times, times)

@@ -91,6 +91,10 @@ class Discounted(NamedTuple):
     def backup(self, run: Record, reward: float, rest: float) -> float:
         return reward + self.gamma * rest
 
+    def is_stable(self) -> bool:
+        """Whether one-step updates with alpha <= 1 can never blow up."""
+        return True
+
     def settle(self, run: Record, error: float) -> None:
         pass
 
@@ -104,6 +108,9 @@ class Differential(NamedTuple):
 
     def backup(self, run: Record, reward: float, rest: float) -> float:
         return reward - run.average_reward + rest
+
+    def is_stable(self) -> bool:
+        return False
 
     def settle(self, run: Record, error: float) -> None:
         run.average_reward += self.beta.visit(run, run.index, 1.0) * error
