@@ -29,3 +29,21 @@ def random_model(seed=0, states=6, actions=3, *, masked=False, ending=0.15, limi
             odds = np.append(rng.dirichlet(np.ones(3)) * (1 - ending), ending)
             rows += [(state, action, p, rng.integers(states), rng.normal(), i == 3) for i, p in enumerate(odds)]
     return model(rows, states=states, actions=actions, limit=limit, gamma=gamma)
+
+
+def mixing_model(states=4, actions=3, *, masked=False, ending=0.3, **keywords):
+    """Any action can lead anywhere, so that every policy visits every state often. Some actions pay clearly more."""
+    rng, rows = np.random.default_rng(0), []
+    for state in range(states):
+        pay = rng.permutation(np.linspace(-1, 1, actions)) + rng.uniform(-0.5, 0.5)
+        for action in set(range(actions)) - {state % actions if masked else None}:
+            odds = rng.dirichlet(np.full(states, 4)) * (1 - ending)
+            rows += [(state, action, p, to, pay[action] + rng.normal(0, 0.3), False) for to, p in enumerate(odds)]
+            rows += [(state, action, ending, 0, pay[action], True)] if ending else []
+    return model(rows, **keywords)
+
+
+def random_policy(env, seed=0):
+    """(states, actions) uneven probabilities, none of them tiny, for the legal actions."""
+    odds = np.random.default_rng(seed).uniform(1, 4, env.mask.shape) * env.mask
+    return odds / odds.sum(axis=1, keepdims=True)
