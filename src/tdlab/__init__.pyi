@@ -16,6 +16,7 @@ from .agents.verdict import check as check
 from .envs.grid import GridWorld as GridWorld
 from .envs.make import make as make
 from .envs.mdp import MDP as MDP
+from .envs.simulator import Simulator as Simulator
 from .errors import Diverged as Diverged
 from .errors import InputError as InputError
 from .errors import NoFiniteAnswer as NoFiniteAnswer

@@ -3,8 +3,11 @@
 import difflib
 import math
 import numbers
+import os
 from collections.abc import Iterable
 from typing import Any
+
+LARGEST_VALUE = 1e80  # of a reward or an initial value, so that no sum of them overflows
 
 
 class InputError(ValueError):
@@ -56,3 +59,9 @@ def flag(name: str, value: Any) -> bool:
     if isinstance(value, str) or value not in (True, False):
         raise InputError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def require_room(what: str, size: int) -> None:
+    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+    if size > 0.8 * machine:
+        raise InputError(f"{what} would bring memory to {size / 1e9:,.1f} GB; this machine has {machine / 1e9:.0f} GB")

@@ -8,10 +8,10 @@ import numpy as np
 from tdlab.agents import defaults, history, tracking
 from tdlab.agents.batch import NEVER, Batch
 from tdlab.agents.pacing import Pace
-from tdlab.agents.settings import LARGEST_VALUE, Keywords, settle
+from tdlab.agents.settings import Keywords, settle
 from tdlab.engine.runs import DIVERGED
 from tdlab.envs.make import make
-from tdlab.errors import Diverged, InputError, count, number
+from tdlab.errors import LARGEST_VALUE, Diverged, InputError, count, number
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.ties import greedy_policy
 from tdlab.files import FilePath, write_csv

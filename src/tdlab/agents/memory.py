@@ -1,12 +1,11 @@
 """The arrays that a batch of runs changes, by name, so that they can be saved, restored and grown."""
 
 import math
-import os
 from typing import Any
 
 import numpy as np
 
-from tdlab.errors import InputError
+from tdlab.errors import require_room
 from tdlab.jit import Array
 
 CACHE_LINE = 64
@@ -32,9 +31,3 @@ class Memory(dict[str, Array]):
     @property
     def size(self) -> int:
         return sum(array.nbytes for array in self.values())
-
-
-def require_room(what: str, size: int) -> None:
-    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
-    if size > 0.8 * machine:
-        raise InputError(f"{what} would bring memory to {size / 1e9:,.1f} GB; this machine has {machine / 1e9:.0f} GB")

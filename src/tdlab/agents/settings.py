@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from tdlab.agents import choices, defaults
 from tdlab.agents.choices import EpsilonGreedy, Exploration, Schedule, VisitDecay
 from tdlab.envs.base import Environment
-from tdlab.errors import InputError, count, flag, number, one_of
+from tdlab.errors import LARGEST_VALUE, InputError, count, flag, number, one_of
 from tdlab.exact.policies import as_probabilities
 
 
@@ -46,7 +46,6 @@ METHODS = {  # what each takes besides alpha, gamma and q0
     "td": {*_BOOTSTRAPPING, "correction", "policy", "behavior"},
     "monte-carlo": {*_EXPLORING, "policy", "behavior", "visits", "sampling", "exploring_starts"},
 }
-LARGEST_VALUE = 1e80
 VISITS = ("first", "every")
 TRACES = ("accumulating", "replacing", "dutch")
 CORRECTIONS = ("watkins", "tree-backup", "retrace", "importance")

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tdlab.agents.batch import UNSEEN
-from tdlab.agents.memory import require_room
 from tdlab.engine.witnesses import STEP, UPDATE, Notebook
+from tdlab.errors import require_room
 from tdlab.jit import Array
 
 if TYPE_CHECKING:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
+import numpy as np
 
 if TYPE_CHECKING:
     from tdlab.envs.mdp import MDP
@@ -16,6 +17,19 @@ class Environment(gymnasium.Env[Any, Any]):
     n_actions: int
     gamma: float = 0.99  # the discount that methods use when given none
     limit: int | None = None  # an episode is cut off after this many steps
+    route: str = "compiled from its table"  # how it runs, and why
+    mask: Any = None  # (states, actions) true where legal, if that is known ahead
+    masked: bool = False  # whether some state has both legal and illegal actions
+    continuing: bool = False  # whether it is known that no episode ever ends
+    grows: bool = False  # whether states get their rows as they appear
+
+    def __repr__(self) -> str:
+        limit = f", limit {self.limit:,}" if self.limit else ""
+        states = f"{self.n_states:,} states{' so far' * self.grows}"
+        route = "" if self.model else f"; {self.route}"
+        return f"<{self.name}: {states}, {self.n_actions} actions, gamma {self.gamma:g}{limit}{route}>"
+
+    __str__ = __repr__
 
     @property
     def model(self) -> "MDP | None":
@@ -29,6 +43,17 @@ class Environment(gymnasium.Env[Any, Any]):
     def action_index(self, action: Any) -> int:
         """The table column for an action."""
         raise NotImplementedError
+
+    def action_at(self, column: int) -> Any:
+        """The action that `step` takes for a table column."""
+        return column
+
+    def legal_pairs(self) -> Any:
+        """(states, actions)"""
+        return np.ones((self.n_states, self.n_actions), bool) if self.mask is None else self.mask
+
+    def _info(self, state: int) -> dict[str, Any]:
+        return {"action_mask": self.mask[state].astype(np.int8)} if self.masked else {}
 
     def state_label(self, state: int) -> Any:
         """The user's own name for a table row."""

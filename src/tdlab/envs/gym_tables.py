@@ -36,12 +36,12 @@ def name_of(env: gymnasium.Env[Any, Any]) -> str:
 
 def why_not_a_table(env: gymnasium.Env[Any, Any]) -> str | None:
     """Why `env` may not behave as its transition table says, or None where the table is the truth."""
-    *wrappers, core = _layers(env)
+    *wrappers, core = layers(env)
     for wrapper in wrappers:
         if type(wrapper) not in HARMLESS_WRAPPERS:
             return f"its {type(wrapper).__name__} wrapper can change what the transition table says"
     if _kind(core) not in (*ACTIONS, BLACKJACK) and type(core) not in (MDP, GridWorld, ForgivingMDP):
-        return f"its class {type(core).__name__} is not exactly Gymnasium's Taxi, FrozenLake, CliffWalking or Blackjack"
+        return f"its class {type(core).__name__} is not exactly one whose transition table tdlab knows"
     for layer in *wrappers, core:
         for name in vars(layer):
             if callable(getattr(type(layer), name, None)):
@@ -53,7 +53,7 @@ def why_not_a_table(env: gymnasium.Env[Any, Any]) -> str | None:
 
 def read_table(env: gymnasium.Env[Any, Any], *, mask: bool = False) -> MDP:
     """The model of an environment that `why_not_a_table` accepts. `mask` makes Taxi's advice binding."""
-    *wrappers, core = _layers(env)
+    *wrappers, core = layers(env)
     kind = _kind(core)
     if flag("mask", mask) and kind != TAXI:
         raise InputError(f"mask=True applies Taxi's action mask, and {name_of(env)} has none to apply")
@@ -95,8 +95,8 @@ def read_table(env: gymnasium.Env[Any, Any], *, mask: bool = False) -> MDP:
         raise InputError(f"{name_of(env)}: {error}") from None
 
 
-def _layers(env: Any) -> list[Any]:
-    return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+def layers(env: Any) -> list[Any]:
+    return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 
 
 def _kind(core: Any) -> str:

@@ -1,6 +1,7 @@
 """One way in for every kind of environment."""
 
 import inspect
+import os
 from typing import Any
 
 import gymnasium
@@ -8,10 +9,12 @@ import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
 from tdlab.envs.base import Environment
+from tdlab.envs.bridge import LEGACY, Bridge
 from tdlab.envs.catalogue import BUILT_IN, build
 from tdlab.envs.grid import GridWorld
-from tdlab.envs.gym_tables import name_of, read_table, why_not_a_table
+from tdlab.envs.gym_tables import read_table, why_not_a_table
 from tdlab.envs.maps import names_a_file
+from tdlab.envs.scripts import SCRIPT, from_script
 from tdlab.errors import InputError, count, flag, one_of
 
 _BUILT_IN_IDS = {f"tdlab/{name}-v0": name for name in BUILT_IN}
@@ -20,11 +23,15 @@ _BUILT_IN_IDS = {f"tdlab/{name}-v0": name for name in BUILT_IN}
 def make(source: Any, /, **keywords: Any) -> Environment:
     """The environment for a built-in name, a Gymnasium id or instance, a map file, or a map of several lines.
 
-    Keywords go to the grid or to Gymnasium. `mask=True` makes Taxi's advisory action mask binding.
+    A file may be a grid map, a model, or problem.py:env. Keywords go to the grid or to Gymnasium. `mask=True` makes
+    info["action_mask"] binding.
     """
+    if isinstance(source, str | os.PathLike) and (script := SCRIPT.fullmatch(os.fspath(source))):
+        found = from_script(script[1], script[2], keywords)
+        return make(found, **keywords)
     if isinstance(source, str) and source in gymnasium.registry and source not in BUILT_IN | _BUILT_IN_IDS:
-        mask = keywords.pop("mask", False)
-        return _from_gymnasium(_instance(source, keywords), mask)
+        recipe, mask = [source, dict(keywords)], keywords.pop("mask", False)
+        return _from_gymnasium(_instance(source, keywords), mask, recipe)
     if isinstance(source, gymnasium.Env):
         mask = False if isinstance(source, Environment) else keywords.pop("mask", False)
         if keywords:
@@ -45,13 +52,18 @@ def make(source: Any, /, **keywords: Any) -> Environment:
             one_of("environment", source, [*BUILT_IN, *(key for key in gymnasium.registry if key not in _BUILT_IN_IDS)])
     if isinstance(source, str | list | tuple | np.ndarray) or names_a_file(source):
         return GridWorld(source, **keywords)
+    if isinstance(source, gymnasium.vector.VectorEnv):
+        raise InputError("a vector environment hides where its episodes end; pass one of its environments instead")
+    if hasattr(source, "step") and not isinstance(source, type):
+        raise InputError(f"{type(source).__name__} is not a gymnasium.Env; subclass that. Perhaps it {LEGACY}")
     raise InputError(f"an environment is a name, a map, a file or a gymnasium.Env, not {type(source).__name__}")
 
 
-def _from_gymnasium(env: gymnasium.Env[Any, Any], mask: bool) -> Environment:
+def _from_gymnasium(env: gymnasium.Env[Any, Any], mask: bool | str, recipe: Any = None) -> Environment:
+    key = mask if isinstance(mask, str) else "action_mask" if flag("mask", mask) else None
     if reason := why_not_a_table(env):
-        raise InputError(f"cannot use {name_of(env)}: {reason}")
-    return read_table(env, mask=mask)
+        return Bridge(env, reason, key, recipe)
+    return read_table(env, mask=key is not None)
 
 
 def _instance(env_id: str, keywords: dict[str, Any]) -> gymnasium.Env[Any, Any]:

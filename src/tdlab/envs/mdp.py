@@ -74,12 +74,6 @@ class MDP(Environment):
         self._state: int | None = None  # None between episodes
         self._elapsed = 0
 
-    def __repr__(self) -> str:
-        limit = f", limit {self.limit:,}" if self.limit else ""
-        return f"<{self.name}: {self.n_states:,} states, {self.n_actions} actions, gamma {self.gamma:g}{limit}>"
-
-    __str__ = __repr__
-
     @property
     def model(self) -> "MDP":
         return self
@@ -98,7 +92,7 @@ class MDP(Environment):
         return found[:hub]
 
     @cached_property
-    def masked(self) -> bool:
+    def masked(self) -> bool:  # type: ignore[override]
         """Whether some state has both legal and illegal actions."""
         return bool((self.mask.any(axis=1) != self.mask.all(axis=1)).any())
 
@@ -108,7 +102,7 @@ class MDP(Environment):
         return np.repeat(np.arange(self.mask.size, dtype=np.int64), np.diff(self.first))
 
     @cached_property
-    def continuing(self) -> bool:
+    def continuing(self) -> bool:  # type: ignore[override]
         """Whether no episode can ever end."""
         if self.limit is not None:
             return False
@@ -168,9 +162,6 @@ class MDP(Environment):
 
     def _draw(self, cumulative: NDArray[np.float64]) -> int:
         return int(cumulative.searchsorted(self.np_random.random() * cumulative[-1], side="right"))
-
-    def _info(self, state: int) -> dict[str, Any]:
-        return {"action_mask": self.mask[state].astype(np.int8)} if self.masked else {}
 
     def _place(self, pair: Any) -> str:
         state, action = divmod(int(pair), self.n_actions)
