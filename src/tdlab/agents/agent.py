@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 import numpy as np
 
 from tdlab.agents import defaults, history, tracking
+from tdlab.agents.assembly import barring, capacity
 from tdlab.agents.batch import NEVER, Batch
 from tdlab.agents.pacing import Pace
 from tdlab.agents.settings import Keywords, settle
@@ -30,14 +31,23 @@ class Agent:
     method: ClassVar[str]
 
     def __init__(self, env: Any, *, seed: int | None = None, **keywords: Unpack[Keywords]) -> None:
-        self.env = make(env)
-        self.settings = settle(self.method, self.env, dict(keywords))
-        self.seed = secrets.randbits(32) if seed is None else count("seed", seed, high=2**64 - 1)
-        self._batch = Batch(self.env, self.settings, [self.seed], rows=history.FIRST_ROWS)
+        env = make(env)
+        settings = settle(self.method, env, dict(keywords))
+        seed = secrets.randbits(32) if seed is None else count("seed", seed, high=2**64 - 1)
+        self._adopt(Batch(env, settings, [seed], rows=history.FIRST_ROWS))
+
+    @classmethod
+    def _around(cls, batch: Batch) -> Self:
+        agent = cls.__new__(cls)
+        agent._adopt(batch)
+        return agent
+
+    def _adopt(self, batch: Batch) -> None:
+        self.env, self.settings, self.seed, self._batch = batch.env, batch.settings, int(batch.seeds[0]), batch
         self.stable = False  # whether until_stable stopped the latest call of learn
         self._masks_given = False
+        batch.runs["last_episode"] = history.capacity(batch)
         self._curve: list[list[float]] = []
-        self._make_room()
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} on {self.env.name}: {self.steps:,} steps, {self.episodes:,} episodes>"
@@ -58,7 +68,7 @@ class Agent:
     @property
     def q(self) -> Array:
         """(states, actions), with -inf for illegal actions; prediction has one column. A read-only snapshot."""
-        return _read_only(self._batch.values(0))
+        return _read_only(self._covering().values(0))
 
     @property
     def v(self) -> Array:
@@ -77,11 +87,16 @@ class Agent:
         """(states, actions) probabilities of the given policy whose values are learned."""
         if (policy := self.settings.given_policy) is None:
             raise AttributeError("this agent learns its own policy; see agent.policy")
-        return as_probabilities(policy, self._batch.legal() if isinstance(policy, str) else policy > 0)
+        return as_probabilities(policy, self._covering().legal() if isinstance(policy, str) else policy > 0)
 
     @property
     def saw_reward(self) -> bool:
         return bool(self._batch.history["reward"].any() or self._batch.runs["episode_return"].any())
+
+    @property
+    def states(self) -> list[Any]:
+        """The label of each row of `q`."""
+        return list(map(self.env.state_label, range(self.env.n_states)))
 
     @property
     def history(self) -> "pd.DataFrame":
@@ -131,6 +146,7 @@ class Agent:
             raise InputError("give steps or episodes, not both")
         if episodes is not None and self._batch.episodes.endless:
             raise InputError(f"{self.env.name} never ends, so it has no episodes to count; give steps")
+        self._batch.connect()
         if steps is None and episodes is None:
             steps = defaults.steps(self.env, 1 + self.settings.planning)
         unit = "steps" if episodes is None else "episodes"
@@ -170,12 +186,14 @@ class Agent:
     def act(self, observation: Any, *, mask: Any = None, greedy: bool = False) -> Any:
         """Choose an action. `mask` is true for each legal one; `greedy` does not explore."""
         state = self.env.state_index(observation)
+        if state >= self._batch.states:
+            self._covering()
         if mask is not None or self._masks_given:
             self._restrict(state, mask)
         action = self._batch.act(state, greedy)
         if action < 0:  # a tie among greedy actions, of which this is the first
             action = int(self.policy[state]) if self.gamma == 1 or self.settings.predicts else ~action
-        return action
+        return self.env.action_at(action)
 
     def update(
         self,
@@ -199,18 +217,22 @@ class Agent:
         action, next_action = env.action_index(action), -1 if next_action is None else env.action_index(next_action)
         if not (isinstance(reward, float | int) and -LARGEST_VALUE < reward < LARGEST_VALUE):
             reward = number("reward", np.asarray(reward).tolist(), -LARGEST_VALUE, LARGEST_VALUE)
+        if env.grows:
+            self._covering()
         if next_mask is not None and not terminated:
             self._restrict(next_state, next_mask)
         while True:
             error = self._batch.update(state, action, reward, next_state, terminated, truncated, next_action)
             if error == error:
                 return error
+            if self._batch.runs["episodes"][0] < self._batch.runs["last_episode"][0]:
+                self._batch.runs["status"] = DIVERGED  # the history was not full, so the NaN is real
             self._make_room()
 
     def probabilities(self, observation: Any) -> Array:
         """(actions,) the chance that `act` now chooses each."""
         state = self.env.state_index(observation)
-        return np.array([self._batch.probability(state, action) for action in range(self.env.n_actions)])
+        return np.array([self._covering().probability(state, action) for action in range(self.env.n_actions)])
 
     def plot(self, ax: Any = None) -> "Figure":
         """Draw the values with the policy, and the learning curve. `ax` is one Axes for the values, or a pair."""
@@ -222,21 +244,31 @@ class Agent:
         while (left := goal - getattr(self, unit)) > 0:
             self._make_room(goal if unit == "episodes" else NEVER)
             run = self._batch.runs[0]
-            if unit == "episodes" and run["steps"] - run["episode_began"] > LONGEST_EPISODE:
+            longest = LONGEST_EPISODE // (1 if self.env.route.startswith("compiled") else 100)
+            if unit == "episodes" and run["steps"] - run["episode_began"] > longest:
                 raise InputError(
-                    f"an episode has not ended in {LONGEST_EPISODE:,} steps; make sure that the end can be reached, "
+                    f"an episode has not ended in {longest:,} steps; make sure that the end can be reached, "
                     "explore more, or give steps"
                 )
             before = self.steps
-            self._batch.advance(min(pace.steps, left) if unit == "steps" else pace.steps)
+            milestone = NEVER if self.env.model else tracking.next_milestone(before)
+            self._batch.advance(min(pace.steps, milestone - before, left if unit == "steps" else NEVER))
+            if self.steps == milestone:
+                tracking.keep_policy(self)
             pace.lap(self.steps - before, getattr(self, unit))
         self._raise_if_diverged()
 
     def _make_room(self, last_episode: int = NEVER) -> None:
         """Let a run that has paused go on, if it can."""
         self._raise_if_diverged()
-        self._batch = history.with_room(self._batch)
+        self._batch = history.with_room(self._covering())
         self._batch.runs["last_episode"] = min(history.capacity(self._batch), last_episode)
+
+    def _covering(self) -> Batch:
+        """The batch, first enlarged if new states are filling its table."""
+        if self.env.grows and capacity(self.env) > self._batch.states:
+            self._batch = self._batch.rebuilt()
+        return self._batch
 
     def _raise_if_diverged(self) -> None:
         if self._batch.runs["status"][0] == DIVERGED:
@@ -247,8 +279,8 @@ class Agent:
 
     def _restrict(self, state: int, mask: Any) -> None:
         """Make `mask` say which actions are legal in a state, among those that the environment allows."""
-        model, actions = self.env.model, self.env.n_actions
-        legal = model.mask[state] if model and model.mask[state].any() else np.ones(actions, bool)
+        actions, settings = self.env.n_actions, self.settings
+        legal = np.ones(actions, bool) if self.env.mask is None else barring(self.env.mask[state]) == 0
         if mask is not None:
             given = np.asarray(mask)
             if given.shape != (actions,) or not ((given == 0) | (given == 1)).all():
@@ -256,6 +288,9 @@ class Agent:
             legal = legal & (given == 1)
             if not legal.any():
                 raise InputError(f"the mask leaves no legal action in state {self.env.state_label(state)}")
+            for policy in settings.policy, settings.behavior:
+                if isinstance(policy, np.ndarray) and policy[state].any() and not policy[state, legal].any():
+                    raise InputError(f"the mask bars every action of the policy in state {self.env.state_label(state)}")
         if "barred" not in self._batch.memory:
             self._batch = self._batch.rebuilt(masked=True)
         self._masks_given = True

@@ -12,6 +12,7 @@ from tdlab.engine import one_step, policies, returns, schedules, targets, traces
 from tdlab.engine.learner import Learner
 from tdlab.engine.rows import WIDEST, Narrow, Row, Wide, stride
 from tdlab.engine.values import SCAN, ActionTable, Double, Masked, ScannedTable, StateTable, Unmasked
+from tdlab.engine.witnesses import Marked, Unmarked
 from tdlab.envs.base import Environment
 from tdlab.jit import Array, Part, fixed
 
@@ -29,10 +30,20 @@ def _power_of_two(at_least: int) -> int:
     return 1 << (at_least - 1).bit_length()
 
 
+def barring(legal: Array) -> Array:
+    """What a mask adds to values. A state with no action is left open, so that there is always something to pick."""
+    return np.where(legal | ~legal.any(axis=-1, keepdims=True), 0, -np.inf)
+
+
+def capacity(env: Environment) -> int:
+    """Rows for a table. One that grows is kept at most half full."""
+    return _power_of_two(2 * env.n_states + 1024) if env.grows else env.n_states
+
+
 class Assembly:
     def __init__(self, env: Environment, settings: Settings, runs: int, memory: Memory) -> None:
         self.env, self.settings, self.runs, self.memory = env, settings, runs, memory
-        self.states, self.actions = env.n_states, env.n_actions
+        self.states, self.actions = capacity(env), env.n_actions
         self.shape: Part = (
             Narrow(fixed(_power_of_two(self.actions)))
             if self.actions <= WIDEST
@@ -44,6 +55,8 @@ class Assembly:
     def learner(self, *, masked: bool, witness: Part) -> Learner:
         settings = self.settings
         behaviour = self.policy(settings.behavior) if settings.predicts else self.exploration()
+        if settings.trial_limit and not settings.predicts:
+            behaviour = policies.Greedy()
         return Learner(
             values=self.values(self.mask() if masked else Unmasked()),
             behaviour=behaviour,
@@ -53,6 +66,7 @@ class Assembly:
             credit=self.credit(),
             alpha=self.schedule("alpha", settings.alpha, self.cells),
             witness=witness,
+            visited=Unmarked() if self.env.model else Marked(self.memory.claim("visited", self.cells[1:3], bool)),
         )
 
     def padded(self, values: Any) -> Array:
@@ -62,17 +76,13 @@ class Assembly:
         return row
 
     def mask(self) -> Masked:
-        barred = self.memory.claim("barred", (self.states, stride(self.shape)), fill=self.default_barred())
-        return Masked(barred)
-
-    def default_barred(self) -> Any:
-        model = self.env.model
-        return self.padded(np.where(model.mask | ~model.mask.any(1, keepdims=True), 0, -np.inf)) if model else 0
+        fill = self.padded(0.0 if self.env.mask is None else barring(self.env.mask))
+        return Masked(self.memory.claim("barred", (self.states, stride(self.shape)), fill=fill))
 
     def values(self, mask: Part) -> Part:
         q0 = self.settings.q0
-        if self.env.model:
-            q0 = q0 * self.env.model.mask.any(1, keepdims=True)
+        if self.env.mask is not None:
+            q0 = q0 * self.env.mask.any(1, keepdims=True)
         weights = self.memory.claim("weights", self.cells, fill=q0 if self.settings.predicts else self.padded(q0))
         if self.settings.predicts:
             return StateTable(weights, Row(self.shape, self.padded(0.0), 0), mask)
@@ -139,6 +149,8 @@ class Assembly:
     def credit(self) -> Part:
         settings, claim, pairs = self.settings, self.memory.claim, self.states * self.columns
         lam = 1.0 if settings.lam is None else settings.lam
+        if settings.trial_limit:
+            return one_step.NoCredit()
         if settings.method == "monte-carlo":
             last_updated = claim("last_updated", self.cells if settings.first_visit else (0,), np.int64)
             return returns.WholeEpisode(self.window(LONGEST_WAIT), last_updated, settings.weighted)

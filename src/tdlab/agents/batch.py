@@ -14,6 +14,7 @@ from tdlab.engine import by_hand, loop
 from tdlab.engine.runs import RUN
 from tdlab.engine.witnesses import Unseen
 from tdlab.envs.base import Environment
+from tdlab.envs.mdp import MDP
 from tdlab.jit import Array, Part, bind, fixed
 
 UNSEEN = Unseen()
@@ -32,18 +33,18 @@ class Batch:
         rows: int,
         per_row: int = 1,
         masked: bool = False,
-        limit: int | None = None,
         witness: Part = UNSEEN,
         earlier: dict[str, Array] | None = None,
+        notes: dict[str, Any] | None = None,
     ) -> None:
-        """History has `rows` of `per_row` episodes each. The runs go on from `earlier` memory, if it is given."""
-        self.env, self.settings, self.seeds = env, settings, seeds
-        masked = masked or "barred" in (earlier or {}) or bool(env.model and env.model.masked)
+        """History has `rows` of `per_row` episodes each. The runs go on from `earlier` memory and `notes`, if given."""
+        self.env, self.settings, self.seeds, self.notes = env, settings, seeds, dict(notes or {})
+        masked = masked or "barred" in (earlier or {}) or env.masked
         self.memory = Memory(earlier)
-        self.assembly = Assembly(env, settings, len(seeds), self.memory)
-        self.learner = self.assembly.learner(masked=masked, witness=witness)
-        endless = bool(not limit and env.model and env.model.continuing)
-        limit = limit or (ENDLESS_ROW if endless else env.limit or NEVER)
+        assembly = Assembly(env, settings, len(seeds), self.memory)
+        self.states, self.learner = assembly.states, assembly.learner(masked=masked, witness=witness)
+        endless = env.continuing and not settings.trial_limit
+        limit = settings.trial_limit or (ENDLESS_ROW if endless else env.limit or NEVER)
         self.history = self.memory.claim("history", (len(seeds), rows), loop.TOTALS)
         practice_after = PRACTICE_AFTER if settings.practice else NEVER
         anywhere = np.flatnonzero(
@@ -52,36 +53,56 @@ class Batch:
         self.episodes = loop.Episodes(
             limit, endless, settings.exploring_starts, practice_after, anywhere, self.history, rows, per_row
         )
+        if env.model is None and len(seeds) == 1:
+            self.memory.claim("earlier_policies", (2, self.states), np.int32)
 
         runs = np.zeros(len(seeds), RUN)
         runs["index"], runs["deadline"], runs["last_episode"] = range(len(seeds)), limit, NEVER
-        runs["first_row"] = runs["index"] * env.n_states
+        runs["first_row"] = runs["index"] * self.states
         runs["acting_stream"], runs["learning_stream"] = _keys(seeds)
         self.runs = self.memory.claim("runs", runs.shape, RUN, runs)
+        self.link: Any = None
+        self._learn: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Compiled code holds our addresses, so a copy must be built afresh."""
+        return _copy, (self.env, self.settings, self.seeds, self._carried())
+
+    def _carried(self) -> dict[str, Any]:
         sizes = {"rows": self.episodes.rows, "per_row": self.episodes.per_row}
-        return _copy, (self.env, self.settings, self.seeds, dict(self.memory), sizes)
+        return sizes | {"earlier": dict(self.memory), "notes": self.notes}
 
     def rebuilt(self, arrays: dict[str, Array] | None = None, **changes: Any) -> "Batch":
         """The same runs in new memory. Until the caller swaps it in, Ctrl-C can spoil nothing."""
-        same: dict[str, Any] = {
-            "rows": self.episodes.rows,
-            "per_row": self.episodes.per_row,
-            "witness": self.learner.witness,
-        }
-        return Batch(self.env, self.settings, self.seeds, earlier={**self.memory, **(arrays or {})}, **(same | changes))
+        keywords = self._carried() | {"witness": self.learner.witness} | changes
+        keywords["earlier"] |= arrays or {}
+        return Batch(self.env, self.settings, self.seeds, **keywords)
 
-    @cached_property
-    def world(self) -> Any:
-        return world_of(self.env)
+    def connect(self) -> None:
+        """Make the loop ready to run, on the user's code as it stands now."""
+        env = self.env
+        if isinstance(env, MDP):
+            world = None if self._learn else world_of(env)
+        else:
+            from tdlab.agents.links import link_to
 
-    @cached_property
-    def advance(self) -> Any:
-        """advance(steps) moves each run on by that many, or to its last episode."""
-        lanes = fixed(loop.LANES if len(self.runs) > 1 else 1)
-        return bind(loop.learn, self.world, self.learner, self.episodes, self.runs, lanes)
+            link, self.link = self.link, link_to(env, self)
+            world = None if link is self.link else self.link.world
+        if world is not None:
+            lanes = fixed(loop.LANES if len(self.runs) > 1 else 1)
+            self._learn = bind(loop.learn, world, self.learner, self.episodes, self.runs, lanes)
+
+    def advance(self, steps: int) -> None:
+        """Move each run on by so many steps, or to its last episode. A table that grows may stop it sooner."""
+        if self._learn is None:
+            self.connect()
+        if self.link is None:
+            self._learn(steps)
+            return
+        if self.env.grows:  # a step and the reset after it can each bring a new state
+            steps = min(steps, (self.states - self.env.n_states) // 2 - 1)
+        with self.link.running(self.runs, self.notes):
+            self._learn(steps)
 
     @cached_property
     def act(self) -> Any:
@@ -97,20 +118,24 @@ class Batch:
 
     def values(self, runs: int | slice = slice(None)) -> Array:
         """[run, state, action], with -inf where an action is illegal; one column for prediction."""
-        weights, actions = self.memory["weights"][:, runs], self.env.n_actions
-        values = weights[..., :actions].mean(axis=0)
+        states, actions = self.env.n_states, self.env.n_actions
+        values = self.memory["weights"][:, runs, :states, :actions].mean(axis=0)
         if "barred" in self.memory and not self.settings.predicts:
-            values += self.memory["barred"][:, :actions]
+            values += self.memory["barred"][:states, :actions]
         return values
 
     def legal(self) -> Array:
         """[state, action]"""
-        legal = self.env.model.mask if self.env.model else np.ones((self.env.n_states, self.env.n_actions), bool)
-        return legal & (self.memory["barred"][:, : self.env.n_actions] == 0) if "barred" in self.memory else legal
+        legal = self.env.legal_pairs()
+        return (
+            legal & (self.memory["barred"][: len(legal), : self.env.n_actions] == 0)
+            if "barred" in self.memory
+            else legal
+        )
 
 
-def _copy(env: Environment, settings: Settings, seeds: Any, memory: dict[str, Array], sizes: dict[str, Any]) -> Batch:
-    return Batch(env, settings, seeds, earlier=memory, **sizes)
+def _copy(env: Environment, settings: Settings, seeds: Any, keywords: dict[str, Any]) -> Batch:
+    return Batch(env, settings, seeds, **keywords)
 
 
 def _keys(seeds: Sequence[int] | Array) -> Array:

@@ -33,7 +33,7 @@ def steps(env: Environment, work_per_step: int) -> int:
     """At most about a second of learning, except on large models."""
     model = env.model
     if model is None:
-        return 200_000
+        return (20_000_000 if env.route == "compiled" else 300_000) // work_per_step
     pairs = int(model.mask.sum())
     by_chance = len(model.reward) > pairs or model.reward_noise is not None
     usual = min(pairs * (125_000 if by_chance else 5000), 50_000_000 if env.n_actions <= 4 else 30_000_000)

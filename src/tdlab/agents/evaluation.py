@@ -1,15 +1,16 @@
 """Trying a policy out by simulation."""
 
+import copy
 import math
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tdlab.agents.agent import Agent
 from tdlab.agents.batch import NEVER, Batch
-from tdlab.agents.pacing import Pace
 from tdlab.agents.settings import settle
-from tdlab.engine.one_step import NoCredit
+from tdlab.envs.bridge import Bridge
 from tdlab.errors import InputError, count
 from tdlab.jit import Array
 
@@ -23,6 +24,8 @@ class Evaluation:
     cut_off: int  # episodes that were stopped before they ended; they count with what they had earned
     max_steps: int
     returns: Array = field(repr=False, compare=False)
+    steps: int = field(repr=False)
+    states: Array | None = field(repr=False, compare=False)  # those visited, where there is no model
 
     def __str__(self) -> str:
         low, high = self.interval
@@ -45,16 +48,29 @@ def evaluate(
     cap = count("max_steps", (env.limit or STEP_CAP) if max_steps is None else max_steps, 1)
     cap = min(cap, env.limit or NEVER)
     seed = agent.seed ^ 1 << 63 if seed is None else count("seed", seed, high=2**64 - 1)
-    policy = agent.predicted_policy if agent.settings.predicts else agent.policy
-    trial = Batch(env, settle("td", env, {"policy": policy, "alpha": 1}), [seed], rows=episodes, limit=cap)
-    trial.learner = trial.learner._replace(credit=NoCredit())
-    trial.runs["last_episode"] = episodes
-    with Pace(0, episodes, "episodes", progress) as pace:
-        while trial.runs["episodes"][0] < episodes:
-            trial.advance(pace.steps)
-            pace.lap(pace.steps, int(trial.runs["episodes"][0]))
-    returns = trial.history["reward"][0].copy()
-    return Evaluation(float(returns.mean()), interval(returns), episodes - int(trial.runs["held"][0]), cap, returns)
+    trial = Agent._around(_trial(agent, seed, cap, episodes)).learn(episodes=episodes, progress=progress)._batch
+    returns, ended = trial.history["reward"][0, :episodes].copy(), int(trial.runs["held"][0])
+    states = np.flatnonzero(trial.memory["visited"][0]) if "visited" in trial.memory else None
+    return Evaluation(
+        float(returns.mean()), interval(returns), episodes - ended, cap, returns, int(trial.runs["steps"][0]), states
+    )
+
+
+def _trial(agent: Agent, seed: int, cap: int, episodes: int) -> Batch:
+    env, settings, earlier = agent.env, agent.settings, {}
+    if isinstance(env, Bridge):
+        with suppress(Exception):  # one that cannot be copied is used itself, at the cost of the episode under way
+            env = copy.deepcopy(env)
+    if settings.given_policy is not None or env.model:
+        settings = settle(
+            "td", env, {"policy": agent.policy if settings.given_policy is None else settings.given_policy, "alpha": 1}
+        )
+    else:
+        settings = settle("q-learning", env, {"epsilon": 0, "alpha": 1})
+        earlier["weights"] = agent._covering().memory["weights"].mean(axis=0, keepdims=True)
+    if "barred" in agent._batch.memory and not env.model:
+        earlier["barred"] = agent._covering().memory["barred"]
+    return Batch(env, replace(settings, trial_limit=cap), [seed], rows=episodes + 1, earlier=earlier)
 
 
 def interval(samples: Array) -> tuple[float, float]:

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 def as_table(agent: "Agent") -> pd.DataFrame:
     env = agent.env
-    states = np.flatnonzero(agent._batch.legal().any(axis=1))
+    batch = agent._covering()
+    states = np.flatnonzero(env.mask.any(axis=1) if env.model else batch.memory["visited"][0])
     actions = pd.Series([env.action_label(action) for action in range(env.n_actions)])
     table = pd.DataFrame({"state": list(map(env.state_label, states.tolist()))})
     if agent.settings.predicts:

@@ -11,7 +11,7 @@ import numpy as np
 from tdlab.agents.agent import Agent
 from tdlab.agents.batch import Batch
 from tdlab.agents.methods import BY_NAME
-from tdlab.agents.settings import Settings
+from tdlab.agents.settings import Settings, settle
 from tdlab.agents.soundness import require_sound
 from tdlab.envs import storing
 from tdlab.envs.make import make
@@ -22,6 +22,7 @@ FORMAT, VERSION = "tdlab agent", 1
 
 
 def save(agent: Agent, path: FilePath) -> None:
+    agent._covering()
     facts, model = storing.store(agent.env)
     keywords = as_keywords(agent.settings)
     tables = {name: value for name, value in keywords.items() if isinstance(value, np.ndarray)}
@@ -35,6 +36,7 @@ def save(agent: Agent, path: FilePath) -> None:
         "episodes_per_row": agent._batch.episodes.per_row,
         "masks_given": agent._masks_given,
         "curve": agent._curve,
+        "notes": agent._batch.notes,
     }
     text = json.dumps(header, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
     arrays = {"header": np.frombuffer(text.encode(), np.uint8)}
@@ -73,13 +75,21 @@ def _rebuild(header: dict[str, Any], arrays: dict[str, Any], env: Any) -> Agent:
     )
     facts = header["environment"]
     env = storing.restore(facts, model, env)
-    agent = BY_NAME[header["method"]](env, seed=header["seed"], **header["settings"], **tables)
+    settings = settle(header["method"], env, header["settings"] | tables)
     # Checking a policy rescales it, which could move its last digits a second time.
-    exact = {name: tables[name] for name in ("policy", "behavior") if _is_same(tables.get(name), agent.settings, name)}
-    agent.settings = replace(agent.settings, **exact)
+    exact = {name: tables[name] for name in ("policy", "behavior") if _is_same(tables.get(name), settings, name)}
     rows, per_row = memory["history"].shape[1], header["episodes_per_row"]
-    agent._batch = Batch(env, agent.settings, [agent.seed], rows=rows, per_row=per_row, earlier=dict(memory))
-    require_sound(agent._batch, memory)
+    batch = Batch(
+        env,
+        replace(settings, **exact),
+        [header["seed"]],
+        rows=rows,
+        per_row=per_row,
+        earlier=dict(memory),
+        notes=header["notes"],
+    )
+    require_sound(batch, memory)
+    agent = BY_NAME[settings.method]._around(batch)
     agent._masks_given, agent._curve = bool(header["masks_given"]), list(header["curve"])
     return agent
 

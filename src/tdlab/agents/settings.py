@@ -83,6 +83,7 @@ class Settings:
     weighted: bool
     exploring_starts: bool
     practice: bool
+    trial_limit: int | None = None  # where set, the greedy or given policy is only tried out, for episodes this long
 
     @property
     def average_reward(self) -> bool:
@@ -171,7 +172,7 @@ def _given(method: str, keywords: dict[str, Any]) -> dict[str, Any]:
 def _refuse_meaningless(
     method: str, env: Environment, given: dict[str, Any], *, predicts: bool, greedy: bool, off_policy: bool
 ) -> None:
-    endless, multi_step = env.model is not None and env.model.continuing, given.keys() & {"n", "lam"}
+    endless, multi_step = env.continuing, given.keys() & {"n", "lam"}
     ends = env.model is not None and env.model.terminated.any()
     for name, meaningless, reason in [
         ("epsilon", predicts, "prediction follows its policy; pass behavior= to follow another"),
@@ -198,7 +199,7 @@ def _refuse_unsuited(settings: Settings, env: Environment, given: dict[str, Any]
         raise InputError("exploration by ucb is not random, so importance sampling cannot correct for it; use epsilon")
     exploring = "epsilon" if "epsilon" in given else "exploration"
     for name, choice in [("alpha", settings.alpha), ("beta", settings.beta), (exploring, settings.exploration)]:
-        if choices.counts_episodes(choice) and env.model and env.model.continuing:
+        if choices.counts_episodes(choice) and env.continuing:
             raise InputError(f"{name} is scheduled by episodes, but {env.name} never ends; schedule it by steps")
 
 
@@ -232,7 +233,9 @@ def _exploration(given: dict[str, Any], *, generous: bool) -> Exploration:
 
 
 def _legal(env: Environment) -> Any:
-    return env.model.mask if env.model else np.ones((env.n_states, env.n_actions), bool)
+    if env.grows:
+        raise InputError(f"{env.name} numbers its states as they appear, so no setting can be a table of them")
+    return env.legal_pairs()
 
 
 def _policy(name: str, value: Any, env: Environment) -> Any:
@@ -254,10 +257,10 @@ def _initial_values(q0: Any, env: Environment, predicts: bool) -> Any:
     if np.ndim(q0) == 0:
         return number("q0", q0, -LARGEST_VALUE, LARGEST_VALUE)
     shape = (env.n_states,) if predicts else (env.n_states, env.n_actions)
-    values = np.asarray(q0)
+    values, legal = np.asarray(q0), _legal(env)
     if values.shape != shape or values.dtype.kind not in "fiu":
         raise InputError(f"q0 must be a number or numbers shaped {shape}, not {values.dtype} shaped {values.shape}")
-    values = values.reshape(-1, 1) if predicts else np.where(_legal(env), values, 0)
+    values = values.reshape(-1, 1) if predicts else np.where(legal, values, 0)
     if not (abs(values) < LARGEST_VALUE).all():
         raise InputError("q0 must be finite")
     return values.astype(float)

@@ -19,8 +19,8 @@ def require_sound(batch: Batch, saved: dict[str, Array]) -> None:
 
     weights, actions, held = memory["weights"], env.n_actions, int(run["held"])
     ends: dict[str, float] = {
-        "state": env.n_states,
-        "next_state": env.n_states,
+        "state": batch.states,
+        "next_state": batch.states,
         "action": actions,
         "next_action": actions,
     }

@@ -92,3 +92,19 @@ class Stability:
         if not np.array_equal(policy := self.agent.q.argmax(axis=1), self.policy):
             self.policy, self.since = policy, now
         return now - self.since >= self.duration
+
+
+def next_milestone(steps: int) -> int:
+    """Milestones are a quarter apart, so the last but one is between 64% and 80% of the way through any run."""
+    milestone = 1000
+    while milestone <= steps:
+        milestone += milestone // 4
+    return milestone
+
+
+def keep_policy(agent: "Agent") -> None:
+    """With no model to check against, a verdict compares the policy with an earlier one."""
+    policy = agent.q.argmax(axis=1)
+    earlier = agent._batch.memory["earlier_policies"]
+    earlier[0], earlier[1, : len(policy)] = earlier[1], policy
+    agent._batch.notes["milestones"] = agent._batch.notes.get("milestones", 0) + 1

@@ -8,6 +8,7 @@ import numpy as np
 
 from tdlab.agents.agent import Agent
 from tdlab.agents.choices import EpsilonGreedy
+from tdlab.agents.estimates import Estimate, estimate
 from tdlab.envs.make import make
 from tdlab.envs.mdp import MDP
 from tdlab.errors import InputError
@@ -19,15 +20,18 @@ from tdlab.exact.ties import greedy_policy
 WORTH_A_NOTE = 0.01  # relative gap
 
 
-def check(learned: Any, env: Any = None, gamma: float | None = None, *, quiet: bool = False) -> Check:
+def check(learned: Any, env: Any = None, gamma: float | None = None, *, quiet: bool = False) -> Check | Estimate:
     """Compare an agent with the exact answer, and print a verdict.
 
-    With `env`, `learned` may also be a (states, actions) table of values or a (states,) policy from elsewhere.
+    Where there is no model, the verdict comes from simulation. With `env`, `learned` may also be a (states, actions)
+    table of values or a (states,) policy from elsewhere, or a file that holds one.
     """
     if isinstance(learned, Agent):
         if env is not None or gamma is not None:
             raise InputError("an agent is checked on its own environment and gamma; for others, pass agent.q")
-        result = _check_agent(learned)
+        result: Check | Estimate = (
+            _check_agent(learned) if learned.env.model else estimate(learned, _nothing_learned(learned))
+        )
     elif env is None:
         raise InputError("to check a table or a policy, give its environment too: check(table, env)")
     else:

@@ -1,11 +1,10 @@
-"""Turns an environment into the engine's part for it."""
+"""Turns a model into the engine's part for it."""
 
 import weakref
 
 import numpy as np
 
 from tdlab.engine import worlds
-from tdlab.envs.base import Environment
 from tdlab.envs.mdp import MDP
 from tdlab.jit import Array, Part, bind, fixed
 
@@ -13,9 +12,7 @@ _WIDEST_EVEN = 4
 _packed: weakref.WeakKeyDictionary[MDP, worlds.Model] = weakref.WeakKeyDictionary()
 
 
-def world_of(env: Environment) -> Part:
-    model = env.model
-    assert model is not None
+def world_of(model: MDP) -> Part:
     if model not in _packed:
         _packed[model] = _pack(model)
     world = _packed[model]

@@ -113,6 +113,7 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
         "env": agent.env.name,
         "method": agent.method,
         "gamma": agent.gamma,
+        "route": agent.env.route,
         "seed": agent.seed,
         "steps": agent.steps,
         "episodes": agent.episodes,
@@ -126,7 +127,8 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
         show_json(report | ({"curve": agent.curve.to_dict("list")} if agent._curve else {}))
         return
     objective = "average reward" if agent.settings.average_reward else f"gamma {agent.gamma:g}"
-    show(f"{agent.method} on {agent.env.name}, {objective}", style="bold")
+    route = f"; {agent.env.route}" if agent.env.route.startswith("compiled") else ""  # the slow one was told at once
+    show(f"{agent.method} on {agent.env.name}, {objective}{route}", style="bold")
     policy = None if agent.settings.predicts else report["policy"]
     if policy is not None or report["v"] is not None:
         show_values(agent.env, report["v"], policy, reachable_only=True)
@@ -138,11 +140,10 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
 def _judge(agent: "Agent", in_a_hurry: bool) -> dict[str, Any]:
     model = agent.env.model
     unknown = dict.fromkeys(["start_value", "optimal_start_value", "gap"])
-    if model is None:
-        return unknown | {"verdict": "There is no known model to check against."}
-    if in_a_hurry and len(model.reward) > QUICK_TO_CHECK:
-        return unknown | {"verdict": "Not checked against the exact answer, which would take a while."}
+    if in_a_hurry and (model is None or len(model.reward) > QUICK_TO_CHECK):
+        return unknown | {"verdict": "Not checked, as that would take a while."}
     try:
-        return figures(tdlab.check(agent, quiet=True), agent.env)
+        result: Any = tdlab.check(agent, quiet=True)
+        return figures(result, agent.env) if model else vars(result) | {"verdict": str(result)}
     except NoFiniteAnswer as error:
         return unknown | {"v": None, "verdict": f"The estimates cannot settle, as there is {error}."}

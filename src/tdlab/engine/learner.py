@@ -20,6 +20,7 @@ class Learner(NamedTuple):
     credit: Part
     alpha: Part
     witness: Part
+    visited: Part
 
     def act(self, run: Record, state: int, draw: int) -> int:
         return self.behaviour.choose(self.values.row(run, state), run, state, draw)
@@ -28,6 +29,7 @@ class Learner(NamedTuple):
         self.witness.saw_step(run, step)
         self.credit.assign(self, run, step)
         self.behaviour.note(run, step.state, step.action)
+        self.visited.mark(run, step.state)
         run.steps += 1
         run.episode_return += step.reward
 

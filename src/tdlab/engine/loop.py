@@ -43,12 +43,12 @@ class Episodes(NamedTuple):
             run.action = choose_action(learner, run, run.state)
             if self.exploring_starts:
                 run.action = learner.values.row(run, run.state).pick(math.inf, for_action)
-        run.status = PLAYING
+        run.status = BETWEEN_EPISODES if world.failed(run) else PLAYING
 
     def record(self, run: Record) -> None:
         if run.practising:
             run.practising -= 1
-        else:
+        elif run.steps > run.episode_began:
             row = self.history[run.index * self.rows + min(run.episodes // self.per_row, self.rows - 1)]
             row.steps += run.steps - run.episode_began
             row.reward += run.episode_return
@@ -69,6 +69,8 @@ def take_step(world: Part, learner: Learner, run: Record) -> bool:
     """Take the chosen action, and learn from what follows. Returns whether the episode is over."""
     state, action = run.state, run.action
     next_state, reward, terminated = world.step(run, state, action, run.draw)
+    if world.failed(run):
+        return True
     next_action = choose_action(learner, run, next_state) if learner.target.looks_ahead() else action
     learner.observe(run, Step(state, action, reward, next_state, next_action, terminated))
     run.state, run.action = next_state, next_action
@@ -100,7 +102,7 @@ def learn(pinned: Part, steps: int) -> None:
             for lane in lanes:
                 run = runs[lane]
                 if run.status == PLAYING and take_step(world, learner, run):
-                    if not episodes.endless:
+                    if not episodes.endless or world.failed(run):
                         end_episode(learner, run)
                     episodes.record(run)
                     playing -= not episodes.go_on(world, learner, run)

@@ -58,23 +58,33 @@ def read_step(record: Record) -> Step:
 
 
 @inline
-def _two_draws(counter: int) -> tuple[int, int]:
-    """Wang Yi's wyrand. It is counter-based, so a run's numbers depend on its seed alone."""
-    bits: Any = np.int64(folded_product(counter, counter ^ _MIX))
+def _wyrand(counter: int) -> int:
+    """Wang Yi's generator. It is counter-based, so a run's numbers depend on its seed alone."""
+    return folded_product(counter, counter ^ _MIX)
+
+
+@inline
+def _two_draws(word: int) -> tuple[int, int]:
+    bits: Any = np.int64(word)
     return bits >> 32 & SPAN - 1, bits & SPAN - 1
 
 
 @inline
-def acting_draws(run: Record) -> tuple[int, int]:
+def random_word(run: Record) -> int:
     run.acting_stream += _STRIDE
-    return _two_draws(run.acting_stream)
+    return _wyrand(run.acting_stream)
+
+
+@inline
+def acting_draws(run: Record) -> tuple[int, int]:
+    return _two_draws(random_word(run))
 
 
 @inline
 def learning_draws(run: Record) -> tuple[int, int]:
     """A second stream, so that the same transitions give the same table whoever chose them."""
     run.learning_stream += _STRIDE
-    return _two_draws(run.learning_stream)
+    return _two_draws(_wyrand(run.learning_stream))
 
 
 @inline

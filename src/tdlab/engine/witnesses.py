@@ -27,6 +27,22 @@ class Unseen(NamedTuple):
 
 
 @part
+class Unmarked(NamedTuple):
+    def mark(self, run: Record, state: int) -> None:
+        pass
+
+
+@part
+class Marked(NamedTuple):
+    """Where there is no model, a verdict has to say how much of the space was seen."""
+
+    states: Array  # [run, state]
+
+    def mark(self, run: Record, state: int) -> None:
+        self.states[run.first_row + state] = True
+
+
+@part
 class Notebook(NamedTuple):
     """For one run. Once an array is full, its last entry is overwritten."""
 

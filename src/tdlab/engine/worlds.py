@@ -68,6 +68,9 @@ class Model(NamedTuple):
         outcome = self.outcomes[self.chances.sample(state * self.actions + action, draw)]
         return np.int64(outcome.next_state), outcome.reward, outcome.terminated  # type: ignore[return-value]
 
+    def failed(self, run: Record) -> bool:
+        return False
+
 
 @part
 class Noisy(NamedTuple):
@@ -86,3 +89,6 @@ class Noisy(NamedTuple):
             radius, angle = acting_draws(run)
             reward += deviation * math.sqrt(-2 * math.log((radius + 0.5) / SPAN)) * math.cos(math.tau * angle / SPAN)
         return next_state, reward, terminated
+
+    def failed(self, run: Record) -> bool:
+        return False

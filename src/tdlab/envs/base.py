@@ -18,6 +18,7 @@ class Environment(gymnasium.Env[Any, Any]):
     gamma: float = 0.99  # the discount that methods use when given none
     limit: int | None = None  # an episode is cut off after this many steps
     route: str = "compiled from its table"  # how it runs, and why
+    told: bool = False  # whether the user has been told of a slow route
     mask: Any = None  # (states, actions) true where legal, if that is known ahead
     masked: bool = False  # whether some state has both legal and illegal actions
     continuing: bool = False  # whether it is known that no episode ever ends

@@ -23,7 +23,7 @@ class Bridge(Environment):
 
     def __init__(self, env: gymnasium.Env[Any, Any], reason: str, mask: str | None, recipe: Any = None) -> None:
         self.env, self.name, self.mask_key, self.recipe = env, name_of(env), mask, recipe
-        self.route = f"stepped in Python, as {reason}"
+        self.reason, self.route = reason, f"stepped in Python, as {reason}"
         self.masked = mask is not None
         limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, TimeLimit)]
         self.limit = min(limits, default=None)
@@ -84,4 +84,8 @@ class Bridge(Environment):
 
 
 def _is_small(value: Any) -> bool:
-    return value.size <= 10_000 if isinstance(value, np.ndarray) else not isinstance(value, list | tuple) or len(value) <= 32
+    return (
+        value.size <= 10_000
+        if isinstance(value, np.ndarray)
+        else not isinstance(value, list | tuple) or len(value) <= 32
+    )

@@ -50,7 +50,9 @@ class Simulator(Environment):
         listed = isinstance(actions, Sequence | np.ndarray) and not isinstance(actions, str)
         self.actions: Any = list(actions) if listed else range(count("actions", actions, 1))  # type: ignore[arg-type]
         self.n_states, self.n_actions = self.coding.size, count("the number of actions", len(self.actions), 1)
-        require_room(f"a table of {self.n_states:,} states by {self.n_actions:,} actions", self.n_states * self.n_actions * 8)
+        require_room(
+            f"a table of {self.n_states:,} states by {self.n_actions:,} actions", self.n_states * self.n_actions * 8
+        )
         self.action_space = spaces.Discrete(self.n_actions)
         self._columns = {action: column for column, action in enumerate(self.actions)}
 

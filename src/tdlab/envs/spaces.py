@@ -108,7 +108,9 @@ def _ranges(space: Space[Any], kind: str) -> Iterator[range]:
             f"pass gymnasium.wrappers.{wrapper}(env, bins=10)"
         )
     else:
-        raise InputError(f"its {kind}s include a {type(space).__name__}, which cannot be numbered; wrap it to drop that")
+        raise InputError(
+            f"its {kind}s include a {type(space).__name__}, which cannot be numbered; wrap it to drop that"
+        )
     for first, last in zip(np.ravel(low), np.ravel(high), strict=True):
         yield range(int(first), int(last) + 1)
 

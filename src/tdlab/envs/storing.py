@@ -1,11 +1,16 @@
 """An environment as JSON and arrays, for saved files."""
 
+import json
+from contextlib import suppress
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from tdlab.envs.base import Environment
+from tdlab.envs.bridge import Bridge
 from tdlab.envs.layout import Layout
+from tdlab.envs.make import make
 from tdlab.envs.mdp import MDP, Outcomes
 from tdlab.envs.numbering import hashable
 from tdlab.errors import InputError
@@ -14,9 +19,10 @@ _COLUMNS = ("probability", "next_state", "reward", "terminated")
 
 
 def store(env: Environment) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A model is stored whole, so that the file outlives any change to its map or to Gymnasium."""
-    assert isinstance(env, MDP)
-    facts = {name: getattr(env, name) for name in ("name", "gamma", "limit", "layout")}
+    """A model is stored whole, so that the file outlives any change to its map or to Gymnasium. Code never is."""
+    if not isinstance(env, MDP):
+        return _describe_code(env), {}
+    facts = {name: getattr(env, name, False) for name in ("name", "gamma", "limit", "layout", "speaks_labels")}
     facts |= {"kind": "model", "states": env.n_states, "actions": env.n_actions}
     for name in "state_labels", "action_labels":
         facts[name] = None if getattr(env, name) is None else list(getattr(env, name))
@@ -26,13 +32,42 @@ def store(env: Environment) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def restore(facts: dict[str, Any], arrays: dict[str, Any], given: Environment | None) -> Environment:
     """The stored environment, or the one given if it is the same."""
+    if facts["kind"] == "code":
+        return _reconnect(facts, given)
     if given is None:
         return _model(facts, arrays)
     own_facts, own = store(given)
-    same = all(own_facts[name] == facts[name] for name in ("kind", "states", "actions", "limit"))
+    same = all(own_facts.get(name) == facts[name] for name in ("kind", "states", "actions", "limit"))
     if not same or own.keys() != arrays.keys() or not all(np.array_equal(own[name], arrays[name]) for name in own):
         raise InputError(f"it learned on {facts['name']}, and this {given.name} is not the same environment")
     return given
+
+
+def _describe_code(env: Any) -> dict[str, Any]:
+    rows = env.rows if isinstance(env, Bridge) else env
+    facts = {"kind": "code", "name": env.name, "actions": env.n_actions, "recipe": None, "appeared": None}
+    facts["ranges"] = [[digit.start, digit.stop] for digit in rows.coding.ranges]
+    if isinstance(env, Bridge):
+        facts["appeared"] = list(map(hex, env.rows.numbers)) if env.grows else None
+        with suppress(TypeError, ValueError):  # keywords that JSON cannot hold
+            facts["recipe"] = json.loads(json.dumps(env.recipe))
+    return facts
+
+
+def _reconnect(facts: dict[str, Any], env: Environment | None) -> Environment:
+    if env is None:
+        name, keywords = facts["recipe"] or (None, {})
+        if name not in gymnasium.registry:  # so a file can name only what this program has already registered
+            raise InputError(f"it learned on your own code, {facts['name']}, which no file holds; give that as its env")
+        env = make(name, **keywords)
+    own = {} if isinstance(env, MDP) else _describe_code(env)
+    if [own.get("ranges"), own.get("actions")] != [facts["ranges"], facts["actions"]]:
+        raise InputError(f"it learned on {facts['name']}, and this {env.name} has other states or actions")
+    if isinstance(env, Bridge) and env.grows:
+        env = Bridge(env.env, env.reason, env.mask_key, env.recipe)  # with the file's numbering, and no other
+        for number in facts["appeared"]:
+            env.rows.row_of(int(number, 16))
+    return env
 
 
 def _model(facts: dict[str, Any], arrays: dict[str, Any]) -> MDP:
@@ -46,6 +81,6 @@ def _model(facts: dict[str, Any], arrays: dict[str, Any]) -> MDP:
         start=arrays["start"],
         reward_noise=arrays.get("reward_noise"),
         layout=cells and Layout(cells, list(map(tuple, moves)), wind),
-        **{name: facts[name] for name in ("states", "actions", "name", "gamma", "limit")},
+        **{name: facts[name] for name in ("states", "actions", "name", "gamma", "limit", "speaks_labels")},
         **{name: hashable(facts[name]) for name in ("state_labels", "action_labels")},
     )

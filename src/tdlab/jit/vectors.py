@@ -148,3 +148,22 @@ def replaced(_: Any, x: Any, index: Any, value: Any) -> Any:
         )
 
     return x(x, types.int64, types.float64), generate
+
+
+@intrinsic
+def address(_: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(builder.extract_value(arguments[0], 0), I64)
+
+    return types.int64(array), generate
+
+
+@intrinsic
+def call(_: Any, function: Any, integers: Any) -> Any:
+    """Call the C function at an address. The caller's code does not depend on which, so it stays cached."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.inttoptr(arguments[0], ir.FunctionType(I64, [I64] * len(integers)).as_pointer())
+        return builder.call(pointer, cgutils.unpack_tuple(builder, arguments[1]))
+
+    return types.int64(types.int64, types.UniTuple(types.int64, len(integers))), generate

@@ -32,7 +32,7 @@ def plot_agent(agent: "Agent", ax: Any = None) -> Figure:
         raise InputError("ax must be one Matplotlib Axes, for the values, or a pair, for the values and the curve")
     if len(axes) == 2:
         title = "Learning curve" if agent.settings.predicts else "Learning curve, exploration included"
-        plot_history(agent.history, axes[1], continuing=env.model is not None and env.model.continuing, title=title)
+        plot_history(agent.history, axes[1], continuing=env.continuing, title=title)
     if ax is None and len(agent.curve):
         place = axes[1].get_subplotspec().subgridspec(2, 1)
         axes[1].set_subplotspec(place[0])
