@@ -21,3 +21,4 @@ from .errors import Diverged as Diverged
 from .errors import InputError as InputError
 from .errors import NoFiniteAnswer as NoFiniteAnswer
 from .exact.solve import solve as solve
+from .studies.study import sweep as sweep

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 import numpy as np
 
 from tdlab.agents import defaults, history, tracking
-from tdlab.agents.assembly import barring, capacity
+from tdlab.agents.assembly import barring
 from tdlab.agents.batch import NEVER, Batch
 from tdlab.agents.pacing import Pace
 from tdlab.agents.settings import Keywords, settle
@@ -265,9 +265,7 @@ class Agent:
         self._batch.runs["last_episode"] = min(history.capacity(self._batch), last_episode)
 
     def _covering(self) -> Batch:
-        """The batch, first enlarged if new states are filling its table."""
-        if self.env.grows and capacity(self.env) > self._batch.states:
-            self._batch = self._batch.rebuilt()
+        self._batch = self._batch.covering()
         return self._batch
 
     def _raise_if_diverged(self) -> None:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tdlab.agents.assembly import Assembly
+from tdlab.agents.assembly import Assembly, capacity
 from tdlab.agents.memory import Memory
 from tdlab.agents.settings import Settings
 from tdlab.agents.world import world_of
 from tdlab.engine import by_hand, loop
+from tdlab.engine.gauges import NoGauge
 from tdlab.engine.runs import RUN
 from tdlab.engine.witnesses import Unseen
 from tdlab.envs.base import Environment
@@ -51,7 +52,7 @@ class Batch:
             env.model.reachable if env.model and (settings.practice or settings.exploring_starts) else []
         )
         self.episodes = loop.Episodes(
-            limit, endless, settings.exploring_starts, practice_after, anywhere, self.history, rows, per_row
+            limit, endless, settings.exploring_starts, practice_after, anywhere, self.history, rows, per_row, NoGauge()
         )
         if env.model is None and len(seeds) == 1:
             self.memory.claim("earlier_policies", (2, self.states), np.int32)
@@ -77,6 +78,10 @@ class Batch:
         keywords = self._carried() | {"witness": self.learner.witness} | changes
         keywords["earlier"] |= arrays or {}
         return Batch(self.env, self.settings, self.seeds, **keywords)
+
+    def covering(self) -> "Batch":
+        """This batch, or a larger one if new states are filling its table."""
+        return self.rebuilt() if self.env.grows and capacity(self.env) > self.states else self
 
     def connect(self) -> None:
         """Make the loop ready to run, on the user's code as it stands now."""

@@ -4,6 +4,7 @@ import copy
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -75,9 +76,14 @@ def _trial(agent: Agent, seed: int, cap: int, episodes: int) -> Batch:
 
 def interval(samples: Array) -> tuple[float, float]:
     """Student's 95% interval for the mean."""
+    mean = samples.mean()
+    half = half_width(((samples - mean) ** 2).sum(), len(samples))
+    return float(mean - half), float(mean + half)
+
+
+def half_width(spread: Any, samples: Any) -> Any:
+    """Of that interval, from the sum of squared deviations. One sample bounds nothing."""
     from scipy.special import stdtrit
 
-    if len(samples) < 2:
-        return -math.inf, math.inf
-    half = stdtrit(len(samples) - 1, 0.975) * np.std(samples, ddof=1) / math.sqrt(len(samples))
-    return float(samples.mean() - half), float(samples.mean() + half)
+    freedom = np.maximum(samples - 1, 1)
+    return np.where(samples > 1, stdtrit(freedom, 0.975) * np.sqrt(spread / freedom / (freedom + 1)), math.inf)

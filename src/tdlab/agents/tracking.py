@@ -1,12 +1,13 @@
 """Looking at an agent while it learns: its true error, and whether its policy has stopped changing."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tdlab.agents.settings import Settings
 from tdlab.envs.base import Environment
-from tdlab.errors import InputError, NoFiniteAnswer
+from tdlab.errors import InputError
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.ties import greedy_policy
 from tdlab.jit import Array
@@ -23,6 +24,7 @@ class Truth:
     """The exact values that a method should reach, to measure its tables against."""
 
     def __init__(self, env: Environment, settings: Settings) -> None:
+        from tdlab.exact.problem import Problem
         from tdlab.exact.score import states_reached
         from tdlab.exact.solve import solve
 
@@ -34,7 +36,7 @@ class Truth:
         self.policy = None if given is None else as_probabilities(given, self.model.mask)
         self.solution = solve(self.model, policy=self.policy, **self.objective)
         self.states = self.model.reachable if self.policy is None else states_reached(self.model, self.policy)
-        self.known: dict[bytes, float] = {}
+        self.problem = Problem.of(self.model, settings.gamma)
 
     def rms_error(self, q: Array) -> Any:
         """[..., state, action] -> [...]"""
@@ -43,21 +45,24 @@ class Truth:
         v = q.max(axis=-1) if self.policy is None else (self.policy * np.where(self.policy > 0, q, 0)).sum(axis=-1)
         return rms_error(v, self.solution, self.states)
 
-    def start_value(self, q: Array) -> float:
-        """The exact value of a table's greedy policy, or of the given policy."""
-        from tdlab.exact.solve import solve
+    @property
+    def ties_can_loop(self) -> bool:
+        """Whether a greedy policy may have to be read off its table by more than argmax."""
+        free = (self.model.reward >= 0) & ~self.model.terminated
+        return self.policy is None and self.gamma == 1 and not self.model.continuing and bool(free.any())
+
+    def start_values(self, policies: Array, q: Array | None) -> Array:
+        """The exact values of [run, state] actions, which are the first best ones of `q`, or of the given policy."""
+        from tdlab.exact.many import start_values
 
         if self.policy is not None:
-            return self.solution.start_value
-        policy = greedy_policy(q, self.model, self.gamma)
-        if (key := policy.tobytes()) not in self.known:
-            if len(self.known) * len(key) > 20_000_000:
-                self.known.clear()
-            try:
-                self.known[key] = solve(self.model, policy=policy, **self.objective).start_value
-            except NoFiniteAnswer:
-                self.known[key] = np.nan
-        return self.known[key]
+            return np.full(len(policies), self.solution.start_value)
+        exactly = partial(start_values, self.problem, self.model.start, average=self.objective["average_reward"])
+        at_once = max(1, 2_000_000 * self.model.n_actions // len(self.model.reward))
+        values, loops = np.hstack([exactly(policies[i : i + at_once]) for i in range(0, len(policies), at_once)])
+        for run in np.flatnonzero(loops) if self.ties_can_loop and q is not None else ():
+            values[run] = exactly(greedy_policy(q[run], self.model, 1.0)[None])[0][0]  # type: ignore[index]
+        return values
 
     def gap(self, start_value: Any) -> Any:
         return np.maximum(self.solution.start_value - start_value, 0) if self.policy is None else np.nan * start_value
@@ -72,7 +77,7 @@ class Curve:
     def look(self, now: int) -> bool:
         agent, truth, q = self.agent, self.truth, self.agent.q
         if not agent._curve or agent._curve[-1][0] < agent.steps:
-            value = truth.start_value(q)
+            value = float(truth.start_values(q.argmax(axis=1)[None], q[None])[0])
             agent._curve.append(
                 [agent.steps, agent.episodes, float(truth.rms_error(q)), value, float(truth.gap(value))]
             )

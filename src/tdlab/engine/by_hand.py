@@ -60,5 +60,5 @@ def update(
     if terminated or truncated:
         end_episode(learner, run)
     if run.status == BETWEEN_EPISODES or (episodes.endless and run.steps >= run.deadline):
-        episodes.record(run)
+        episodes.record(learner, run)
     return math.nan if run.status == DIVERGED else error

@@ -26,6 +26,7 @@ class Episodes(NamedTuple):
     history: Array  # [run, row]
     rows: int
     per_row: int
+    gauge: Part  # read after each episode that completes a row
 
     def go_on(self, world: Part, learner: Learner, run: Record) -> bool:
         """Begin an episode if one is due. Returns whether the run is playing."""
@@ -45,14 +46,17 @@ class Episodes(NamedTuple):
                 run.action = learner.values.row(run, run.state).pick(math.inf, for_action)
         run.status = BETWEEN_EPISODES if world.failed(run) else PLAYING
 
-    def record(self, run: Record) -> None:
+    def record(self, learner: Learner, run: Record) -> None:
         if run.practising:
             run.practising -= 1
         elif run.steps > run.episode_began:
-            row = self.history[run.index * self.rows + min(run.episodes // self.per_row, self.rows - 1)]
+            point = min(run.episodes // self.per_row, self.rows - 1) if self.rows > 1 else 0
+            row = self.history[run.index * self.rows + point]
             row.steps += run.steps - run.episode_began
             row.reward += run.episode_return
             run.episodes += 1
+            if run.episodes == min((point + 1) * self.per_row, run.last_episode):
+                self.gauge.read_at(learner, run, point)
             run.practising = PRACTICE_ROUNDS if run.steps >= self.practice_after else 0
         run.episode_began, run.episode_return = run.steps, 0.0
         run.deadline = run.steps + (min(PRACTICE_STEPS, self.limit) if run.practising else self.limit)
@@ -104,5 +108,5 @@ def learn(pinned: Part, steps: int) -> None:
                 if run.status == PLAYING and take_step(world, learner, run):
                     if not episodes.endless or world.failed(run):
                         end_episode(learner, run)
-                    episodes.record(run)
+                    episodes.record(learner, run)
                     playing -= not episodes.go_on(world, learner, run)

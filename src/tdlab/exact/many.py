@@ -1,0 +1,31 @@
+"""The exact values of many policies at once, as one chain made of a copy of the model for each."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tdlab.exact.chains import long_run, total_reward
+from tdlab.exact.graphs import reached
+from tdlab.exact.problem import Array, Chain, Problem
+
+
+def start_values(problem: Problem, start: Array, policies: Array, *, average: bool) -> tuple[Array, Array]:
+    """For (runs, states) actions: each one's value from the start, and whether it can loop forever."""
+    met = reached(_stacked(problem, policies).moves, np.tile(start, len(policies))).reshape(policies.shape)
+    # Policies that differ only where they never go are worth the same, and most runs end up with one of a few.
+    used = np.where(met, policies, -1).astype(np.int32)
+    _, distinct, which = np.unique(used.view(f"V{used[0].nbytes}").ravel(), return_index=True, return_inverse=True)
+    kept, whole = np.flatnonzero(met[distinct]), _stacked(problem, policies[distinct])
+    chain = Chain(whole.moves[kept][:, kept], whole.reward[kept], whole.stop[kept])
+    run = long_run(chain)
+    policy, state = np.divmod(kept, len(start))
+    values = np.where(start[state] > 0, run.gain if average else total_reward(chain, run), 0)
+    return np.bincount(policy, start[state] * values)[which], np.bincount(policy, run.loop >= 0)[which] > 0
+
+
+def _stacked(problem: Problem, policies: Array) -> Chain:
+    states, actions = problem.legal.shape
+    pairs = (np.arange(states) * actions + policies).ravel()
+    rows = problem.moves[pairs]
+    first = np.repeat(np.arange(0, len(pairs), states, dtype=np.int32), np.diff(rows.indptr[::states]))
+    moves = csr_array((rows.data, rows.indices + first, rows.indptr), shape=(len(pairs), len(pairs)))
+    return Chain(moves, problem.reward.ravel()[pairs], problem.stop.ravel()[pairs])

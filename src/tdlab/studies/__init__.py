@@ -1,0 +1,1 @@
+"""Many runs in one call: planning them, running them anywhere, and comparing them."""

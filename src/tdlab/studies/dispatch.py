@@ -1,0 +1,92 @@
+"""Where a sweep's tasks run: threads for compiled code, processes for Python, or a Dask cluster."""
+
+import functools
+import pickle
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from tdlab.errors import InputError
+from tdlab.studies.plan import Plan, Task
+from tdlab.studies.work import Piece, Worker
+
+Submit = Callable[[Task], Future[Piece]]
+
+
+def results(plan: Plan, tasks: list[Task], jobs: int, cluster: Any) -> Iterator[tuple[Task, Piece]]:
+    """Each task with its result, as it finishes. Closing this stops those that have not."""
+    if not tasks:
+        return
+    in_python = any(setting.source.in_python for setting in plan.settings)
+    pool = (
+        _cluster(plan, cluster)
+        if cluster
+        else _processes(plan, jobs)
+        if in_python and jobs > 1
+        else _threads(plan, jobs)
+    )
+    with pool as submit:
+        futures = {submit(task): task for task in tasks}
+        for future in as_completed(futures):
+            yield futures.pop(future), future.result()
+
+
+@contextmanager
+def _threads(plan: Plan, jobs: int) -> Iterator[Submit]:
+    worker, pool = Worker(plan), ThreadPoolExecutor(jobs)
+    try:
+        yield functools.partial(pool.submit, worker.do)
+    finally:
+        worker.stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _processes(plan: Plan, jobs: int) -> Iterator[Submit]:
+    from joblib.externals.loky import get_reusable_executor
+
+    packed, pool = _packed(plan), get_reusable_executor(jobs, timeout=30)
+    try:
+        yield functools.partial(pool.submit, _do, packed)
+    except BaseException:
+        pool.shutdown(kill_workers=True)
+        raise
+
+
+@contextmanager
+def _cluster(plan: Plan, cluster: Any) -> Iterator[Submit]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a cluster needs Dask; in tdlab's folder, run: pip install '.[dask]'") from None
+
+    with ExitStack() as stack:
+        try:
+            own = None if isinstance(cluster, Client) else Client(cluster, timeout=10, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {cluster}: {error}") from None
+        client = stack.enter_context(own) if own else cluster
+        packed = client.submit(bytes, _packed(plan))  # a task, so that Dask can make it again if its worker dies
+        pool = client.get_executor(pure=False)
+        stack.callback(pool.shutdown, wait=False)
+        yield functools.partial(pool.submit, _do, packed)
+
+
+def _packed(plan: Plan) -> bytes:
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps(plan)
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(f"the environment cannot be sent to other processes ({error}); use jobs=1") from error
+
+
+@functools.lru_cache(1)
+def _worker(packed: bytes) -> Worker:
+    """Kept between tasks, with its solved model and its compiled simulator."""
+    return Worker(pickle.loads(packed))
+
+
+def _do(packed: bytes, task: Task) -> Piece:
+    return _worker(packed).do(task)

@@ -1,0 +1,169 @@
+"""From a sweep's arguments to its settings, and to the pieces of work that cover them."""
+
+import copy
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from tdlab.agents import defaults
+from tdlab.agents.agent import Agent
+from tdlab.agents.methods import BY_NAME
+from tdlab.agents.settings import Settings, settle
+from tdlab.engine.loop import LANES
+from tdlab.envs.base import Environment
+from tdlab.envs.bridge import Bridge
+from tdlab.envs.make import make
+from tdlab.envs.simulator import Simulator
+from tdlab.errors import InputError, count, one_of
+from tdlab.jit import Array
+
+MOST_RUNS, MOST_SETTINGS = 20_000_000, 100_000
+STEPS_PER_TASK = 20_000_000  # a fraction of a second, which is all that a kill can lose of short runs
+FEWEST_TASKS = 16  # so that every core has work
+_TABLES = ("q0", "policy", "behavior")
+
+
+class Source:
+    """An environment as it was when the sweep began. One that keeps state is made or copied afresh for each run."""
+
+    def __init__(self, given: Any) -> None:
+        self.factory: Callable[[], Any] | None = (
+            given if callable(given) and not isinstance(given, gymnasium.Env) else None
+        )
+        self.env = make(given() if self.factory else given)
+        if self.env.model is None:
+            from tdlab.agents.links import refresh, tell_route
+
+            refresh(self.env) if isinstance(self.env, Simulator) else tell_route(self.env)
+            self.env = self.fresh()
+
+    @property
+    def in_python(self) -> bool:
+        return not self.env.route.startswith("compiled")
+
+    def fresh(self) -> Environment:
+        if not isinstance(self.env, Bridge):
+            return self.env
+        try:
+            env = make(self.factory()) if self.factory else copy.deepcopy(self.env)
+        except TypeError as error:
+            raise InputError(f"{self.env.name} cannot be copied ({error}); pass a function that makes it") from error
+        env.told = True
+        return env
+
+
+class Setting(NamedTuple):
+    source: Source
+    settings: Settings
+    labels: dict[str, Any]  # its method, and its place on each axis
+    budget: int
+
+
+class Task(NamedTuple):
+    setting: int
+    seeds: Array
+
+    @property
+    def name(self) -> str:
+        return f"{self.setting}-{self.seeds[0]}-{len(self.seeds)}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: list[Setting]
+    seeds: Array
+    unit: str  # of the budget: steps or episodes
+    points: int
+    exact: bool | None
+    tables: bool
+
+    def marks(self, setting: int) -> Array:
+        """Where a curve has its points, in the budget's unit."""
+        budget = self.settings[setting].budget
+        every = -(-budget // self.points)
+        return np.minimum(np.arange(every, budget + every, every), budget)
+
+    def tasks(self, settings: list[int], seeds: Array) -> Iterator[Task]:
+        """The same pieces however many workers there are, so that sums over them are the same too."""
+        fair_share = -(-len(settings) * len(seeds) // FEWEST_TASKS)
+        for number in settings:
+            source, chosen, _, budget = self.settings[number]
+            work = budget * (40 if self.unit == "episodes" else 1) * (1 + chosen.planning)
+            size = STEPS_PER_TASK // (500 * work) if source.in_python else max(STEPS_PER_TASK // work, LANES)
+            size = max(1, min(size, fair_share, 8192))
+            size -= size % LANES if size > LANES else 0
+            for first in range(0, len(seeds), size):
+                yield Task(number, seeds[first : first + size])
+
+
+def make_plan(
+    methods: Any, env: Any, seeds: Any, steps: Any, episodes: Any, keywords: dict[str, Any], **options: Any
+) -> Plan:
+    if steps is not None and episodes is not None:
+        raise InputError("give steps or episodes, not both")
+    if "seed" in keywords:
+        raise InputError("a sweep takes seeds=, either how many or a list of them")
+    unit, budget = ("steps", steps) if episodes is None else ("episodes", episodes)
+    axes = {"method": [_method(method) for method in _axis("method", methods) or [methods]]}
+    fixed = {name: value for name, value in keywords.items() if not _axis(name, value)}
+    axes |= {name: values for name, value in {"env": env, **keywords}.items() if (values := _axis(name, value))}
+    sources = [Source(each) for each in axes.get("env", [env])]
+    labels = {name: _labels(name, [s.env.name for s in sources] if name == "env" else axes[name]) for name in axes}
+    total = count("the number of settings", np.prod([float(len(axis)) for axis in axes.values()]), high=MOST_SETTINGS)
+    seeds = _seeds(seeds, MOST_RUNS // total)
+
+    settings = []
+    for places in itertools.product(*map(range, map(len, axes.values()))):
+        at = dict(zip(axes, places, strict=True))
+        source = sources[at.get("env", 0)]
+        varied = {name: axes[name][place] for name, place in at.items() if name not in ("method", "env")}
+        chosen = settle(axes["method"][at["method"]], source.env, fixed | varied)
+        if unit == "episodes" and source.env.continuing:
+            raise InputError(f"{source.env.name} never ends, so it has no episodes to count; give steps")
+        if options["tables"] and source.env.grows:
+            raise InputError(f"tables cannot be kept for {source.env.name}, whose rows differ from run to run")
+        length = defaults.steps(source.env, 1) if budget is None else count(unit, budget, 1)
+        settings.append(Setting(source, chosen, {name: labels[name][place] for name, place in at.items()}, length))
+    return Plan(settings, seeds, unit, **options)
+
+
+def _axis(name: str, value: Any) -> list[Any]:
+    """Its values, if this is an axis."""
+    array = isinstance(value, np.ndarray) and value.ndim == 1 and name not in (*_TABLES, "env")
+    if not (array or isinstance(value, list | tuple | range)):
+        return []
+    if not len(value):
+        raise InputError(f"{name} is an empty list")
+    return value.tolist() if array else list(value)
+
+
+def _method(method: Any) -> str:
+    if isinstance(method, type) and issubclass(method, Agent):
+        return method.method
+    return one_of("method", method, BY_NAME)
+
+
+def _labels(name: str, values: list[Any]) -> list[Any]:
+    if all(isinstance(value, int | float | np.number) for value in values):
+        labels = list(values)
+    else:
+        labels = ["default" if v is None else f"table {i}" if np.ndim(v) else str(v) for i, v in enumerate(values)]
+    if name == "env" and len(set(labels)) < len(labels):
+        return [f"{label} {place}" for place, label in enumerate(labels)]
+    if len(set(labels)) < len(labels):
+        raise InputError(f"{name} lists the same value twice")
+    return labels
+
+
+def _seeds(seeds: Any, most: int) -> Array:
+    listed = _axis("seeds", seeds)
+    count("the number of seeds", len(listed) if listed else seeds, 1, most)
+    if not listed:
+        return np.arange(int(seeds))
+    if len(set(listed)) < len(listed):
+        raise InputError("seeds lists the same value twice")
+    return np.array([count("a seed", seed) for seed in listed])

@@ -1,0 +1,149 @@
+"""`sweep`, and the study that it returns."""
+
+from contextlib import closing
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from tdlab.agents.agent import Agent
+from tdlab.agents.batch import Batch
+from tdlab.agents.history import FIRST_ROWS
+from tdlab.agents.methods import BY_NAME
+from tdlab.agents.pacing import Pace
+from tdlab.errors import InputError, count, flag, require_room
+from tdlab.files import FilePath
+from tdlab.jit import Array
+from tdlab.studies import frames
+from tdlab.studies.dispatch import results
+from tdlab.studies.folder import Folder
+from tdlab.studies.plan import Plan, make_plan
+from tdlab.studies.work import Piece
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from tdlab.studies.summary import Summary
+
+MOST_POINTS = 10_000
+
+
+def sweep(
+    methods: Any,
+    env: Any,
+    *,
+    seeds: Any = 100,
+    steps: int | None = None,
+    episodes: int | None = None,
+    points: int = 100,
+    exact: bool | None = None,
+    tables: bool = False,
+    out: FilePath | None = None,
+    jobs: int | None = None,
+    cluster: Any = None,
+    progress: bool | None = None,
+    **keywords: Any,
+) -> "Study":
+    """Run each method with each setting on the same seeds. Every list is an axis.
+
+    Args:
+        env: Anything that `make` takes, or a function that makes an environment.
+        seeds: How many, counting from 0, or a list. A run gives exactly what a lone agent with its seed would.
+        points: The most that a curve may have.
+        exact: Whether to measure against the exact answer. By default, wherever a model is small enough to solve.
+        tables: Keep each run's final table.
+        out: A folder to save in as it goes. The same sweep then runs only what is missing there.
+        jobs: How many cores to use; by default all.
+        cluster: A Dask client, or a scheduler's address, to run on instead.
+    """
+    options = {
+        "points": count("points", points, 1, MOST_POINTS),
+        "exact": None if exact is None else flag("exact", exact),
+        "tables": flag("tables", tables),
+    }
+    jobs = joblib.cpu_count() if jobs in (None, -1) else count("jobs", jobs, 1, 4096)
+    plan = make_plan(methods, env, seeds, steps, episodes, keywords, **options)
+    if tables:
+        cells = sum(setting.source.env.n_states * setting.source.env.n_actions for setting in plan.settings)
+        require_room("keeping every table", 16 * cells * len(plan.seeds))
+    study = Study(plan, None if out is None else Folder(out, plan), jobs, cluster, progress)
+    if study._folder:
+        frames.write(study._folder.path, runs=study.runs, curves=study.curves)
+    return study
+
+
+class Study:
+    """The results of a sweep.
+
+    Attributes:
+        settings: A row per setting: its number, method and place on each axis.
+        runs: A row per run.
+        curves: A row per setting and point, with means over the runs and their 95% intervals.
+        tables: With `tables=True`, each run's final (states, actions) values.
+    """
+
+    def __init__(self, plan: Plan, folder: Folder | None, jobs: int, cluster: Any, progress: bool | None) -> None:
+        self._plan, self._folder, self._jobs, self._cluster, self._progress = plan, folder, jobs, cluster, progress
+        self.unit = plan.unit
+        self.settings = pd.DataFrame([{"setting": i} | setting.labels for i, setting in enumerate(plan.settings)])
+        self.axes: list[str] = list(self.settings.columns[2:])
+        self._pieces = self._run(list(range(len(plan.settings))), plan.seeds)
+        self._fresh: dict[int, pd.DataFrame] = {}
+        self.runs = frames.runs(self.settings, self._pieces, plan.seeds)
+        self.curves = frames.curves(self.settings, self._pieces, plan)
+
+    def __repr__(self) -> str:
+        return f"<Study: {len(self.settings):,} settings x {len(self._plan.seeds):,} seeds; see summary() and plot()>"
+
+    @cached_property
+    def tables(self) -> list[Array]:
+        if not self._plan.tables:
+            raise InputError("this sweep kept no tables; pass tables=True, or replay one run with study.agent(i)")
+        return [table for pieces in self._pieces.values() for piece in pieces for table in piece["tables"]]
+
+    def agent(self, i: int) -> Agent:
+        """Replay row `i` of `runs`."""
+        setting, seed = divmod(count("the run's row", i, high=len(self.runs) - 1), len(self._plan.seeds))
+        source, settings, _, budget = self._plan.settings[setting]
+        batch = Batch(source.fresh(), settings, [self._plan.seeds[seed]], rows=FIRST_ROWS)
+        return BY_NAME[settings.method]._around(batch).learn(**{self.unit: budget})
+
+    def fresh_runs(self, settings: list[int]) -> pd.DataFrame:
+        """Like `runs`, for these settings on as many seeds again, which follow the largest used so far."""
+        seeds = self._plan.seeds.max() + 1 + np.arange(len(self._plan.seeds))
+        for setting in settings:
+            if setting not in self._fresh:
+                self._fresh[setting] = frames.runs(self.settings, self._run([setting], seeds), seeds)
+        return pd.concat([self._fresh[setting] for setting in settings], ignore_index=True)
+
+    def summary(self, metric: str | None = None) -> "Summary":
+        """Means with 95% intervals, the best setting scored on fresh seeds, and paired differences between methods."""
+        from tdlab.studies.summary import summarise
+
+        return summarise(self, metric)
+
+    def plot(self, metric: str | None = None, **keywords: Any) -> "Figure":
+        """Draw learning curves with their bands, and the sensitivity to each axis."""
+        from tdlab.plots import plot_study
+
+        return plot_study(self, metric, **keywords)
+
+    def _run(self, settings: list[int], seeds: Array) -> dict[int, list[Piece]]:
+        """Each setting's pieces, in order of seed."""
+        folder, tasks = self._folder, list(self._plan.tasks(settings, seeds))
+        pieces = {task.name: piece for task in tasks if folder and (piece := folder.read(task))}
+        missing = [task for task in tasks if task.name not in pieces]
+        cluster = None if getattr(self._cluster, "status", None) == "closed" else self._cluster
+        done, finishing = 0, results(self._plan, missing, self._jobs, cluster)
+        with Pace(0, sum(len(task.seeds) for task in missing), "runs", self._progress) as pace, closing(finishing):
+            for task, piece in finishing:
+                if folder:
+                    folder.write(task, piece)
+                pieces[task.name], done = piece, done + len(task.seeds)
+                pace.lap(0, done)
+        by_setting: dict[int, list[Piece]] = {setting: [] for setting in settings}
+        for task in tasks:
+            by_setting[task.setting].append(pieces[task.name])
+        return by_setting

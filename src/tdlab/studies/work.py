@@ -1,0 +1,180 @@
+"""One piece of a sweep: some seeds of one setting. It can run in any thread, process or machine."""
+
+import threading
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from tdlab.agents.batch import Batch
+from tdlab.agents.pacing import Pace
+from tdlab.agents.tracking import Truth
+from tdlab.engine import gauges, policies
+from tdlab.engine.loop import LANES
+from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING
+from tdlab.envs.bridge import Bridge
+from tdlab.errors import NoFiniteAnswer
+from tdlab.jit import Array, bind
+from tdlab.jit.functions import fingerprint
+from tdlab.studies.plan import Plan, Task
+
+LARGEST_EXACT = 1_000_000  # outcomes in a model that is solved unasked
+BATCH_BYTES = 4 << 20
+SHORT_SLICE = 2000  # steps; runs that advance less at a time go in large batches, to spread the cost of a call
+LAST_SHARE = 0.1  # of a run, for its final return
+Piece = dict[str, Array]
+
+
+class Stopped(Exception):
+    pass
+
+
+class Worker:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.stop = plan, threading.Event()
+        self.truths: dict[Any, Truth | None] = {}
+        self.solving = threading.Lock()
+
+    def truth(self, setting: int) -> Truth | None:
+        source, settings, _, _ = self.plan.settings[setting]
+        model, exact = source.env.model, self.plan.exact
+        name = id(source), settings.gamma, settings.average_reward, fingerprint(settings.given_policy)
+        with self.solving:
+            if name not in self.truths:
+                found = None
+                if exact:
+                    found = Truth(source.env, settings)
+                elif exact is None and model and len(model.reward) <= LARGEST_EXACT:
+                    with suppress(NoFiniteAnswer):
+                        found = Truth(source.env, settings)
+                self.truths[name] = found
+        return self.truths[name]
+
+    def do(self, task: Task) -> Piece:
+        """A value for each run under `runs.*`, and the count, mean and squared spread at each point under `curves.*`."""
+        size, seeds = self.batch_size(task), task.seeds
+        parts = [self.run_batch(task.setting, seeds[first : first + size]) for first in range(0, len(seeds), size)]
+        whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        truth = self.truth(task.setting)
+        if truth is not None:
+            values = truth.start_values(whole.pop("policy"), whole.pop("tied", None))
+            whole |= {"runs.start_value": values} | ({"runs.gap": truth.gap(values)} if truth.policy is None else {})
+        failed = whole["runs.diverged"] | whole["runs.stuck"]
+        for name, array in whole.items():
+            if array.dtype.kind == "f":
+                array[failed] = np.nan
+            if name.startswith("curves."):
+                whole[name] = _moments(array)
+        return whole
+
+    def batch_size(self, task: Task) -> int:
+        source, settings, _, _ = self.plan.settings[task.setting]
+        if source.in_python:
+            return 1
+        each = Batch(source.env, settings, [0], rows=self.plan.points).memory.size
+        most = max(BATCH_BYTES // each, LANES if each < BATCH_BYTES * 16 else 1)
+        long_slices = self.plan.unit == "steps" and self.plan.marks(task.setting)[0] >= SHORT_SLICE
+        return min(most, 2 * LANES) if long_slices else most
+
+    def run_batch(self, setting: int, seeds: Array) -> Piece:
+        plan, marks, truth = self.plan, self.plan.marks(setting), self.truth(setting)
+        source, settings, _, _ = plan.settings[setting]
+        by_episode = plan.unit == "episodes"
+        runner = Runner(
+            Batch(source.fresh(), settings, seeds, rows=len(marks) if by_episode else 1, per_row=int(marks[0])),
+            self.stop,
+        )
+        gauge = _gauge(truth, settings.predicts, np.zeros((len(seeds), len(marks)))) if truth else gauges.NoGauge()
+        reward, episodes = (runner.by_episode if by_episode else runner.by_step)(marks, gauge)
+
+        batch, last = runner.batch, marks > (1 - LAST_SHARE) * marks[-1]
+        if isinstance(batch.env, Bridge):
+            batch.env.close()
+        per = batch.episodes.limit if batch.episodes.endless else 1  # a task with no episodes is measured per step
+        piece = {
+            "runs.steps": batch.runs["steps"],
+            "runs.episodes": batch.runs["episodes"] * (not batch.episodes.endless),
+            "runs.mean_return": _ratio(reward.sum(axis=1), per * episodes.sum(axis=1)),
+            "runs.final_return": _ratio(reward[:, last].sum(axis=1), per * episodes[:, last].sum(axis=1)),
+            "runs.diverged": batch.runs["status"] == DIVERGED,
+            "runs.stuck": runner.stuck,
+            "curves.return": _ratio(reward, per * episodes),
+        }
+        if by_episode:
+            piece["curves.length"] = batch.history["steps"] / episodes
+        q = batch.values() if truth or plan.tables else np.empty(0)
+        if truth:
+            errors = gauge.readings
+            piece |= {"runs.rms_error": errors[:, -1], "runs.mean_rms_error": errors.mean(axis=1)}
+            piece |= {"curves.rms_error": errors, "policy": q.argmax(axis=-1)}
+            piece |= {"tied": q} if truth.ties_can_loop else {}
+        return piece | ({"tables": q} if plan.tables else {})
+
+
+class Runner:
+    """Takes a batch through its budget. Gives the total reward and the episodes between marks, as [run, mark]."""
+
+    def __init__(self, batch: Batch, stop: threading.Event) -> None:
+        self.batch, self.stop, self.pace = batch, stop, Pace(0, 0, "steps", progress=False)
+        self.stuck = np.zeros(len(batch.runs), bool)
+
+    def advance(self, most: int) -> int:
+        """Returns how many steps the furthest run took."""
+        if self.stop.is_set():
+            raise Stopped
+        self.batch = self.batch.covering()
+        before = self.batch.runs["steps"].copy()
+        self.batch.advance(min(self.pace.steps, most))
+        taken = int((self.batch.runs["steps"] - before).max())
+        self.pace.lap(taken, 0)
+        return taken
+
+    def by_step(self, marks: Array, gauge: Any) -> tuple[Array, Array]:
+        batch, done = self.batch, 0
+        read = bind(gauges.read_gauge, gauge, batch.learner, batch.runs) if isinstance(gauge, gauges.Gauge) else None
+        reward, episodes = np.zeros((2, len(batch.runs), len(marks)))
+        for point, mark in enumerate(marks.tolist()):
+            while done < mark:
+                done += self.advance(mark - done) or mark  # no step is taken once all have diverged
+            # Taken out each time, as a difference of running totals would lose digits.
+            reward[:, point], self.batch.history["reward"] = self.batch.history["reward"][:, 0], 0
+            episodes[:, point] = self.batch.runs["episodes"]
+            if read:
+                read(point)
+        return reward, np.diff(episodes, prepend=0)
+
+    def by_episode(self, marks: Array, gauge: Any) -> tuple[Array, Array]:
+        env = self.batch.env
+        self.batch.episodes = self.batch.episodes._replace(gauge=gauge)
+        self.batch.runs["last_episode"] = marks[-1]
+        longest = (
+            max(10_000_000, 1000 * env.n_states * env.n_actions) if env.route.startswith("compiled") else 3_000_000
+        )
+        while self.advance(longest):
+            runs = self.batch.runs
+            stuck = (runs["status"] == PLAYING) & (runs["steps"] - runs["episode_began"] > longest)
+            runs["status"][stuck], runs["last_episode"][stuck] = BETWEEN_EPISODES, 0
+            self.stuck |= stuck
+        reward = self.batch.history["reward"]
+        return reward, np.broadcast_to(np.diff(marks, prepend=0), reward.shape)
+
+
+def _gauge(truth: Truth, predicts: bool, readings: Array) -> Any:
+    given = truth.policy
+    policy = policies.Greedy() if given is None else policies.Proportional(policies.Given(given, given.shape[1]))
+    estimate = gauges.FromStates() if predicts else gauges.FromActions(policy)
+    states = np.flatnonzero(truth.states & np.isfinite(truth.solution.v))
+    centred = truth.solution.gain is not None
+    return gauges.Gauge(estimate, states, truth.solution.v[states], centred, readings, readings.shape[1])
+
+
+def _ratio(total: Array, number: Array) -> Array:
+    return np.divide(total, number, out=np.full(total.shape, np.nan), where=number > 0)
+
+
+def _moments(values: Array) -> Array:
+    """[run, point] -> [count, mean, sum of squared deviations], leaving NaN out."""
+    known = ~np.isnan(values)
+    runs = known.sum(axis=0)
+    mean = values.sum(axis=0, where=known) / np.maximum(runs, 1)
+    return np.array([runs, mean, ((values - mean) ** 2).sum(axis=0, where=known)])
