@@ -1,0 +1,1 @@
+"""The one reader of delimited text: model files, tables of values, and logs."""
