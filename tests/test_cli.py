@@ -153,6 +153,19 @@ def test_check_reads_each_form_of_table(report):
         assert (result["start_value"], result["gap"], result["losses"]) == (7, 0, [])
 
 
+def test_a_model_file_keeps_its_labels_in_every_command(text, report):
+    Path("m.csv").write_text("state,action,next_state,probability,reward\n20,5,30,1,8\n10,5,30,1,1\n10,7,20,1,0\n")
+    Path("policy.csv").write_text("state,action\n10,5\n20,5\n")
+    model = "m.csv --env-arg start=10 --env-arg gamma=0.5"
+    result = report(f"solve {model}")
+    assert [result[key] for key in ("states", "actions", "v")] == [[10, 20, 30], [5, 7], [4, 8, 0]]
+    assert ["10", "7", "4"] in words(text(f"solve {model}")) and "states" not in report("solve tiny")
+    assert report(f"check policy.csv {model}")["losses"] == [{"state": 10, "action": 5, "best": 7, "loss": 3}]
+    assert report(f"solve {model} --policy policy.csv")["start_value"] == 1
+    assert report(f"train {model} --steps 1e4 --seed 0 --csv q.csv")["gap"] == 0
+    assert report(f"check q.csv {model}")["gap"] == 0
+
+
 def test_check_lists_where_a_policy_loses(text, report):
     np.save("detour.npy", [RIGHT, DOWN, DOWN, DOWN, LEFT, DOWN, RIGHT, RIGHT, UP])  # two steps too many
     assert ["(1,", "1)", "left", "right", "2"] in words(text("check detour.npy tiny"))

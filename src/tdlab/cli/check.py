@@ -1,6 +1,6 @@
 """`tdlab check`: score a table or a policy that was learned elsewhere."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import tdlab
 from tdlab.cli import output
@@ -18,11 +18,12 @@ def check(table: str, env: EnvName, /, *, gamma: Gamma = None, env_arg: EnvArgs 
     """Score a Q table or a policy that was learned elsewhere.
 
     Args:
-        table: A .npy or CSV file with a row per state: a value for each action, or the number of one action.
+        table: A .npy or CSV file with a value for each state and action, or an action for each state.
     """
     world = environment(env, env_arg)
     discount = world.gamma if gamma is None else number("gamma", as_number(gamma), 0, 1)
-    report = figures(tdlab.check(read_table(table, world), world, discount, quiet=True), world)
+    result = tdlab.check(read_table(table, world), world, discount, quiet=True)
+    report = figures(cast("Check", result), world)  # a table is always checked exactly
     if json:
         output.show_json({"env": world.name, "gamma": discount} | report)
         return

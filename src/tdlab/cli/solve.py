@@ -6,6 +6,7 @@ import tdlab
 from tdlab.cli.options import Count, EnvArgs, EnvName, Gamma, Json, Plot, WordOrFile, environment, setting
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
+from tdlab.cli.tables import labels
 from tdlab.cli.view import show_values
 
 
@@ -46,7 +47,7 @@ def solve(
     arrows = solution.policy if policy is None else None
     if json:
         report = {"env": world.name, "gamma": discount, "start_value": solution.start_value, "gain": solution.gain}
-        show_json(report | {"policy": solution.policy, "v": solution.v})
+        show_json(report | {"policy": solution.policy, "v": solution.v} | labels(world))
     else:
         show(title, style="bold")
         show_values(world, solution.v, arrows)

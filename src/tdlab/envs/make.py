@@ -14,6 +14,7 @@ from tdlab.envs.catalogue import BUILT_IN, build
 from tdlab.envs.grid import GridWorld
 from tdlab.envs.gym_tables import read_table, why_not_a_table
 from tdlab.envs.maps import names_a_file
+from tdlab.envs.model_files import has_named_columns, read_model
 from tdlab.envs.scripts import SCRIPT, from_script
 from tdlab.errors import InputError, count, flag, one_of
 
@@ -23,8 +24,8 @@ _BUILT_IN_IDS = {f"tdlab/{name}-v0": name for name in BUILT_IN}
 def make(source: Any, /, **keywords: Any) -> Environment:
     """The environment for a built-in name, a Gymnasium id or instance, a map file, or a map of several lines.
 
-    A file may be a grid map, a model, or problem.py:env. Keywords go to the grid or to Gymnasium. `mask=True` makes
-    info["action_mask"] binding.
+    A file may be a grid map, a model, or problem.py:env. Keywords go to the grid, the model or Gymnasium.
+    `mask=True` makes info["action_mask"] binding.
     """
     if isinstance(source, str | os.PathLike) and (script := SCRIPT.fullmatch(os.fspath(source))):
         found = from_script(script[1], script[2], keywords)
@@ -50,13 +51,27 @@ def make(source: Any, /, **keywords: Any) -> Environment:
             one_of("environment", source, gymnasium.registry)
         if not names_a_file(source):
             one_of("environment", source, [*BUILT_IN, *(key for key in gymnasium.registry if key not in _BUILT_IN_IDS)])
-    if isinstance(source, str | list | tuple | np.ndarray) or names_a_file(source):
+    if names_a_file(source):
+        return _from_file(source, keywords)
+    if isinstance(source, str | list | tuple | np.ndarray):
         return GridWorld(source, **keywords)
     if isinstance(source, gymnasium.vector.VectorEnv):
         raise InputError("a vector environment hides where its episodes end; pass one of its environments instead")
     if hasattr(source, "step") and not isinstance(source, type):
         raise InputError(f"{type(source).__name__} is not a gymnasium.Env; subclass that. Perhaps it {LEGACY}")
     raise InputError(f"an environment is a name, a map, a file or a gymnasium.Env, not {type(source).__name__}")
+
+
+def _from_file(path: Any, keywords: dict[str, Any]) -> Environment:
+    if has_named_columns(path):
+        return read_model(path, **keywords)
+    try:
+        return GridWorld(path, **keywords)
+    except InputError as error:
+        if not os.fspath(path).lower().endswith((".csv", ".tsv")) or str(error).startswith("cannot read"):
+            raise
+        hint = "read as a grid; a model needs the header state,action,next_state,probability,reward"
+        raise InputError(f"{error} ({hint})") from None
 
 
 def _from_gymnasium(env: gymnasium.Env[Any, Any], mask: bool | str, recipe: Any = None) -> Environment:

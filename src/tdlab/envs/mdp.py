@@ -6,16 +6,16 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from tdlab.envs.base import Environment
 from tdlab.envs.layout import Layout
 from tdlab.envs.numbering import Numbering
-from tdlab.errors import InputError, count, number
+from tdlab.errors import InputError, count, flag, number, require_room
 
 TOLERANCE = 1e-6  # probabilities that sum this near to 1 are rescaled
 ROUNDING = 1e-12  # and this near are left alone, so that a saved model comes back bit for bit
+BYTES_PER_PAIR = 40  # at the peak, while a model is built
 
 
 class Outcomes(NamedTuple):
@@ -35,6 +35,9 @@ class MDP(Environment):
     The outcomes of pair p = state * n_actions + action are entries first[p]:first[p + 1] of `probability`,
     `next_state`, `reward` and `terminated`. A pair with no outcomes is illegal, and a state with no legal action is
     terminal (or a wall): its value is 0, and every outcome that enters it is marked as terminated.
+
+    With `speaks_labels`, reset, step and action_at give labels, and state_index and action_index take nothing else.
+    Without, they give numbers. state_label and action_label take numbers either way.
     """
 
     def __init__(
@@ -49,6 +52,7 @@ class MDP(Environment):
         limit: int | None = None,
         state_labels: Sequence[Any] | None = None,
         action_labels: Sequence[Any] | None = None,
+        speaks_labels: bool = False,
         reward_noise: NDArray[Any] | None = None,  # (states, actions) standard deviations of Gaussian noise
         layout: Layout | None = None,
     ) -> None:
@@ -56,12 +60,15 @@ class MDP(Environment):
         self.n_states, self.n_actions = count("states", states, 1, 2**31 - 2), count("actions", actions, 1, 2**31 - 2)
         self.gamma = number("gamma", gamma, 0, 1)
         self.limit = None if limit is None else count("limit", limit, 1)
-        self.observation_space, self.action_space = Discrete(self.n_states), Discrete(self.n_actions)
+        size = self.n_states * self.n_actions * BYTES_PER_PAIR
+        require_room(f"a model with {self.n_states:,} states and {self.n_actions:,} actions", size)
         self.state_labels, self.action_labels, self.layout = state_labels, action_labels, layout
         if layout and (layout.shape[0] * layout.shape[1], len(layout.moves)) != (states, actions):
             raise InputError(f"the layout needs a cell for each of {states} states and a move for each action")
-        self._states = Numbering("state", self.n_states, state_labels, layout.shape if layout else None)
-        self._actions = Numbering("action", self.n_actions, action_labels)
+        self.speaks_labels = flag("speaks_labels", speaks_labels)
+        self._states = Numbering("state", self.n_states, state_labels, layout and layout.shape, self.speaks_labels)
+        self._actions = Numbering("action", self.n_actions, action_labels, None, self.speaks_labels)
+        self.observation_space, self.action_space = self._states.space(), self._actions.space()
 
         pair, self.probability, self.next_state, self.reward, terminated = self._sorted(outcomes)
         counts = np.bincount(pair, minlength=self.n_states * self.n_actions)
@@ -73,6 +80,37 @@ class MDP(Environment):
         self.reward_noise = None if reward_noise is None else self._checked_noise(reward_noise)
         self._state: int | None = None  # None between episodes
         self._elapsed = 0
+
+    @staticmethod
+    def from_arrays(
+        P: Any,
+        R: Any,
+        *,
+        start: Any = None,
+        terminal: Any = None,
+        mask: Any = None,
+        actions_first: bool = False,
+        gamma: float = 0.99,
+        limit: int | None = None,
+        state_labels: Sequence[Any] | None = None,
+        action_labels: Sequence[Any] | None = None,
+        name: str = "model",
+    ) -> "MDP":
+        """A model from P[state, action, next state] and R[state, action] or R[state, action, next state].
+
+        Either may be SciPy sparse: shaped (S * A, S), in three dimensions, or a list of an (S, S) matrix per action.
+
+        start: a state, several, {state: probability} or (S,) probabilities. The default is any that is not terminal.
+        terminal: a state, several, or (S,) truth values. States that absorb with no reward are terminal anyway.
+        mask: (S, A), true where an action is legal.
+        actions_first: the arrays are shaped (A, S, S), as in pymdptoolbox. A two-dimensional R is still (S, A).
+        state_labels, action_labels: the model then speaks in these, also in `start` and `terminal`.
+        """
+        from tdlab.envs.arrays import from_arrays
+
+        labels = {"state_labels": state_labels, "action_labels": action_labels}
+        settings = {"start": start, "terminal": terminal, "gamma": gamma, "limit": limit, "name": name}
+        return from_arrays(P, R, mask=mask, actions_first=actions_first, **labels, **settings)
 
     @property
     def model(self) -> "MDP":
@@ -118,29 +156,32 @@ class MDP(Environment):
         return twin
 
     def state_index(self, observation: Any) -> int:
-        if type(observation) is int and 0 <= observation < self.n_states:
+        if type(observation) is int and 0 <= observation < self.n_states and not self.speaks_labels:
             return observation
         return self._states.index(observation)
 
     def action_index(self, action: Any) -> int:
-        if type(action) is int and 0 <= action < self.n_actions:
+        if type(action) is int and 0 <= action < self.n_actions and not self.speaks_labels:
             return action
         return self._actions.index(action)
 
+    def action_at(self, column: int) -> Any:
+        return self._actions.spoken(column)
+
     def state_label(self, state: int) -> Any:
-        return self._states.label(self.state_index(state))
+        return self._states.label(state)
 
     def action_label(self, action: int) -> Any:
-        return self._actions.label(self.action_index(action))
+        return self._actions.label(action)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[int, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if options:
             raise InputError(f"{self.name} takes no reset options, but was given {options!r}")
         super().reset(seed=None if seed is None else count("seed", seed, high=2**128))
         self._state, self._elapsed = self._draw(self._cumulative_start), 0
-        return self._state, self._info(self._state)
+        return self._states.spoken(self._state), self._info(self._state)
 
-    def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._state is None:
             raise InputError("no episode is under way; call reset() before step()")
         pair = self._state * self.n_actions + self.action_index(action)
@@ -154,7 +195,8 @@ class MDP(Environment):
             reward += self.np_random.normal(0, self.reward_noise.item(pair))
         terminated = self.terminated.item(outcome)
         self._state, self._elapsed = None if terminated else state, self._elapsed + 1
-        return state, reward, terminated, self.limit is not None and self._elapsed >= self.limit, self._info(state)
+        truncated = self.limit is not None and self._elapsed >= self.limit
+        return self._states.spoken(state), reward, terminated, truncated, self._info(state)
 
     @cached_property
     def _cumulative_start(self) -> NDArray[np.float64]:
