@@ -17,6 +17,7 @@ lint: .venv/installed-dev
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[bench]'
+	$(BIN)/pip install --quiet --no-deps table-rl bettermdptools  # their own pins would downgrade NumPy
 	$(BIN)/python -m benchmarks
 
 $(BIN)/pip:

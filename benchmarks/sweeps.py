@@ -8,7 +8,7 @@ from statistics import geometric_mean
 from typing import Any
 
 import tdlab as td
-from benchmarks.baselines import c_baseline
+from benchmarks.baselines import c_baseline, packaged
 from benchmarks.single import STEPS, TEXTBOOK
 from benchmarks.timing import Rate, one_core, race, rate, show
 
@@ -32,11 +32,16 @@ def beside_peers() -> None:
                 "JAX": partial(jax_baseline.steps_per_second, task),
                 "td": sweeping(td.QLearning, task, **TEXTBOOK),
             }
-            c, jax, ours = race(contenders, 3).values()
-            rows.append([task, c / 1e6, jax / 1e6, ours / 1e6, ours / c, ours / jax])
+            slow = {
+                peer: partial(getattr(packaged, peer), task) for peer in ("numpy_loop", "table_rl", "bettermdptools")
+            }
+            rates = race(slow | contenders, 3)
+            rows.append(
+                [task, *(r / 1e6 for r in rates.values()), rates["td"] / rates["C"], rates["td"] / rates["JAX"]]
+            )
     show(
         f"{SEEDS} seeds x {STEPS:,} steps, one core: millions of steps a second",
-        ["task", "C", "JAX", "tdlab", "times C", "times JAX"],
+        ["task", "NumPy loop", "table-rl", "bettermdptools", "C", "JAX", "tdlab", "times C", "times JAX"],
         *rows,
         ["geometric mean", *map(geometric_mean, list(zip(*rows, strict=True))[1:])],
     )

@@ -14,6 +14,7 @@ import numpy as np
 from tdlab.agents.assembly import barring
 from tdlab.engine.calls import FAILED, FLAGS, RESET, TERMINATED, TRUNCATED, Live, Simulated
 from tdlab.engine.runs import PLAYING
+from tdlab.envs.base import Environment
 from tdlab.envs.bridge import LEGACY, Bridge
 from tdlab.envs.simulator import Simulator
 from tdlab.envs.spaces import brief
@@ -80,7 +81,7 @@ class Link:
         self.errors.append(KeyboardInterrupt())  # raised here, it might fall outside the callback's `try`
 
 
-def tell_route(env: Bridge | Simulator) -> None:
+def tell_route(env: Environment) -> None:
     if not env.told:
         env.told = True
         log.warning("%s is %s.", env.name, env.route)

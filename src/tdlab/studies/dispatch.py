@@ -2,7 +2,7 @@
 
 import functools
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -14,7 +14,7 @@ from tdlab.studies.work import Piece, Worker
 Submit = Callable[[Task], Future[Piece]]
 
 
-def results(plan: Plan, tasks: list[Task], jobs: int, cluster: Any) -> Iterator[tuple[Task, Piece]]:
+def results(plan: Plan, tasks: list[Task], jobs: int, cluster: Any) -> Generator[tuple[Task, Piece], None, None]:
     """Each task with its result, as it finishes. Closing this stops those that have not."""
     if not tasks:
         return
@@ -36,7 +36,7 @@ def results(plan: Plan, tasks: list[Task], jobs: int, cluster: Any) -> Iterator[
 def _threads(plan: Plan, jobs: int) -> Iterator[Submit]:
     worker, pool = Worker(plan), ThreadPoolExecutor(jobs)
     try:
-        yield functools.partial(pool.submit, worker.do)
+        yield lambda task: pool.submit(worker.do, task)
     finally:
         worker.stop.set()
         pool.shutdown(cancel_futures=True)

@@ -108,7 +108,8 @@ class Study:
         setting, seed = divmod(count("the run's row", i, high=len(self.runs) - 1), len(self._plan.seeds))
         source, settings, _, budget = self._plan.settings[setting]
         batch = Batch(source.fresh(), settings, [self._plan.seeds[seed]], rows=FIRST_ROWS)
-        return BY_NAME[settings.method]._around(batch).learn(**{self.unit: budget})
+        agent = BY_NAME[settings.method]._around(batch)
+        return agent.learn(steps=budget) if self.unit == "steps" else agent.learn(episodes=budget)
 
     def fresh_runs(self, settings: list[int]) -> pd.DataFrame:
         """Like `runs`, for these settings on as many seeds again, which follow the largest used so far."""

@@ -51,7 +51,7 @@ class Worker:
         return self.truths[name]
 
     def do(self, task: Task) -> Piece:
-        """A value for each run under `runs.*`, and the count, mean and squared spread at each point under `curves.*`."""
+        """Gives a value for each run under `runs.*`, and moments for each point under `curves.*`."""
         size, seeds = self.batch_size(task), task.seeds
         parts = [self.run_batch(task.setting, seeds[first : first + size]) for first in range(0, len(seeds), size)]
         whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -84,7 +84,7 @@ class Worker:
             Batch(source.fresh(), settings, seeds, rows=len(marks) if by_episode else 1, per_row=int(marks[0])),
             self.stop,
         )
-        gauge = _gauge(truth, settings.predicts, np.zeros((len(seeds), len(marks)))) if truth else gauges.NoGauge()
+        gauge: Any = _gauge(truth, settings.predicts, np.zeros((len(seeds), len(marks)))) if truth else gauges.NoGauge()
         reward, episodes = (runner.by_episode if by_episode else runner.by_step)(marks, gauge)
 
         batch, last = runner.batch, marks > (1 - LAST_SHARE) * marks[-1]
