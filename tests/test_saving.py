@@ -150,3 +150,13 @@ def test_the_csv_keeps_labels_as_text(tmp_path):
         "q:stay": ["-3.0", ""],
         "q:@go": [-2, -4],
     }
+
+
+def test_a_model_file_comes_back_under_its_labels_and_its_csv_can_be_checked(tmp_path):
+    rows = "state,action,next_state,probability,reward\nA→B,go,7,1,-1\nA→B,wait,A→B,1,-2\n7,go,end,1,5\n"
+    (tmp_path / "model.csv").write_text(rows, encoding="utf-8")
+    td.QLearning(tmp_path / "model.csv", seed=0).learn(1000).save(tmp_path / "a.npz")
+    agent = td.load(tmp_path / "a.npz")
+    assert agent.act("A→B", greedy=True) == agent.act(7) == "go"
+    agent.to_csv(tmp_path / "q.csv")
+    assert td.check(tmp_path / "q.csv", tmp_path / "model.csv").start_value == pytest.approx(-1 + 0.99 * 5)

@@ -21,4 +21,5 @@ from .errors import Diverged as Diverged
 from .errors import InputError as InputError
 from .errors import NoFiniteAnswer as NoFiniteAnswer
 from .exact.solve import solve as solve
+from .logs.fitting import fit as fit
 from .studies.study import sweep as sweep

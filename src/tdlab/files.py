@@ -22,9 +22,11 @@ def read_text(path: FilePath) -> str:
     import charset_normalizer
 
     try:
-        match = charset_normalizer.from_path(Path(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        matches = charset_normalizer.from_path(Path(path), threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"])
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    # Bytes are almost never valid UTF-8 by chance, whichever reading looks more like a language.
+    match = next((m for m in matches if "utf_8" in m.could_be_from_charset and "\0" not in str(m)), matches.best())
     if match is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
     return str(match)

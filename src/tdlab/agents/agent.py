@@ -173,6 +173,12 @@ class Agent:
 
         return explain(self, steps)
 
+    def record(self, steps: int, path: FilePath | None = None) -> "pd.DataFrame":
+        """Learn for so many steps, and return them as a log that `fit` reads. With `path`, write it there too."""
+        from tdlab.logs.recording import record
+
+        return record(self, steps, path)
+
     def save(self, path: FilePath) -> None:
         """Write all that `load` needs to go on exactly from here. An old file is replaced only by a whole new one."""
         from tdlab.agents.saving import save

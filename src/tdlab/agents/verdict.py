@@ -1,5 +1,6 @@
 """How far from optimal an agent, a table or a policy is."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from tdlab.agents.choices import EpsilonGreedy
 from tdlab.agents.estimates import Estimate, estimate
 from tdlab.envs.make import make
 from tdlab.envs.mdp import MDP
+from tdlab.envs.table_files import read_table
 from tdlab.errors import InputError
 from tdlab.exact.policies import epsilon_greedy
 from tdlab.exact.score import Check, score, score_prediction
@@ -35,7 +37,10 @@ def check(learned: Any, env: Any = None, gamma: float | None = None, *, quiet: b
     elif env is None:
         raise InputError("to check a table or a policy, give its environment too: check(table, env)")
     else:
-        result = _check_table(learned, _model_of(make(env)), gamma)
+        model = _model_of(make(env))
+        result = _check_table(
+            read_table(learned, model) if isinstance(learned, str | os.PathLike) else learned, model, gamma
+        )
     if not quiet:
         print(result)
     return result

@@ -86,7 +86,7 @@ def setting(name: str, given: str | bool | None, env: Environment) -> Any:
         return given
     value = as_number(given)
     if name in ("policy", "behavior", "q0") and names_a_file(value):
-        return read_table(given, env)
+        return read_table(given, env, name)
     return given if name in ("policy", "behavior") else value
 
 

@@ -39,7 +39,7 @@ def _literal(text: str) -> Any:
         with warnings.catch_warnings(action="ignore"):
             return ast.literal_eval(_QuoteWords().visit(ast.parse(text, mode="eval")))
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        return as_number(text)
+        return text if text.isdigit() else as_number(text)  # 007 is a label
 
 
 class _QuoteWords(ast.NodeTransformer):

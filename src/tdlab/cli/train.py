@@ -12,6 +12,7 @@ from tdlab.cli.check import figures
 from tdlab.cli.options import Count, EnvArgs, Json, MethodOptions, OutFile, Plot, Word, environment
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
+from tdlab.cli.tables import labels
 from tdlab.cli.view import show_values
 from tdlab.errors import InputError, NoFiniteAnswer, one_of
 from tdlab.files import check_writable
@@ -109,20 +110,24 @@ def _resumed(path: str, world: Any, method: str | None, seed: str | None, option
 
 
 def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = False) -> None:
-    report: dict[str, Any] = {
-        "env": agent.env.name,
-        "method": agent.method,
-        "gamma": agent.gamma,
-        "route": agent.env.route,
-        "seed": agent.seed,
-        "steps": agent.steps,
-        "episodes": agent.episodes,
-        "seconds": seconds,
-        "interrupted": interrupted,
-        "stable": agent.stable,
-        "policy": agent.policy,
-        "v": agent.v,
-    } | _judge(agent, interrupted)
+    report: dict[str, Any] = (
+        {
+            "env": agent.env.name,
+            "method": agent.method,
+            "gamma": agent.gamma,
+            "route": agent.env.route,
+            "seed": agent.seed,
+            "steps": agent.steps,
+            "episodes": agent.episodes,
+            "seconds": seconds,
+            "interrupted": interrupted,
+            "stable": agent.stable,
+            "policy": agent.policy,
+            "v": agent.v,
+        }
+        | labels(agent.env)
+        | _judge(agent, interrupted)
+    )
     if json:
         show_json(report | ({"curve": agent.curve.to_dict("list")} if agent._curve else {}))
         return

@@ -22,7 +22,7 @@ def store(env: Environment) -> tuple[dict[str, Any], dict[str, Any]]:
     """A model is stored whole, so that the file outlives any change to its map or to Gymnasium. Code never is."""
     if not isinstance(env, MDP):
         return _describe_code(env), {}
-    facts = {name: getattr(env, name, False) for name in ("name", "gamma", "limit", "layout", "speaks_labels")}
+    facts = {name: getattr(env, name) for name in ("name", "gamma", "limit", "layout", "speaks_labels")}
     facts |= {"kind": "model", "states": env.n_states, "actions": env.n_actions}
     for name in "state_labels", "action_labels":
         facts[name] = None if getattr(env, name) is None else list(getattr(env, name))
