@@ -159,4 +159,4 @@ def test_a_model_file_comes_back_under_its_labels_and_its_csv_can_be_checked(tmp
     agent = td.load(tmp_path / "a.npz")
     assert agent.act("A→B", greedy=True) == agent.act(7) == "go"
     agent.to_csv(tmp_path / "q.csv")
-    assert td.check(tmp_path / "q.csv", tmp_path / "model.csv").start_value == pytest.approx(-1 + 0.99 * 5)
+    assert td.check(tmp_path / "q.csv", tmp_path / "model.csv").start_value == pytest.approx((-1 + 0.99 * 5 + 5) / 2)
