@@ -1,0 +1,156 @@
+"""`tdlab sweep`: run methods and settings on many seeds, and compare them."""
+
+import functools
+import re
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+import tdlab
+from tdlab.cli.options import Count, EnvArgs, EnvName, Json, MethodOptions, Plot, Word, environment, setting
+from tdlab.cli.output import show_json, show_lines
+from tdlab.cli.parsing import as_number
+from tdlab.envs.base import Environment
+from tdlab.errors import InputError, one_of
+from tdlab.files import write_csv
+
+if TYPE_CHECKING:
+    from tdlab.studies.study import Study
+
+COMMA = re.compile(r",(?![^(]*\))")  # outside the parentheses of a schedule
+
+
+def sweep(
+    env: EnvName,
+    /,
+    *,
+    method: Word = "q-learning",
+    seeds: Count = "100",
+    steps: Count = None,
+    episodes: Count = None,
+    env_arg: EnvArgs = (),
+    options: MethodOptions = MethodOptions(),  # noqa: B008 (it is frozen)
+    metric: Word = None,
+    points: Count = "100",
+    jobs: Count = None,
+    cluster: Annotated[str | None, Parameter(metavar="ADDRESS")] = None,
+    out: Annotated[str | None, Parameter(metavar="DIR")] = None,
+    plot: Plot = None,
+    json: Json = False,
+) -> None:
+    """Compare methods and settings over many seeds.
+
+    Commas make an axis of the method or of any setting: --method sarsa,q-learning --alpha 0.1,0.5,default
+
+    Args:
+        method: Any of q-learning (the default), sarsa, expected-sarsa, monte-carlo and td.
+        seeds: How many seeds each setting runs on (100), or a list of them.
+        steps: How long each run learns, such as 1e6. The default suits the environment.
+        episodes: How long each run learns, in episodes instead.
+        metric: What to compare: mean_return (the default), final_return, rms_error (the default for prediction),
+            mean_rms_error, start_value, gap, steps or episodes.
+        points: The most points that a curve may have (100).
+        jobs: How many cores to use. The default is all.
+        cluster: Run on the Dask cluster whose scheduler is here.
+        out: Save in this folder as it goes. The same command then runs only what is missing.
+    """
+    from tdlab.studies.summary import METRICS
+
+    world = environment(env, env_arg)
+    if metric is not None:
+        one_of("metric", metric, METRICS)
+    if plot is not None:
+        _check_plot(plot, out)
+    began = time.perf_counter()
+    with _telling_on_ctrl_c(out):
+        study = tdlab.sweep(
+            _split("method", str(method)),
+            world,
+            seeds=_axis("seeds", seeds, world),
+            steps=as_number(steps),
+            episodes=as_number(episodes),
+            points=as_number(points),
+            jobs=as_number(jobs),
+            cluster=cluster,
+            out=out,
+            **{name: _axis(name, given, world) for name, given in vars(options).items() if given is not None},
+        )
+        summary = study.summary(metric)
+        if json:
+            tables = {"summary": summary, "best": summary.best, "differences": summary.differences}
+            report = {"env": world.name, "runs": len(study.runs), "seconds": time.perf_counter() - began}
+            report |= {"metric": summary.metric, "text": summary.text}
+            show_json(report | {name: table.to_dict("records") for name, table in tables.items()})
+        else:
+            show_lines(summary.text)
+        pictures: list[str | Path] = [] if plot is None else [plot]
+        if out is not None:
+            write_csv(summary, Path(out).expanduser() / "summary.csv")
+            pictures.append(Path(out).expanduser() / "curves.png")
+        if pictures:
+            _draw(study, metric, pictures)
+
+
+def _split(name: str, text: str) -> list[str]:
+    parts = [part.strip() for part in COMMA.split(text)]
+    if not all(parts):
+        raise InputError(f"--{name} has an empty value in {text!r}")
+    return parts
+
+
+def _axis(name: str, given: str | bool | None, env: Environment) -> Any:
+    """One value, or a list of several."""
+    if not isinstance(given, str):
+        return given
+    values = [None if part == "default" else setting(name, part, env) for part in _split(name, given)]
+    return values if len(values) > 1 else values[0]
+
+
+def _check_plot(plot: str, out: str | None) -> None:
+    from tdlab.plots import check_picture_path
+
+    folder_to_come = out is not None and not Path(out).exists() and Path(plot).parent == Path(out)
+    check_picture_path(Path(tempfile.gettempdir(), Path(plot).name) if folder_to_come else plot)
+
+
+def _draw(study: "Study", metric: str | None, paths: list[str | Path]) -> None:
+    from tdlab.plots import save_figure
+
+    figure = study.plot(metric)
+    for path in paths:
+        save_figure(figure, path)
+
+
+@contextmanager
+def _telling_on_ctrl_c(out: str | None) -> Iterator[None]:
+    """Speak as the signal arrives, because the process may be ended before busy workers have wound up."""
+
+    @functools.cache
+    def tell() -> None:
+        advice = f"The same command goes on from what is saved in {out}." if out else "--out DIR would save as it goes."
+        print(f"\ntdlab: stopped. {advice}", file=sys.stderr, flush=True)
+
+    def interrupt(*_: Any) -> None:
+        tell()
+        raise KeyboardInterrupt
+
+    usual = signal.default_int_handler
+    ours = threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGINT) is usual
+    if ours:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except KeyboardInterrupt:
+        tell()
+        raise
+    finally:
+        if ours:
+            signal.signal(signal.SIGINT, usual)

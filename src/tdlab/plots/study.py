@@ -1,0 +1,280 @@
+"""A study's learning curves, and the sensitivity of its score to each axis."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullLocator
+
+from tdlab.errors import one_of
+from tdlab.plots.style import (
+    BLUE,
+    INK,
+    MUTED,
+    Array,
+    add_legend,
+    lighten_frame,
+    new_figure,
+    set_title,
+    short_number,
+    shown_once,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tdlab.studies.study import Study
+
+COLOURS = [BLUE, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK]  # Okabe and Ito's, for colour blindness
+DASHES, MARKERS = ["-", "--", ":"], "os^Dv"
+MOST_LINES, MOST_FAINT_LINES, FAINT_POINTS, MOST_TICKS = 10, 200, 12, 9
+TITLES = {"return": "Learning curves", "rms_error": "True error of the values", "length": "Length of an episode"}
+NAMES = {"rms_error": "RMS error", "mean_rms_error": "mean RMS error", "length": "steps"}
+
+
+def plot_study(study: "Study", metric: str | None = None, ax: Axes | None = None) -> Figure:
+    """Learning curves, true error where it is known, and a panel per axis. Given `ax`, only the first of these."""
+    ranking, metric = _ranking(study, metric)
+    curves = [y for y in ("return", "rms_error") if y in study.curves]
+    if "rms_error" in curves and _ranking(study, None)[1] == "rms_error":
+        curves.remove("return")  # in prediction the policy is given, so its return shows no learning
+    if ax is not None:
+        _draw_curves(ax, study, ranking, curves[0])
+        return ax.figure.figure
+    axes = [axis for axis in study.axes if axis != "env" and ranking[axis].nunique() > 1]
+    if not axes and ranking["method"].nunique() > 1:
+        axes = ["method"]
+    # Environments have scales of their own, so each gets its own panels.
+    parts = [rows for _, rows in ranking.groupby("env")] if "env" in study.axes else [ranking]
+    parts.sort(key=lambda rows: rows["setting"].min())
+    panels = len(curves) + len(axes)
+    columns = panels if panels < 4 else 2 if panels == 4 else 3
+    height = -(-panels // columns)
+    figure = new_figure(5.2 * columns, 4.3 * height * len(parts))
+    for number, rows in enumerate(parts):
+        for place, name in enumerate([*curves, *axes]):
+            panel = figure.add_subplot(height * len(parts), columns, number * height * columns + place + 1)
+            if place < len(curves):
+                _draw_curves(panel, study, rows, name)
+            else:
+                _draw_sensitivity(panel, study, rows, name, metric)
+            if len(parts) > 1:
+                set_title(panel, f"{rows['env'].iloc[0]}: {panel.get_title()}")
+    return shown_once(figure)
+
+
+def plot_curves(study: "Study", y: str = "return", ax: Axes | None = None) -> Axes:
+    """Each setting's mean `y` with its 95% band. Among many settings, each method's best stands out."""
+    y = one_of("curve", y, [name for name in TITLES if name in study.curves])
+    ax = ax or new_figure(7, 4.5).add_subplot()
+    _draw_curves(ax, study, _ranking(study, None)[0], y)
+    return ax
+
+
+def plot_sensitivity(study: "Study", axis: str, metric: str | None = None, ax: Axes | None = None) -> Axes:
+    """The mean score along one axis, with 95% intervals. Among many settings, the best at each place on it."""
+    axis = one_of("axis", axis, [*study.axes, "method"])
+    ranking, metric = _ranking(study, metric)
+    ax = ax or new_figure(7, 4.5).add_subplot()
+    _draw_sensitivity(ax, study, ranking, axis, metric)
+    return ax
+
+
+def _ranking(study: "Study", metric: str | None) -> tuple["pd.DataFrame", str]:
+    from tdlab.studies.summary import chosen_metric, ranking  # only now, as it brings Numba and pandas
+
+    metric = chosen_metric(study, metric)
+    return ranking(study, metric), metric
+
+
+def _varying(study: "Study", rows: "pd.DataFrame", but: str = "") -> tuple[list[str], list[str]]:
+    """The columns that tell these rows apart: those that name a group, and those that vary within one."""
+    names = [name for name in ["method", *study.axes] if name != but and rows[name].nunique() > 1]
+    groups = [name for name in names if name in ("method", "env")]
+    return groups, [name for name in names if name not in groups]
+
+
+def _split(rows: "pd.DataFrame", columns: list[str]) -> list["pd.DataFrame"]:
+    """The parts come in the study's order, and the rows of each stay best first."""
+    parts = [part for _, part in rows.groupby(columns, sort=False)] if columns else [rows]
+    return sorted(parts, key=lambda part: part["setting"].min())
+
+
+def _fit(rows: "pd.DataFrame", groups: list[str], within: list[str]) -> bool:
+    """Whether every line can have a look of its own."""
+    variants = len(rows[within].drop_duplicates()) if within else 1
+    return variants * len(_split(rows, groups)) <= MOST_LINES and (not groups or variants <= len(DASHES))
+
+
+def _lines(rows: "pd.DataFrame", groups: list[str], within: list[str]) -> Iterator[tuple["pd.DataFrame", Any]]:
+    """Each line's rows and style. Colour tells groups apart and dashes the rest; one long axis gets a ramp."""
+    if not groups and within and _fit(rows, within[:1], within[1:]) and rows[within[0]].nunique() <= len(COLOURS):
+        groups, within = within[:1], within[1:]
+    for number, group in enumerate(_split(rows, groups)):
+        parts = _split(group, within)
+        for place, part in enumerate(parts):
+            if groups or len(parts) == 1:
+                lap, colour = divmod(number, len(COLOURS))
+                yield part, {"color": COLOURS[colour], "linestyle": DASHES[(place + lap) % len(DASHES)]}
+            else:
+                yield part, {"color": matplotlib.colormaps["viridis"](0.1 + 0.7 * place / (len(parts) - 1))}
+
+
+def _name(rows: "pd.DataFrame", columns: list[str]) -> str:
+    from tdlab.studies.summary import spelled
+
+    return spelled(rows.head(1).to_dict("records")[0], columns or ["method"])
+
+
+def _draw_curves(ax: Axes, study: "Study", rows: "pd.DataFrame", y: str) -> None:
+    groups, within = _varying(study, rows)
+    each, unit, curves = _fit(rows, groups, within), study.unit[:-1], study.curves.groupby("setting")
+    failing = int((rows["diverged"] + rows["stuck"] > 0).sum())
+    entries, means, bounds = [], [], []
+    for part, style in _lines(rows, groups, within if each else []):
+        for setting in part["setting"].iloc[1:MOST_FAINT_LINES]:
+            curve = curves.get_group(setting)[[unit, y]]
+            curve = curve.groupby(np.arange(len(curve)) * FAINT_POINTS // len(curve)).mean()  # their noise would be fog
+            ax.plot(curve[unit], curve[y], color=style["color"], linewidth=0.7, alpha=0.7 / len(part) ** 0.4, zorder=1)
+        curve = curves.get_group(part["setting"].iloc[0]).dropna(subset=y)
+        x, mean, low, high = (curve[name].to_numpy(float) for name in (unit, y, f"{y}_low", f"{y}_high"))
+        (line,) = ax.plot(x, mean, linewidth=1.6, marker="o" * (len(x) == 1), **style)
+        failed = [f"{count:,} {name}" for name in ("diverged", "stuck") if (count := part[name].iloc[0])]
+        entries.append((line, _name(part, groups + within) + (f" ({', '.join(failed)})" if failed else "")))
+        if not failed or failing == len(rows):  # the survivors of a failing setting can be of any size
+            ax.fill_between(x, low, high, np.isfinite(low), color=style["color"], alpha=0.18, linewidth=0)
+            means.append(mean)
+            bounds += [low[len(x) // 8 :], high[len(x) // 8 :]]
+
+    endless = y == "return" and all(study._plan.settings[i].source.env.continuing for i in rows["setting"])
+    _dress(ax, TITLES[y], unit, "reward per step" if endless else NAMES.get(y, y))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.margins(x=0.01)
+    _frame_curves(ax, means, np.concatenate(bounds), logarithmic=y != "return")
+    title = None
+    if len(rows) > len(entries):
+        title = f"best of {len(rows):,} settings; the others are faint"
+        if failing:
+            title += f", and {failing:,} have failed runs"
+    _legend(ax, entries, title)
+
+
+def _frame_curves(ax: Axes, means: list[Array], bounds: Array, logarithmic: bool) -> None:
+    """Keep the losses of the first episodes, and the faint lines, from flattening the curves that are named."""
+    values = np.concatenate(means)
+    if not len(values):
+        _say_empty(ax)
+        return
+    low, high = values.min(), values.max()
+    if logarithmic and low > 0 and high > 50 * low:
+        ax.set_yscale("log")
+        ax.set_ylim(low / 1.5, high * 1.5)
+        return
+    later = np.concatenate([mean[len(mean) // 8 :] for mean in means])
+    worst = np.quantile(later, 0.02)
+    floor = worst - (high - worst) / 2
+    if not logarithmic and floor < high and low < floor - (high - floor) / 2:
+        backing = {"facecolor": "white", "linewidth": 0, "alpha": 0.8, "pad": 2}
+        note = f"lowest, off the scale: {short_number(low)}"
+        ax.text(0.99, 0.03, note, ha="right", fontsize=8, color=MUTED, bbox=backing, transform=ax.transAxes)
+        low = floor
+    if low < high:
+        reach = (high - low) / 4
+        shown = np.append(np.clip(bounds[np.isfinite(bounds)], low - reach, high + reach), [low, high])
+        ax.set_ylim(shown.min() - reach / 5, shown.max() + reach / 5)
+
+
+def _draw_sensitivity(ax: Axes, study: "Study", rows: "pd.DataFrame", axis: str, metric: str) -> None:
+    groups, within = _varying(study, rows, but=axis)
+    each, values = _fit(rows, groups, within), study.settings[axis].unique().tolist()
+    ordered = study.settings[axis].dtype.kind in "iuf"
+    places = dict(zip(values, values if ordered else range(len(values)), strict=True))
+    lines = list(_lines(rows, groups, within if each else []))
+    entries, means, marked = [], [], 0
+    for number, (part, style) in enumerate(lines):
+        points = part.drop_duplicates(axis).assign(x=lambda rows: rows[axis].map(places)).sort_values("x")
+        x, mean, low, high = (points[name].to_numpy(float) for name in ("x", "mean", "low", "high"))
+        style |= {"marker": MARKERS[number % len(MARKERS)], "markersize": 4.5 if len(x) <= 20 else 2}
+        if not ordered:
+            x, style["linestyle"] = x + 0.4 * ((number + 0.5) / len(lines) - 0.5), ""
+        (line,) = ax.plot(x, np.where(np.isfinite(mean), mean, np.nan), linewidth=1.4, **style)
+        bounded = np.isfinite(low)
+        ax.vlines(x[bounded], low[bounded], high[bounded], color=style["color"], linewidth=1.2, alpha=0.7)
+        entries.append((line, _name(part, groups + within * each)))
+        means.append(mean[np.isfinite(mean)])
+        if (failed := (points["diverged"] + points["stuck"] > 0).to_numpy() | np.isinf(mean)).any():
+            marked += 1
+            foot = np.full(failed.sum(), 0.035 * marked)
+            ax.plot(x[failed], foot, "x", color=style["color"], markersize=6, transform=ax.get_xaxis_transform())
+
+    _dress(ax, f"Sensitivity to {axis}" if axis != "method" else "Methods", axis, NAMES.get(metric, metric))
+    _mark_places(ax, places, ordered)
+    _frame_scores(ax, np.concatenate(means), room=0.04 * marked)
+    entries = entries if len(entries) > 1 else []
+    if marked:
+        entries.append((Line2D([], [], color=INK, marker="x", linestyle=""), "failed or infinite runs"))
+    _legend(ax, entries, f"at the best {' and '.join(within)}" if within and not each else None)
+
+
+def _mark_places(ax: Axes, places: dict[Any, Any], ordered: bool) -> None:
+    if not ordered:
+        long = sum(len(str(value)) + 2 for value in places) > 50
+        slant: dict[str, Any] = {"rotation": 25, "ha": "right", "rotation_mode": "anchor"} if long else {}
+        ax.set_xticks(list(places.values()), [str(value) for value in places], parse_math=False, **slant)
+        ax.set_xlim(-0.5, len(places) - 0.5)
+        return
+    x = np.sort(np.array(list(places), float))
+    spaced = x
+    if len(x) > 2 and x[0] > 0 and _closest(np.log(x)) > 2 * _closest(x):
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        ax.xaxis.set_minor_locator(NullLocator())
+        spaced = np.log(x)
+    if len(x) == 1 or (len(x) <= MOST_TICKS and _closest(spaced) > 0.08):
+        ax.set_xticks(x, [f"{value:.3g}" if abs(value) < 1000 else f"{value:g}" for value in x])
+
+
+def _closest(x: Array) -> float:
+    """The smallest distance between sorted places, as a share of their range."""
+    return float(np.diff(x).min() / (x[-1] - x[0]))
+
+
+def _frame_scores(ax: Axes, means: Array, room: float) -> None:
+    """Use a log axis for scores of very different sizes, and leave this share free at the foot."""
+    if not len(means):
+        _say_empty(ax)
+        return
+    sizes = np.abs(means)
+    if sizes.min() > 0 and sizes.max() > 50 * sizes.min() and np.ptp(np.sign(means)) == 0:
+        ax.set_yscale("symlog", linthresh=sizes.min() / 2, linscale=0.2)
+        ax.set_ylim(*sorted(np.sign(means[0]) * np.array([sizes.min() / 1.5, sizes.max() * 2])))
+    scale = ax.yaxis.get_transform()
+    low, high = scale.transform(np.array(ax.get_ylim()))
+    ax.set_ylim(*scale.inverted().transform(np.array([low - (high - low) * room / (1 - min(room, 0.5)), high])))
+
+
+def _dress(ax: Axes, title: str, x: str, y: str) -> None:
+    set_title(ax, title)
+    lighten_frame(ax)
+    ax.set_xlabel(x, fontsize=9, parse_math=False)
+    ax.set_ylabel(y.replace("_", " "), fontsize=9, parse_math=False)
+    ax.grid(axis="y", alpha=0.25)
+
+
+def _say_empty(ax: Axes) -> None:
+    ax.text(0.5, 0.5, "Nothing finite to draw", ha="center", va="center", color=MUTED, transform=ax.transAxes)
+    ax.set_yticks([])
+
+
+def _legend(ax: Axes, entries: list[tuple[Any, str]], title: str | None) -> None:
+    widest = max((len(label) for _, label in entries), default=0)
+    slanted = [len(label.get_text()) for label in ax.get_xticklabels() if label.get_rotation()]
+    columns = max(1, min(len(entries), 76 // (widest + 7), 4))
+    add_legend(ax, entries, 32 + 2.2 * max(slanted, default=0), columns, title)
+    if legend := ax.get_legend():
+        legend.get_title().set_parse_math(False)
