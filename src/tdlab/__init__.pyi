@@ -6,6 +6,11 @@ from .agents.choices import LinearDecay as LinearDecay
 from .agents.choices import Softmax as Softmax
 from .agents.choices import VisitDecay as VisitDecay
 from .agents.evaluation import evaluate as evaluate
+from .agents.features import MLP as MLP
+from .agents.features import Aggregate as Aggregate
+from .agents.features import Fourier as Fourier
+from .agents.features import Linear as Linear
+from .agents.features import Tiles as Tiles
 from .agents.methods import TD as TD
 from .agents.methods import ExpectedSarsa as ExpectedSarsa
 from .agents.methods import MonteCarlo as MonteCarlo

@@ -8,9 +8,10 @@ import numpy as np
 from tdlab.agents import defaults, history, tracking
 from tdlab.agents.assembly import barring
 from tdlab.agents.batch import NEVER, Batch
+from tdlab.agents.features import MLP
 from tdlab.agents.pacing import Pace
 from tdlab.agents.settings import Keywords, settle
-from tdlab.engine.runs import DIVERGED
+from tdlab.engine.runs import DIVERGED, PLAYING
 from tdlab.envs.make import make
 from tdlab.errors import LARGEST_VALUE, Diverged, InputError, count, number
 from tdlab.exact.policies import as_probabilities
@@ -68,6 +69,8 @@ class Agent:
     @property
     def q(self) -> Array:
         """(states, actions), with -inf for illegal actions; prediction has one column. A read-only snapshot."""
+        if self.env.continuous:
+            raise InputError(f"{self.env.name} has continuous states, so there is no table; use agent.values(states)")
         return _read_only(self._covering().values(0))
 
     @property
@@ -126,6 +129,20 @@ class Agent:
         """The estimate of the reward per step, where that is the objective."""
         return float(self._batch.runs["average_reward"][0]) if self.settings.average_reward else None
 
+    @property
+    def weights(self) -> Array:
+        """With linear features, (features, actions), or (features,) for prediction. For a network, all in one row."""
+        self._batch.settle_weights()
+        weights = self._batch.memory["weights"]
+        if weights.ndim == 2:
+            return _read_only(weights[0].copy())
+        return _read_only(weights.mean(axis=0)[0, :, 0 if self.settings.predicts else slice(self.env.n_actions)])
+
+    def values(self, observations: Any) -> Array:
+        """(observations, actions), or one column for prediction, at a list of observations."""
+        states = np.array([self.env.state_index(observation) for observation in observations])
+        return self._batch.values_at(states)[0] if self.env.continuous else self.q[states.astype(int)]
+
     def learn(
         self,
         steps: int | None = None,
@@ -147,8 +164,10 @@ class Agent:
         if episodes is not None and self._batch.episodes.endless:
             raise InputError(f"{self.env.name} never ends, so it has no episodes to count; give steps")
         self._batch.connect()
+        if self._batch.notes.pop("by_hand", False):  # the world is not where the user's own loop left off
+            self._batch.cut_off()
         if steps is None and episodes is None:
-            steps = defaults.steps(self.env, 1 + self.settings.planning)
+            steps = defaults.steps(self.env, 1 + self.settings.planning, self.settings.features)
         unit = "steps" if episodes is None else "episodes"
         start, budget = getattr(self, unit), count(unit, steps if episodes is None else episodes)
         lookers: list[Any] = []
@@ -192,13 +211,17 @@ class Agent:
     def act(self, observation: Any, *, mask: Any = None, greedy: bool = False) -> Any:
         """Choose an action. `mask` is true for each legal one; `greedy` does not explore."""
         state = self.env.state_index(observation)
-        if state >= self._batch.states:
+        if self.env.continuous:
+            state = self._slot(state, keep=False)
+        elif state >= self._batch.states:
             self._covering()
         if mask is not None or self._masks_given:
             self._restrict(state, mask)
         action = self._batch.act(state, greedy)
         if action < 0:  # a tie among greedy actions, of which this is the first
-            action = int(self.policy[state]) if self.gamma == 1 or self.settings.predicts else ~action
+            action = ~action
+            if (self.gamma == 1 or self.settings.predicts) and not self.env.continuous:
+                action = int(self.policy[state])
         return self.env.action_at(action)
 
     def update(
@@ -223,7 +246,10 @@ class Agent:
         action, next_action = env.action_index(action), -1 if next_action is None else env.action_index(next_action)
         if not (isinstance(reward, float | int) and -LARGEST_VALUE < reward < LARGEST_VALUE):
             reward = number("reward", np.asarray(reward).tolist(), -LARGEST_VALUE, LARGEST_VALUE)
-        if env.grows:
+        if env.continuous:
+            state, next_state = self._slot(state, keep=True), self._batch.take_in(next_state, True)
+            self._batch.notes["by_hand"] = True
+        elif env.grows:
             self._covering()
         if next_mask is not None and not terminated:
             self._restrict(next_state, next_mask)
@@ -238,6 +264,7 @@ class Agent:
     def probabilities(self, observation: Any) -> Array:
         """(actions,) the chance that `act` now chooses each."""
         state = self.env.state_index(observation)
+        state = self._slot(state, keep=False) if self.env.continuous else state
         return np.array([self._covering().probability(state, action) for action in range(self.env.n_actions)])
 
     def plot(self, ax: Any = None) -> "Figure":
@@ -250,14 +277,16 @@ class Agent:
         while (left := goal - getattr(self, unit)) > 0:
             self._make_room(goal if unit == "episodes" else NEVER)
             run = self._batch.runs[0]
-            longest = LONGEST_EPISODE // (1 if self.env.route.startswith("compiled") else 100)
+            longest = LONGEST_EPISODE // (
+                1 if not self.settings.features and self.env.route.startswith("compiled") else 100
+            )
             if unit == "episodes" and run["steps"] - run["episode_began"] > longest:
                 raise InputError(
                     f"an episode has not ended in {longest:,} steps; make sure that the end can be reached, "
                     "explore more, or give steps"
                 )
             before = self.steps
-            milestone = NEVER if self.env.model else tracking.next_milestone(before)
+            milestone = NEVER if self.env.model or self.env.continuous else tracking.next_milestone(before)
             self._batch.advance(min(pace.steps, milestone - before, left if unit == "steps" else NEVER))
             if self.steps == milestone:
                 tracking.keep_policy(self)
@@ -270,20 +299,26 @@ class Agent:
         self._batch = history.with_room(self._covering())
         self._batch.runs["last_episode"] = min(history.capacity(self._batch), last_episode)
 
+    def _slot(self, point: Any, *, keep: bool) -> int:
+        """The state for a continuous observation: the run's own, if that is where it is."""
+        (run,), points = self._batch.runs, self._batch.memory["points"][0]
+        if run["status"] == PLAYING and (points[run["state"]] == point).all():
+            return int(run["state"])
+        return self._batch.take_in(point, keep)
+
     def _covering(self) -> Batch:
         self._batch = self._batch.covering()
         return self._batch
 
     def _raise_if_diverged(self) -> None:
         if self._batch.runs["status"][0] == DIVERGED:
-            raise Diverged(
-                f"the estimates grew without bound by step {self.steps:,}; try a smaller alpha, lam or n, "
-                "or trace='replacing'"
-            )
+            raise Diverged(f"the estimates grew without bound by step {self.steps:,}; {self.settings.likely_fault}")
 
     def _restrict(self, state: int, mask: Any) -> None:
         """Make `mask` say which actions are legal in a state, among those that the environment allows."""
         actions, settings = self.env.n_actions, self.settings
+        if self.env.continuous or isinstance(settings.features, MLP):
+            raise InputError("masks need numbered states, on a table or linear features")
         legal = np.ones(actions, bool) if self.env.mask is None else barring(self.env.mask[state]) == 0
         if mask is not None:
             given = np.asarray(mask)

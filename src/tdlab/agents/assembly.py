@@ -26,7 +26,7 @@ _CORRECTIONS = {
 }
 
 
-def _power_of_two(at_least: int) -> int:
+def power_of_two(at_least: int) -> int:
     return 1 << (at_least - 1).bit_length()
 
 
@@ -37,26 +37,33 @@ def barring(legal: Array) -> Array:
 
 def capacity(env: Environment) -> int:
     """Rows for a table. One that grows is kept at most half full."""
-    return _power_of_two(2 * env.n_states + 1024) if env.grows else env.n_states
+    return power_of_two(2 * env.n_states + 1024) if env.grows else env.n_states
 
 
 class Assembly:
-    def __init__(self, env: Environment, settings: Settings, runs: int, memory: Memory) -> None:
-        self.env, self.settings, self.runs, self.memory = env, settings, runs, memory
+    """For tables."""
+
+    alpha_scale, longest_wait = 1.0, LONGEST_WAIT
+    senses: Part = None
+
+    def __init__(self, env: Environment, settings: Settings, seeds: Any, memory: Memory) -> None:
+        self.env, self.settings, self.seeds, self.runs, self.memory = env, settings, seeds, len(seeds), memory
+        self.failures: list[BaseException] = []  # of users' code that the parts call
         self.states, self.actions = capacity(env), env.n_actions
         self.shape: Part = (
-            Narrow(fixed(_power_of_two(self.actions)))
+            Narrow(fixed(power_of_two(self.actions)))
             if self.actions <= WIDEST
             else Wide(fixed(WIDEST), math.ceil(self.actions / WIDEST))
         )
         self.columns = 1 if settings.predicts else stride(self.shape)
-        self.cells = (1 + settings.double, runs, self.states, self.columns)
+        self.cells = (1 + settings.double, self.runs, self.states, self.columns)
 
     def learner(self, *, masked: bool, witness: Part) -> Learner:
         settings = self.settings
         behaviour = self.policy(settings.behavior) if settings.predicts else self.exploration()
         if settings.trial_limit and not settings.predicts:
             behaviour = policies.Greedy()
+        marks = not (self.env.model or self.env.continuous)
         return Learner(
             values=self.values(self.mask() if masked else Unmasked()),
             behaviour=behaviour,
@@ -64,9 +71,9 @@ class Assembly:
             correction=self.correction(),
             objective=self.objective(),
             credit=self.credit(),
-            alpha=self.schedule("alpha", settings.alpha, self.cells),
+            alpha=self.schedule("alpha", settings.alpha, self.cells, self.alpha_scale),
             witness=witness,
-            visited=Unmarked() if self.env.model else Marked(self.memory.claim("visited", self.cells[1:3], bool)),
+            visited=Marked(self.memory.claim("visited", (self.runs, self.states), bool)) if marks else Unmarked(),
         )
 
     def padded(self, values: Any) -> Array:
@@ -96,10 +103,10 @@ class Assembly:
         scans["greedy"] = np.packbits(weights[0, 0] == highest[:, None], axis=1, bitorder="little")[:, 0]
         return ScannedTable(weights, tables[0], scans, (1 << self.actions) - 1)
 
-    def schedule(self, name: str, schedule: choices.Schedule, places: tuple[int, ...]) -> Part:
+    def schedule(self, name: str, schedule: choices.Schedule, places: tuple[int, ...], scale: float = 1.0) -> Part:
         if isinstance(schedule, float):
-            return schedules.Constant(schedule)
-        ends = float(schedule.start), float(schedule.end)
+            return schedules.Constant(schedule * scale)
+        ends = schedule.start * scale, schedule.end * scale
         if isinstance(schedule, choices.VisitDecay):
             visits = self.memory.claim(f"{name}_visits", places)
             curve = schedules.Same() if schedule.power == 1 else schedules.Power(float(schedule.power))
@@ -142,34 +149,36 @@ class Assembly:
         return targets.Correction(targets.SAMPLED if settings.n else targets.NONE)
 
     def objective(self) -> Part:
-        if self.settings.beta is None:
+        if self.settings.beta is None or not self.settings.average_reward:
             return targets.Discounted(self.settings.gamma)
         return targets.Differential(1.0, self.schedule("beta", self.settings.beta, (self.runs,)))
 
     def credit(self) -> Part:
-        settings, claim, pairs = self.settings, self.memory.claim, self.states * self.columns
+        settings, claim, pairs = self.settings, self.memory.claim, self.cells[2] * self.columns
         lam = 1.0 if settings.lam is None else settings.lam
         if settings.trial_limit:
             return one_step.NoCredit()
         if settings.method == "monte-carlo":
             last_updated = claim("last_updated", self.cells if settings.first_visit else (0,), np.int64)
-            return returns.WholeEpisode(self.window(LONGEST_WAIT), last_updated, settings.weighted)
+            return returns.WholeEpisode(self.window(self.longest_wait), last_updated, settings.weighted)
         if settings.n:
-            n = min(settings.n, LONGEST_WAIT)
+            n = min(settings.n, self.longest_wait)
             return returns.NStep(self.window(n), n, lam)
         if settings.trace:
-            held = claim("traces", (self.runs, pairs), traces.TRACE)
-            before = claim("values_before", (self.runs, stride(self.shape)))
-            return traces.Traces(lam, TRACES.index(settings.trace), held, pairs, before)
+            z, traced = claim("traces", self.cells), claim("traced", (self.runs, pairs), np.int64)
+            before = claim("values_before", (self.runs, self.actions))
+            return traces.Traces(lam, TRACES.index(settings.trace), z, traced, pairs, before, self.actions)
+        risky = settings.features or settings.average_reward or (settings.predicts and settings.correction)
+        one = one_step.OneStep(fixed(0 if risky else 1))
         if settings.planning:
             slots = self.outcomes_to_remember()
             tried = claim("tried", (self.runs, pairs), one_step.PAIR)
             memories = claim("memories", (self.runs, self.states, self.columns, slots), one_step.MEMORY)
-            return one_step.Planning(one_step.OneStep(), settings.planning, tried, memories, pairs, self.columns, slots)
-        return one_step.OneStep()
+            return one_step.Planning(one, settings.planning, tried, memories, pairs, self.columns, slots)
+        return one
 
     def window(self, steps: int) -> returns.Window:
-        slots = _power_of_two(steps)
+        slots = power_of_two(steps)
         return returns.Window(self.memory.claim("waiting", (self.runs, slots), returns.WAITING), slots)
 
     def outcomes_to_remember(self) -> int:

@@ -1,17 +1,20 @@
 """Runs that share their settings and differ in seed. An agent is a batch of one."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from tdlab.agents.approximation import Approximation, solve_least_squares
 from tdlab.agents.assembly import Assembly, capacity
 from tdlab.agents.memory import Memory
 from tdlab.agents.settings import Settings
 from tdlab.agents.world import world_of
-from tdlab.engine import by_hand, loop
+from tdlab.engine import by_hand, loop, physics, senses
 from tdlab.engine.gauges import NoGauge
+from tdlab.engine.learner import HEADROOM
 from tdlab.engine.runs import RUN
 from tdlab.engine.witnesses import Unseen
 from tdlab.envs.base import Environment
@@ -42,7 +45,7 @@ class Batch:
         self.env, self.settings, self.seeds, self.notes = env, settings, seeds, dict(notes or {})
         masked = masked or "barred" in (earlier or {}) or env.masked
         self.memory = Memory(earlier)
-        assembly = Assembly(env, settings, len(seeds), self.memory)
+        assembly = self.assembly = (Approximation if settings.features else Assembly)(env, settings, seeds, self.memory)
         self.states, self.learner = assembly.states, assembly.learner(masked=masked, witness=witness)
         endless = env.continuing and not settings.trial_limit
         limit = settings.trial_limit or (ENDLESS_ROW if endless else env.limit or NEVER)
@@ -54,13 +57,20 @@ class Batch:
         self.episodes = loop.Episodes(
             limit, endless, settings.exploring_starts, practice_after, anywhere, self.history, rows, per_row, NoGauge()
         )
-        if env.model is None and len(seeds) == 1:
+        if env.continuous:
+            self.memory.claim("current", (len(seeds), assembly.senses.dimensions))
+            self.memory.claim("physics", (len(seeds), 4 if getattr(env, "twin", None) else 0))
+        elif env.model is None and len(seeds) == 1:
             self.memory.claim("earlier_policies", (2, self.states), np.int32)
 
         runs = np.zeros(len(seeds), RUN)
         runs["index"], runs["deadline"], runs["last_episode"] = range(len(seeds)), limit, NEVER
         runs["first_row"] = runs["index"] * self.states
         runs["acting_stream"], runs["learning_stream"] = _keys(seeds)
+        # Importance sampling over whole episodes has no bound of its own, so it is stopped only short of overflow.
+        unbounded = settings.method == "monte-carlo" and settings.correction and not settings.features
+        largest = np.max(np.abs(self.memory["weights"] if settings.features else settings.q0))
+        runs["ceiling"] = 1e100 if unbounded else HEADROOM * (1 + largest)
         self.runs = self.memory.claim("runs", runs.shape, RUN, runs)
         self.link: Any = None
         self._learn: Any = None
@@ -88,12 +98,16 @@ class Batch:
         env = self.env
         if isinstance(env, MDP):
             world = None if self._learn else world_of(env)
+        elif twin := getattr(env, "twin", None):
+            world = None if self._learn else physics.Physics(twin, self.memory["physics"])
         else:
             from tdlab.agents.links import link_to
 
             link, self.link = self.link, link_to(env, self)
             world = None if link is self.link else self.link.world
         if world is not None:
+            if env.continuous:
+                world = senses.Observed(world, self.assembly.senses, self.memory["current"])
             lanes = fixed(loop.LANES if len(self.runs) > 1 else 1)
             self._learn = bind(loop.learn, world, self.learner, self.episodes, self.runs, lanes)
 
@@ -101,13 +115,51 @@ class Batch:
         """Move each run on by so many steps, or to its last episode. A table that grows may stop it sooner."""
         if self._learn is None:
             self.connect()
-        if self.link is None:
-            self._learn(steps)
-            return
         if self.env.grows:  # a step and the reset after it can each bring a new state
             steps = min(steps, (self.states - self.env.n_states) // 2 - 1)
-        with self.link.running(self.runs, self.notes):
+        with self.link.running(self.runs, self.notes) if self.link else nullcontext():
             self._learn(steps)
+        self.raise_failures()
+
+    def raise_failures(self) -> None:
+        if failures := self.assembly.failures:
+            error, failures[:] = failures[0], []
+            raise error
+
+    def settle_weights(self) -> None:
+        """LSTD only adds up its equations as it goes, and they are solved when values are wanted."""
+        if self.settings.solver == "lstd" and self.notes.get("solved_at", 0) != (steps := int(self.runs["steps"][0])):
+            self.memory["weights"][0, 0, :, 0] = solve_least_squares(self.memory["lstd_a"], self.memory["lstd_b"])
+            self.notes["solved_at"] = steps
+
+    def values_at(self, points: Array | None) -> Array:
+        """[run, point, action] by features; with no points, for every numbered state."""
+        self.settle_weights()
+        size, columns = (
+            self.states if points is None else len(points),
+            1 if self.settings.predicts else self.env.n_actions,
+        )
+        out, where = np.zeros((len(self.runs), size, columns)), np.zeros(0) if points is None else points
+        bind(senses.read_values, self.learner.values, self.assembly.senses, self.runs, where, out)(size, columns)
+        self.raise_failures()
+        return out
+
+    @cached_property
+    def take_in(self) -> Any:
+        """take_in(point, keep) gives a continuous observation its slot."""
+        point = np.zeros(self.assembly.senses.dimensions)
+        encode = bind(senses.take_in, self.assembly.senses, self.runs, point)
+
+        def take_in(given: Array, keep: bool) -> int:
+            point[:] = given
+            slot = encode(keep)
+            self.raise_failures()
+            return slot
+
+        return take_in
+
+    def cut_off(self) -> None:
+        bind(by_hand.cut_off, self.learner, self.episodes, self.runs)()
 
     @cached_property
     def act(self) -> Any:
@@ -124,7 +176,10 @@ class Batch:
     def values(self, runs: int | slice = slice(None)) -> Array:
         """[run, state, action], with -inf where an action is illegal; one column for prediction."""
         states, actions = self.env.n_states, self.env.n_actions
-        values = self.memory["weights"][:, runs, :states, :actions].mean(axis=0)
+        if self.settings.features:
+            values = self.values_at(None)[runs]
+        else:
+            values = self.memory["weights"][:, runs, :states, :actions].mean(axis=0)
         if "barred" in self.memory and not self.settings.predicts:
             values += self.memory["barred"][:states, :actions]
         return values

@@ -115,7 +115,7 @@ def schedule(name: str, value: Any, *, low: float = 0, high: float = float("inf"
     """A number or a schedule that stays between `low` and `high`."""
     if isinstance(value, str):
         kinds = (LinearDecay, ExponentialDecay, VisitDecay)
-        value = VisitDecay() if value.replace(" ", "").lower() == "1/n" else _read(name, value, kinds)
+        value = VisitDecay() if value.replace(" ", "").lower() == "1/n" else read_spelled(name, value, kinds)
     if not isinstance(value, LinearDecay | ExponentialDecay | VisitDecay):
         return number(name, value, low, high, above=positive)
     number(f"the start of {name}", value.start, low, high, above=positive)
@@ -130,13 +130,13 @@ def counts_episodes(choice: Any) -> bool:
 
 
 def exploration(value: Any) -> Exploration:
-    chosen = _read("exploration", value, (EpsilonGreedy, Softmax, UCB)) if isinstance(value, str) else value
+    chosen = read_spelled("exploration", value, (EpsilonGreedy, Softmax, UCB)) if isinstance(value, str) else value
     if not isinstance(chosen, Exploration):
         raise InputError(f"exploration must be epsilon-greedy, softmax or ucb, such as 'softmax(0.5)', not {value!r}")
     return chosen
 
 
-def _read(name: str, text: str, kinds: tuple[type[Spelled], ...]) -> Any:
+def read_spelled(name: str, text: str, kinds: tuple[type[Spelled], ...]) -> Any:
     """A number, or word(arguments). The text is parsed and never run."""
 
     def argument(node: ast.expr) -> Any:
@@ -148,7 +148,9 @@ def _read(name: str, text: str, kinds: tuple[type[Spelled], ...]) -> Any:
         if not word[:1].isalpha():
             return float(text)
         by_word = {kind.word: kind for kind in kinds}
-        kind = by_word[one_of(name if name == "exploration" else f"{name} schedule", word.strip(), by_word)]
+        kind = by_word[
+            one_of(name if name in ("exploration", "features") else f"{name} schedule", word.strip(), by_word)
+        ]
         call: Any = ast.parse(f"f({rest or ')'}", mode="eval").body
         if not isinstance(getattr(call, "func", None), ast.Name):
             raise ValueError("something follows the closing bracket")

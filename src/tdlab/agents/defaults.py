@@ -1,5 +1,7 @@
 """The settings that a user who gives none gets. They read a model's size and reward range, never its solution."""
 
+from typing import Any
+
 from tdlab.agents.choices import LinearDecay, Schedule, VisitDecay
 from tdlab.envs.base import Environment
 
@@ -29,9 +31,12 @@ def q0(env: Environment, practice: bool) -> float:
     return max(float(env.model.reward.max()), 0.0) * (0.01 if practice else 1) if env.model else 0.0
 
 
-def steps(env: Environment, work_per_step: int) -> int:
-    """At most about a second of learning, except on large models."""
+def steps(env: Environment, work_per_step: int, features: Any = None) -> int:
+    """At most about a second of learning, or a few with features, except on large models."""
     model = env.model
+    if features:
+        compiled = env.route.startswith("compiled")
+        return 100_000 if getattr(features, "word", None) == "mlp" else 3_000_000 if compiled else 300_000
     if model is None:
         return (20_000_000 if env.route == "compiled" else 300_000) // work_per_step
     pairs = int(model.mask.sum())

@@ -19,8 +19,8 @@ class Estimate:
     mean: float  # undiscounted return
     interval: tuple[float, float]
     cut_off: int
-    visited: int  # states, in learning
-    states: int
+    visited: int | None  # states, in learning; these three are None where states are continuous
+    states: int | None
     settled: bool | None  # None for prediction, and for a run too short to tell
     verdict: tuple[str, ...] = field(repr=False)
     start_value: None = field(default=None, repr=False)
@@ -33,12 +33,13 @@ class Estimate:
 
 
 def estimate(agent: Agent, notes: Iterable[str]) -> Estimate:
-    env, quick = agent.env, agent.env.route == "compiled"
+    env, quick = agent.env, agent.env.route.startswith("compiled")
     cap = env.limit or (STEP_CAP if quick else STEP_CAP // 5)
-    trial = evaluate(agent, int(np.clip((10_000_000 if quick else 400_000) // cap, 20, 1000)), max_steps=cap)
-    memory = agent._covering().memory
-    visited = int(memory["visited"].sum())
-    states = env.rows.coding.size if isinstance(env, Bridge) else env.n_states
+    trial = evaluate(
+        agent,
+        int(np.clip((10_000_000 if quick and not agent.settings.features else 400_000) // cap, 20, 1000)),
+        max_steps=cap,
+    )
     subject = "greedy" if agent.settings.given_policy is None else "given"
     lines = [
         f"There is no known model, so the best possible is unknown, and the {subject} policy was simulated.",
@@ -46,6 +47,11 @@ def estimate(agent: Agent, notes: Iterable[str]) -> Estimate:
     ]
     if trial.cut_off == len(trial.returns) and not env.limit:
         lines.append(f"That is {trial.returns.sum() / trial.steps:.6g} a step.")
+    if env.continuous:
+        return Estimate(trial.mean, trial.interval, trial.cut_off, None, None, None, (*lines, *notes))
+    memory = agent._covering().memory
+    visited = int(memory["visited"].sum())
+    states = env.rows.coding.size if isinstance(env, Bridge) else env.n_states
     size = f"{states:,}" if states < 10**12 else f"about 10^{round(states.bit_length() * 0.30103)}"
     lines.append(f"Learning visited {visited:,} of {size} states.")
 

@@ -62,10 +62,11 @@ def _trial(agent: Agent, seed: int, cap: int, episodes: int) -> Batch:
     if isinstance(env, Bridge):
         with suppress(Exception):  # one that cannot be copied is used itself, at the cost of the episode under way
             env = copy.deepcopy(env)
-    if settings.given_policy is not None or env.model:
-        settings = settle(
-            "td", env, {"policy": agent.policy if settings.given_policy is None else settings.given_policy, "alpha": 1}
-        )
+    if settings.features and not env.model and (settings.given_policy is None or env.continuous):
+        earlier["weights"] = agent._batch.memory["weights"]
+    elif settings.given_policy is not None or env.model:
+        policy = agent.policy if settings.given_policy is None else settings.given_policy
+        settings = settle("td", env, {"policy": policy, "alpha": 1})
     else:
         settings = settle("q-learning", env, {"epsilon": 0, "alpha": 1})
         earlier["weights"] = agent._covering().memory["weights"].mean(axis=0, keepdims=True)

@@ -36,7 +36,7 @@ def link_to(env: Any, batch: "Batch") -> "Link":
     """The batch's link, or a new one if it has none or a simulator's code has changed."""
     barred = batch.memory.get("barred")
     if isinstance(env, Bridge):
-        return batch.link or BridgeLink(env, int(batch.seeds[0]), barred)
+        return batch.link or BridgeLink(env, int(batch.seeds[0]), barred, batch.memory.get("current"))
     compiled = refresh(env)
     if barred is not None and env.masked and (not batch.link or batch.link.mask is not env.mask):
         barred[:, : env.n_actions] = barring(env.mask)
@@ -82,14 +82,15 @@ class Link:
 
 
 def tell_route(env: Environment) -> None:
-    if not env.told:
+    if not env.told and not env.route.startswith("compiled"):
         env.told = True
         log.warning("%s is %s.", env.name, env.route)
 
 
 class BridgeLink(Link):
-    def __init__(self, env: Bridge, seed: int, barred: Array | None) -> None:
+    def __init__(self, env: Bridge, seed: int, barred: Array | None, current: Any) -> None:
         super().__init__()
+        self.current = current  # where a continuous observation goes
         self.env, self.barred, self.masks = env, barred, dict[int, bytes]()
         self.seed = int(np.random.SeedSequence(seed, spawn_key=[1]).generate_state(1)[0])
         self.next_seed: int | None = None
@@ -164,9 +165,11 @@ class BridgeLink(Link):
             if not (isinstance(reward, float | int) and abs(reward) <= LARGEST_VALUE):
                 reward = number("the reward", np.squeeze(reward).tolist() + 0, -LARGEST_VALUE, LARGEST_VALUE)
             self.reward[0] = reward
-            if terminated and not self.env.observation_space.contains(seen):
+            if terminated and not self.env.continuous and not self.env.observation_space.contains(seen):
                 return 0  # nothing follows, so nothing reads it
             row = self.env.rows.index(seen)
+            if self.env.continuous:
+                self.current[0], row = row, 0
             if self.env.masked and not terminated:
                 self.restrict(row, info)
             return row
@@ -196,10 +199,15 @@ class SimulatorLink(Link):
 
         def callback(row: int, column: int, _generator: int, _reward: int) -> int:
             try:
-                if errors or column == RESET:
-                    return FAILED if errors else env.first_row(rng) << FLAGS
-                row, reward[0], terminated = env.transition(row, column, rng)
-                return row << FLAGS | terminated
+                if errors:
+                    return FAILED
+                here: Any = _floats_at(row, env.points.size) if env.continuous else row
+                after, reward[0], terminated = (
+                    (env.first_row(rng), 0, 0) if column == RESET else env.transition(here, column, rng)
+                )
+                if env.continuous:
+                    here[:], after = after, 0
+                return after << FLAGS | terminated
             except BaseException as error:
                 errors.append(error)
                 return FAILED
@@ -208,10 +216,14 @@ class SimulatorLink(Link):
         self.world = Simulated(self.compiled.address if self.compiled else in_python, in_python, words, reward)
 
 
+def _floats_at(address: int, size: int) -> Array:
+    return np.ctypeslib.as_array((ctypes.c_double * size).from_address(address))
+
+
 def refresh(env: Simulator) -> Any:
     """Compile a simulator, again if its code or anything that it reads has changed. None if it cannot be."""
     from tdlab.jit.functions import Uncompilable, fingerprint
-    from tdlab.jit.simulators import compile_simulator
+    from tdlab.jit.simulators import compile_simulator, continuous_states, numbered_states
 
     known, now = _compiled.get(env), fingerprint((env.function, env.start, env.legal))
     if known and known[0] == now:
@@ -221,11 +233,10 @@ def refresh(env: Simulator) -> Any:
     if known and known[1] is None:  # in Python nothing else goes stale
         _compiled[env] = now, None
         return None
+    states = continuous_states(env.points.size) if env.continuous else numbered_states(env.coding.ranges)
     live = np.zeros(0, bool) if env.mask is None else env.mask.any(axis=1)
     try:
-        compiled = compile_simulator(
-            env.function, env.start, env.coding.ranges, env.tupled, env.actions, live, LARGEST_VALUE
-        )
+        compiled = compile_simulator(env.function, env.start, states, env.tupled, env.actions, live, LARGEST_VALUE)
         env.route = "compiled"
     except Uncompilable as obstacle:
         compiled, env.route = None, f"stepped in Python, as it cannot be compiled: {obstacle}"

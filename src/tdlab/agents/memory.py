@@ -18,7 +18,11 @@ class Memory(dict[str, Array]):
     def claim(self, name: str, shape: tuple[int, ...], dtype: Any = np.float64, fill: Any = None) -> Array:
         """A new array, which begins with whatever an earlier one of this name held."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        what = f"a table of {shape[-2]:,} states" if name == "weights" else f"this method's {name.replace('_', ' ')}"
+        what = (
+            f"a table of {shape[-2]:,} states"
+            if name == "weights" and len(shape) == 4
+            else f"this method's {name.replace('_', ' ')}"
+        )
         require_room(what, self.size + size)
         block = np.zeros(size + CACHE_LINE, np.uint8)
         skip = -block.ctypes.data % CACHE_LINE  # so that no row straddles two lines

@@ -10,6 +10,7 @@ import numpy as np
 
 from tdlab.agents.agent import Agent
 from tdlab.agents.batch import Batch
+from tdlab.agents.features import Linear
 from tdlab.agents.methods import BY_NAME
 from tdlab.agents.settings import Settings, settle
 from tdlab.agents.soundness import require_sound
@@ -19,19 +20,19 @@ from tdlab.errors import InputError
 from tdlab.files import FilePath, replacing
 
 FORMAT, VERSION = "tdlab agent", 1
+_SPARSE = ("data", "indices", "indptr")
 
 
 def save(agent: Agent, path: FilePath) -> None:
     agent._covering()
     facts, model = storing.store(agent.env)
-    keywords = as_keywords(agent.settings)
-    tables = {name: value for name, value in keywords.items() if isinstance(value, np.ndarray)}
+    words, tables = as_saved(agent.settings)
     header = {
         "format": FORMAT,
         "version": VERSION,
         "method": agent.method,
         "seed": agent.seed,
-        "settings": {name: value for name, value in keywords.items() if name not in tables},
+        "settings": words,
         "environment": facts,
         "episodes_per_row": agent._batch.episodes.per_row,
         "masks_given": agent._masks_given,
@@ -49,8 +50,8 @@ def save(agent: Agent, path: FilePath) -> None:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def load(path: FilePath, env: Any = None) -> Agent:
-    """Open a saved agent, ready to go on exactly where it stopped. Give `env` where that is your own code."""
+def load(path: FilePath, env: Any = None, features: Any = None) -> Agent:
+    """Open a saved agent, ready to go on exactly where it stopped. Give `env` or `features` that are your own code."""
     env = None if env is None else make(env)
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
@@ -59,7 +60,7 @@ def load(path: FilePath, env: Any = None) -> Agent:
                 raise InputError("it is not a saved tdlab agent")
             if header["version"] > VERSION:
                 raise InputError(f"it has format version {header['version']}, which needs a newer tdlab")
-            return _rebuild(header, dict(archive), env)
+            return _rebuild(header, dict(archive), env, features)
     except InputError as error:
         raise InputError(f"cannot load {path}: {error}") from None
     except OSError as error:
@@ -68,14 +69,17 @@ def load(path: FilePath, env: Any = None) -> Agent:
         raise InputError(f"cannot load {path}: it is damaged, cut short or not a saved tdlab agent") from error
 
 
-def _rebuild(header: dict[str, Any], arrays: dict[str, Any], env: Any) -> Agent:
+def _rebuild(header: dict[str, Any], arrays: dict[str, Any], env: Any, features: Any) -> Agent:
     memory, tables, model = (
         {name.partition(".")[2]: array for name, array in arrays.items() if name.startswith(f"{group}.")}
         for group in ("memory", "settings", "environment")
     )
     facts = header["environment"]
     env = storing.restore(facts, model, env)
-    settings = settle(header["method"], env, header["settings"] | tables)
+    keywords = header["settings"] | tables
+    if isinstance(facts := keywords.get("features"), dict):
+        keywords["features"] = _linear(facts, keywords, features)
+    settings = settle(header["method"], env, keywords)
     # Checking a policy rescales it, which could move its last digits a second time.
     exact = {name: tables[name] for name in ("policy", "behavior") if _is_same(tables.get(name), settings, name)}
     rows, per_row = memory["history"].shape[1], header["episodes_per_row"]
@@ -94,6 +98,30 @@ def _rebuild(header: dict[str, Any], arrays: dict[str, Any], env: Any) -> Agent:
     return agent
 
 
+def as_saved(settings: Settings) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keywords that JSON can hold, and those that are arrays."""
+    keywords = as_keywords(settings)
+    if isinstance(features := settings.features, Linear):
+        matrix = None if callable(features.x) else features.x
+        weights = None if features.weights is None else np.asarray(features.weights).tolist()
+        keywords["features"] = {"scale": features.scale, "weights": weights, "shape": getattr(matrix, "shape", None)}
+        keywords |= {f"features.{name}": getattr(matrix, name) for name in _SPARSE if matrix is not None}
+    tables = {name: value for name, value in keywords.items() if isinstance(value, np.ndarray)}
+    return {name: value for name, value in keywords.items() if name not in tables}, tables
+
+
+def _linear(facts: dict[str, Any], keywords: dict[str, Any], given: Any) -> Linear:
+    from scipy.sparse import csr_array
+
+    if facts["shape"] is None and given is None:
+        raise InputError("its features are your own function, which no file holds; pass them to load as features=")
+    if facts["shape"] is None:
+        return Linear(getattr(given, "x", given), facts["weights"], facts["scale"])
+    matrix = csr_array(tuple(keywords.pop(f"features.{name}") for name in _SPARSE), shape=facts["shape"])
+    matrix.check_format()
+    return Linear(matrix, facts["weights"], facts["scale"])
+
+
 def _is_same(table: Any, settings: Settings, name: str) -> bool:
     checked = getattr(settings, name)
     return table is not None and np.shape(checked) == table.shape and np.allclose(checked, table, 0, 1e-12)
@@ -103,6 +131,8 @@ def as_keywords(settings: Settings) -> dict[str, Any]:
     """Keywords that give these settings whatever the defaults may be."""
     keywords = {name: getattr(settings, name) for name in ("alpha", "q0", "exploration", "n", "lam", "trace", "beta")}
     keywords |= {name: getattr(settings, name) for name in ("double", "planning", "exploring_starts", "practice")}
+    keywords |= {"features": settings.features, "solver": settings.solver}
+    keywords |= {"alpha": None} if settings.solver == "lstd" else {}
     keywords |= {"average_reward": True} if settings.average_reward else {"gamma": settings.gamma}
     if settings.predicts and np.ndim(settings.q0):
         keywords["q0"] = settings.q0[:, 0]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from tdlab.agents import choices, defaults
 from tdlab.agents.choices import EpsilonGreedy, Exploration, Schedule, VisitDecay
+from tdlab.agents.feature_settings import with_features
 from tdlab.envs.base import Environment
 from tdlab.errors import LARGEST_VALUE, InputError, count, flag, number, one_of
 from tdlab.exact.policies import as_probabilities
@@ -35,15 +36,17 @@ class Keywords(TypedDict, total=False):
     sampling: str | None
     exploring_starts: bool | None
     practice: bool | None
+    features: Any
+    solver: str | None
 
 
 _EXPLORING = {"epsilon", "exploration", "practice"}
 _BOOTSTRAPPING = {"n", "lam", "trace", "planning", "average_reward", "beta"}
-METHODS = {  # what each takes besides alpha, gamma and q0
+METHODS = {  # what each takes besides alpha, gamma, q0 and features
     "q-learning": {*_EXPLORING, *_BOOTSTRAPPING, "double", "correction"},
     "sarsa": {*_EXPLORING, *_BOOTSTRAPPING, "double"},
     "expected-sarsa": {*_EXPLORING, *_BOOTSTRAPPING, "double", "correction", "policy"},
-    "td": {*_BOOTSTRAPPING, "correction", "policy", "behavior"},
+    "td": {*_BOOTSTRAPPING, "correction", "policy", "behavior", "solver"},
     "monte-carlo": {*_EXPLORING, "policy", "behavior", "visits", "sampling", "exploring_starts"},
 }
 VISITS = ("first", "every")
@@ -57,7 +60,6 @@ _CLASHES = [
     *[(one, multi, "it is a one-step method") for one in ("double", "planning") for multi in ("n", "lam")],
     ("planning", "behavior", "remembered steps would follow the behaviour, not the policy"),
 ]
-_NEEDS = [("trace", "lam"), ("beta", "average_reward")]
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,10 @@ class Settings:
     correction: str | None
     double: bool
     planning: int
-    beta: Schedule | None  # None unless the objective is the average reward
+    average_reward: bool
+    beta: Schedule | None  # the step size of the average reward, or of TDC's second weights
+    features: Any
+    solver: str | None  # tdc or lstd; None is semi-gradient
     first_visit: bool
     weighted: bool
     exploring_starts: bool
@@ -86,8 +91,15 @@ class Settings:
     trial_limit: int | None = None  # where set, the greedy or given policy is only tried out, for episodes this long
 
     @property
-    def average_reward(self) -> bool:
-        return self.beta is not None
+    def likely_fault(self) -> str:
+        """What to change if it diverges."""
+        if self.features and self.policy is not None and self.method != "monte-carlo" and not self.solver:
+            cure = "solver='tdc' or 'lstd'" if self.predicts else "an on-policy method such as sarsa"
+            return (
+                f"features, bootstrapping and off-policy learning together can do that; try a smaller alpha or {cure}"
+            )
+        overshoots = ", or another kind of trace" if self.trace == "accumulating" else ""
+        return f"its steps are too long; try a smaller alpha{', lam or n' * bool(self.lam or self.n)}{overshoots}"
 
     @property
     def given_policy(self) -> Any:
@@ -100,7 +112,7 @@ class Settings:
 
 
 def settle(method: str, env: Environment, keywords: dict[str, Any]) -> Settings:
-    given = _given(method, keywords)
+    given = with_features(method, env, _given(method, keywords))
     policy, behavior = (_policy(name, given.get(name), env) for name in ("policy", "behavior"))
     greedy = method == "q-learning" or (isinstance(policy, str) and policy == "greedy")
     predicts = method == "td" or (method == "monte-carlo" and policy is not None and not greedy)
@@ -137,7 +149,12 @@ def settle(method: str, env: Environment, keywords: dict[str, Any]) -> Settings:
         correction=_correction(method, given, greedy=greedy, off_policy=off_policy),
         double="double" in given,
         planning=count("planning", given.get("planning", 0), high=100_000),
-        beta=choices.schedule("beta", given.get("beta", defaults.BETA), high=1, positive=True) if average else None,
+        beta=choices.schedule("beta", given.get("beta", defaults.BETA), high=1, positive=True)
+        if average or "beta" in given
+        else None,
+        average_reward=average,
+        features=given.get("features"),
+        solver=given.get("solver"),
         first_visit=method == "monte-carlo" and one_of("visits", given.get("visits", "first"), VISITS) == "first",
         weighted=off_policy and method == "monte-carlo" and _is_weighted(given),
         exploring_starts="exploring_starts" in given,
@@ -156,16 +173,17 @@ def _given(method: str, keywords: dict[str, Any]) -> dict[str, Any]:
         switch = name in ("double", "average_reward", "exploring_starts", "practice")
         if value is None or (switch and not flag(name, value)) or (name == "planning" and count(name, value) == 0):
             continue
-        if name not in {"alpha", "gamma", "q0", *METHODS[method]}:
+        if name not in {"alpha", "gamma", "q0", "features", *METHODS[method]}:
             takers = [other for other in METHODS if name in METHODS[other]]
             raise InputError(f"{name} has no meaning for {method}; it is a setting of {', '.join(takers)}")
         given[name] = value
     for one, other, reason in _CLASHES:
         if one in given and other in given:
             raise InputError(f"{one} cannot be combined with {other}: {reason}")
-    for one, other in _NEEDS:
-        if one in given and other not in given:
-            raise InputError(f"{one} has no meaning without {other}")
+    if "trace" in given and "lam" not in given:
+        raise InputError("trace has no meaning without lam")
+    if "beta" in given and "average_reward" not in given and given.get("solver") != "tdc":
+        raise InputError("beta has no meaning without average_reward or solver='tdc'")
     return given
 
 
@@ -233,6 +251,8 @@ def _exploration(given: dict[str, Any], *, generous: bool) -> Exploration:
 
 
 def _legal(env: Environment) -> Any:
+    if env.continuous:
+        raise InputError(f"{env.name} has continuous states, so no setting can be a table of them")
     if env.grows:
         raise InputError(f"{env.name} numbers its states as they appear, so no setting can be a table of them")
     return env.legal_pairs()

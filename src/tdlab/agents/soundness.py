@@ -24,7 +24,15 @@ def require_sound(batch: Batch, saved: dict[str, Array]) -> None:
         "action": actions,
         "next_action": actions,
     }
-    ends |= {"cell": weights.size, "index": 1, "first_row": 1, "status": DIVERGED + 1, "draw": 1 << 32, "times": np.inf}
+    ends |= {
+        "newest_slot": batch.states,
+        "feature": batch.assembly.cells[2],
+        "index": 1,
+        "first_row": 1,
+        "status": DIVERGED + 1,
+        "draw": 1 << 32,
+        "times": np.inf,
+    }
     ends |= dict.fromkeys(["steps", "episodes", "oldest", "held"], 1 << 62)
     ends["practising"] = 1 << 62 if settings.practice else 1
     sound: list[Any] = [batch.episodes.rows > 0, batch.episodes.per_row > 0]
@@ -32,7 +40,10 @@ def require_sound(batch: Batch, saved: dict[str, Array]) -> None:
         for field in ends.keys() & set(array.dtype.names or ()):
             sound.append(((array[field] >= 0) & (array[field] < ends[field])).all())
 
-    sound += [np.isfinite(weights[..., :actions]).all(), np.isneginf(weights[..., actions:]).all()]
+    if settings.features:
+        sound.append(np.isfinite(weights).all())
+    else:
+        sound += [np.isfinite(weights[..., :actions]).all(), np.isneginf(weights[..., actions:]).all()]
     if "barred" in memory:
         barred = memory["barred"]
         sound += [
@@ -43,7 +54,7 @@ def require_sound(batch: Batch, saved: dict[str, Array]) -> None:
     if "waiting" in memory:
         sound.append(held <= memory["waiting"].size and held < (settings.n or np.inf))
     if "traces" in memory:
-        sound.append(len(np.unique(memory["traces"]["cell"][0, :held])) == held)
+        sound += [held <= memory["traced"].size, (memory["traced"][0, :held] // weights.size == 0).all()]
     if "tried" in memory:
         tried, times = memory["tried"][0, :held], memory["memories"]["times"][0, ..., 0]
         listed = np.zeros(times.shape, bool)

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tdlab.agents.batch import UNSEEN
+from tdlab.agents.features import MLP
 from tdlab.engine.witnesses import STEP, UPDATE, Notebook
-from tdlab.errors import require_room
+from tdlab.errors import InputError, require_room
 from tdlab.jit import Array
 
 if TYPE_CHECKING:
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 def watch(agent: "Agent", steps: int) -> tuple[Array, Array]:
     """Learn for so many steps. Returns those steps, and the updates made."""
+    if agent.env.continuous or isinstance(agent.settings.features, MLP):
+        raise InputError("steps and updates can be listed only for numbered states, on a table or linear features")
     waiting = int(agent._batch.runs["held"][0])
     updates = steps * (1 + agent.settings.planning) + waiting
     require_room(f"a record of {steps:,} steps", 4 * updates * UPDATE.itemsize)

@@ -1,15 +1,18 @@
 """The options that commands share. Values arrive as text, and the library checks what they turn into."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
+import tdlab
 from tdlab.cli.parsing import as_number, key_values
 from tdlab.cli.tables import read_table
 from tdlab.envs.base import Environment
 from tdlab.envs.make import make
 from tdlab.envs.maps import names_a_file
+from tdlab.envs.table_files import read_npy
 
 _SETTINGS = Group("Settings", sort_key=1)
 _OUTPUT = Group("Output", sort_key=2)
@@ -53,6 +56,8 @@ class MethodOptions:
         sampling: Off-policy Monte Carlo: weighted or ordinary.
         exploring_starts: Monte Carlo: begin each episode with a random state and action.
         practice: In a long run, also practise from random states. The default where outcomes are random.
+        features: Learn with tiles, fourier, aggregate or mlp, such as 'tiles(16, 8)', or with a .npy matrix.
+        solver: For td with features: semi-gradient, tdc or lstd.
     """
 
     alpha: Number = None
@@ -74,6 +79,8 @@ class MethodOptions:
     sampling: Word = None
     exploring_starts: bool | None = None
     practice: Annotated[bool | None, Parameter(negative="--no-practice")] = None
+    features: WordOrFile = None
+    solver: Word = None
 
     def keywords(self, env: Environment) -> dict[str, Any]:
         """Those that were given, as a method takes them."""
@@ -84,6 +91,8 @@ def setting(name: str, given: str | bool | None, env: Environment) -> Any:
     """A number, or the table in a file. Words and schedules stay text."""
     if not isinstance(given, str):
         return given
+    if name == "features" and given.lower().endswith(".npy"):
+        return tdlab.Linear(read_npy(Path(given)))
     value = as_number(given)
     if name in ("policy", "behavior", "q0") and names_a_file(value):
         return read_table(given, env, name)

@@ -122,8 +122,9 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
             "seconds": seconds,
             "interrupted": interrupted,
             "stable": agent.stable,
-            "policy": agent.policy,
-            "v": agent.v,
+            "features": agent.settings.features and str(agent.settings.features),
+            "policy": None if agent.env.continuous else agent.policy,
+            "v": None if agent.env.continuous else agent.v,
         }
         | labels(agent.env)
         | _judge(agent, interrupted)
@@ -134,6 +135,8 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
     objective = "average reward" if agent.settings.average_reward else f"gamma {agent.gamma:g}"
     route = f"; {agent.env.route}" if agent.env.route.startswith("compiled") else ""  # the slow one was told at once
     show(f"{agent.method} on {agent.env.name}, {objective}{route}", style="bold")
+    if agent.settings.features:
+        show(f"features: {report['features']}" + (f"; lam {agent.settings.lam:g}" if agent.settings.lam else ""))
     policy = None if agent.settings.predicts else report["policy"]
     if policy is not None or report["v"] is not None:
         show_values(agent.env, report["v"], policy, reachable_only=True)

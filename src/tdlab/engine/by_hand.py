@@ -13,6 +13,13 @@ def probability(pinned: Part, state: int, action: int) -> float:
     return learner.behaviour.probability(learner.values.row(runs[0], state), runs[0], state, action)
 
 
+def cut_off(pinned: Part) -> None:
+    """End the episode under way."""
+    learner, episodes, runs = pinned[0]
+    end_episode(learner, runs[0])
+    episodes.record(learner, runs[0])
+
+
 def act(pinned: Part, state: int, greedy: bool) -> int:
     """Choose an action. A greedy choice that is tied comes back with its bits flipped."""
     learner, _, runs = pinned[0]
@@ -52,7 +59,7 @@ def update(
     coin = run.learning_stream
     q = learner.values.roles(run)
     run.learning_stream = coin  # so that the update itself tosses the same one
-    estimate = q.learner.weights[q.learner.cell(run, state, action)]
+    estimate = q.learner.value(run, state, action)
     error = learner.objective.backup(run, reward, learner.v_next(q, run, step)) - estimate
 
     learner.observe(run, step)

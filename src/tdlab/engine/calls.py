@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tdlab.engine.runs import random_word
 from tdlab.jit import Array, Record, inline, part
-from tdlab.jit.vectors import address, call
+from tdlab.jit.foreign import address, call
 
 RESET, FAILED = -1, -1  # in place of an action, and of a result
 TERMINATED, TRUNCATED, FLAGS = 1, 2, 2  # a result is state << FLAGS | those

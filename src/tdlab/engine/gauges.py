@@ -38,7 +38,7 @@ class Gauge(NamedTuple):
 @part
 class FromStates(NamedTuple):
     def state_value(self, values: Part, run: Record, state: int) -> float:
-        return values.weights[values.cell(run, state, 0)]
+        return values.value(run, state, 0)
 
 
 @part

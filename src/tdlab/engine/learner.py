@@ -7,7 +7,7 @@ from tdlab.engine.targets import Correction
 from tdlab.engine.values import Roles
 from tdlab.jit import Part, Record, inline, part
 
-LARGEST_ERROR = 1e100  # far above any real one, and far enough from overflow that no inf is ever stored
+HEADROOM = 1e8  # no true value is this many times the largest reward
 
 
 @part
@@ -35,17 +35,16 @@ class Learner(NamedTuple):
 
     def v_next(self, q: Roles, run: Record, step: Step) -> float:
         """Termination leaves nothing to come. An episode that is merely cut off still bootstraps."""
-        return 0.0 if step.terminated else self.target.value(q, run, step.next_state, step.next_action)
+        return 0.0 if step.terminated else self.target.bootstrap(q, run, step.next_state, step.next_action)
 
     def move(self, q: Roles, run: Record, step: Step, rest: float, weight: float, visits: float) -> None:
-        """Q(s, a) += alpha * weight * (reward + gamma * rest - Q(s, a))"""
-        table, cell = q.learner.weights, q.learner.cell(run, step.state, step.action)
+        """w += alpha * weight * (reward + gamma * rest - Q(s, a)) * gradient of Q(s, a)"""
         target = self.objective.backup(run, step.reward, rest)
-        error = target - table[cell]
-        alpha = self.alpha.visit(run, cell, visits) * weight
+        error = target - q.learner.value(run, step.state, step.action)
+        alpha = self.alpha.visit(run, q.learner.cell(run, step.state, step.action), visits) * weight
         self.witness.saw_update(q, run, step, rest, target, alpha)
-        q.learner.put(run, step.state, step.action, table[cell] + alpha * error)
-        self.witness.saw_result(table[cell])
+        q.learner.nudge(run, step.state, step.action, alpha * error)
+        self.witness.saw_result(q, run, step)
         self.objective.settle(run, weight * error)
 
     def mu(self, run: Record, step: Step) -> float:
@@ -66,8 +65,9 @@ class Learner(NamedTuple):
 
 
 @inline
-def bounded(run: Record, error: float) -> bool:
+def bounded(run: Record, reward: float, error: float) -> bool:
     """Whether an update is safe to make. If not, the run stops."""
-    if not abs(error) < LARGEST_ERROR:
+    run.ceiling = max(run.ceiling, HEADROOM * abs(reward))
+    if not abs(error) < run.ceiling:
         run.status = DIVERGED
     return run.status != DIVERGED

@@ -10,7 +10,7 @@ import numpy as np
 from tdlab.engine.learner import Learner, bounded
 from tdlab.engine.runs import SPAN, Step, below, learning_draws
 from tdlab.engine.values import Roles
-from tdlab.jit import Array, Record, inline, part
+from tdlab.jit import Array, Fixed, Record, inline, part
 
 PAIR = np.dtype([("state", "i8"), ("action", "i8")])
 MEMORY = np.dtype([("times", "f8"), ("reward", "f8"), ("next_state", "i8"), ("terminated", "?")], align=True)
@@ -18,18 +18,20 @@ MEMORY = np.dtype([("times", "f8"), ("reward", "f8"), ("next_state", "i8"), ("te
 
 @inline
 def move_if_bounded(learner: Learner, q: Roles, run: Record, step: Step, rest: float, mu: float) -> None:
-    """For updates that can overshoot: under importance weights, corrected returns or an average reward."""
-    estimate = q.learner.weights[q.learner.cell(run, step.state, step.action)]
-    if bounded(run, abs(learner.objective.backup(run, step.reward, rest)) + abs(estimate)):
+    """For updates that can overshoot: under features, importance weights, corrected returns or an average reward."""
+    estimate = q.learner.value(run, step.state, step.action)
+    if bounded(run, step.reward, abs(learner.objective.backup(run, step.reward, rest)) + abs(estimate)):
         learner.move(q, run, step, rest, learner.own_weight(run, step, mu), 1.0)
 
 
 @part
 class OneStep(NamedTuple):
+    stable: Fixed  # not empty where updates cannot blow up: discounted, unweighted and on a table
+
     def assign(self, learner: Learner, run: Record, step: Step) -> None:
         q = learner.values.roles(run)
         v_next = learner.v_next(q, run, step)
-        if learner.target.own_action_is_given() and learner.objective.is_stable():
+        if len(self.stable):
             learner.move(q, run, step, v_next, 1.0, 1.0)
         else:
             move_if_bounded(learner, q, run, step, v_next, learner.mu(run, step))

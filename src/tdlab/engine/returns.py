@@ -72,8 +72,8 @@ class NStep(NamedTuple):
         sampled = learner.correction.kind == SAMPLED  # the book's plain form: the action taken stands for them all
         if sampled and self.lam == 1.0:
             return g
-        v = learner.target.value(q, run, waiting.state, waiting.action)
-        taken = v if sampled else q.learner.weights[q.learner.cell(run, waiting.state, waiting.action)]
+        v = learner.target.bootstrap(q, run, waiting.state, waiting.action)
+        taken = v if sampled else q.learner.value(run, waiting.state, waiting.action)
         return v + self.lam * learner.carry(run, read_step(waiting), waiting.mu) * (g - taken)
 
 
@@ -102,9 +102,12 @@ class WholeEpisode(NamedTuple):
             rest, ratio = learner.objective.backup(run, waiting.reward, rest), ratio * c
         for age in range(run.held):
             waiting = self.window.waiting(run, age)
-            if self.counts(q, run, waiting) and bounded(run, waiting.weight * (1.0 + abs(waiting.rest))):
+            if self.counts(q, run, waiting) and bounded(run, waiting.reward, self.stake(q, run, waiting)):
                 self.average_in(learner, q, run, waiting)
         run.held = 0
+
+    def stake(self, q: Roles, run: Record, waiting: Record) -> float:
+        return waiting.weight * (1.0 + abs(waiting.rest)) + abs(q.learner.value(run, waiting.state, waiting.action))
 
     def counts(self, q: Roles, run: Record, waiting: Record) -> bool:
         if len(self.last_updated) == 0:

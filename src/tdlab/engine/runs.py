@@ -29,6 +29,8 @@ RUN = np.dtype(
         ("average_reward", "f8"),
         ("held", "i8"),  # how many traces, steps or remembered pairs its credit part holds
         ("oldest", "i8"),
+        ("newest_slot", "i8"),  # of its observations, where states are continuous
+        ("ceiling", "f8"),  # an error above this means that it has diverged
     ]
 )
 SPAN = 1 << 32  # a draw is uniform on 0 .. SPAN - 1
@@ -85,6 +87,11 @@ def learning_draws(run: Record) -> tuple[int, int]:
     """A second stream, so that the same transitions give the same table whoever chose them."""
     run.learning_stream += _STRIDE
     return _two_draws(_wyrand(run.learning_stream))
+
+
+@inline
+def uniform(run: Record, low: float, high: float) -> float:
+    return low + (high - low) * (acting_draws(run)[0] / SPAN)
 
 
 @inline

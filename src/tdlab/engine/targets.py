@@ -22,8 +22,8 @@ class Sampled(NamedTuple):
     def looks_ahead(self) -> bool:
         return True
 
-    def value(self, q: Roles, run: Record, state: int, action: int) -> float:
-        return q.judge.weights[q.judge.cell(run, state, action)]
+    def bootstrap(self, q: Roles, run: Record, state: int, action: int) -> float:
+        return q.judge.value(run, state, action)
 
     def own_action_is_given(self) -> bool:
         return True
@@ -38,8 +38,9 @@ class Expected(NamedTuple):
     def looks_ahead(self) -> bool:
         return False
 
-    def value(self, q: Roles, run: Record, state: int, action: int) -> float:
-        outlook = Outlook(q.learner.row(run, state), q.judge.row(run, state), q.differ)
+    def bootstrap(self, q: Roles, run: Record, state: int, action: int) -> float:
+        row = q.learner.row(run, state)
+        outlook = Outlook(row, q.judge.row(run, state) if q.differ else row, q.differ)
         return self.policy.expectation(outlook, run, state)
 
     def own_action_is_given(self) -> bool:
@@ -55,8 +56,8 @@ class Predicted(NamedTuple):
     def looks_ahead(self) -> bool:
         return False
 
-    def value(self, q: Roles, run: Record, state: int, action: int) -> float:
-        return q.judge.weights[q.judge.cell(run, state, action)]
+    def bootstrap(self, q: Roles, run: Record, state: int, action: int) -> float:
+        return q.judge.value(run, state, action)
 
     def own_action_is_given(self) -> bool:
         return False
@@ -91,10 +92,6 @@ class Discounted(NamedTuple):
     def backup(self, run: Record, reward: float, rest: float) -> float:
         return reward + self.gamma * rest
 
-    def is_stable(self) -> bool:
-        """Whether one-step updates with alpha <= 1 can never blow up."""
-        return True
-
     def settle(self, run: Record, error: float) -> None:
         pass
 
@@ -108,9 +105,6 @@ class Differential(NamedTuple):
 
     def backup(self, run: Record, reward: float, rest: float) -> float:
         return reward - run.average_reward + rest
-
-    def is_stable(self) -> bool:
-        return False
 
     def settle(self, run: Record, error: float) -> None:
         run.average_reward += self.beta.visit(run, run.index, 1.0) * error

@@ -2,16 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from tdlab.engine.learner import Learner, bounded
-from tdlab.engine.rows import stride
 from tdlab.engine.runs import Step
 from tdlab.engine.values import Roles
-from tdlab.jit import Array, Record, part
+from tdlab.jit import Array, Part, Record, part
 
 ACCUMULATING, REPLACING, DUTCH = range(3)
-TRACE = np.dtype([("cell", "i8"), ("z", "f8")])
 FADED = 1e-14  # a smaller trace is dropped, which bounds the work per step whatever the table's size
 
 
@@ -19,62 +15,76 @@ FADED = 1e-14  # a smaller trace is dropped, which bounds the work per step what
 class Traces(NamedTuple):
     """Each trace z includes the step size of the visits that laid it, so that cells may have step sizes of their own.
 
-    accumulating   z = gamma * lam * c * z + alpha
-    replacing      z = alpha
-    dutch          z = gamma * lam * c * z * (1 - alpha) + alpha, with the true online update (12.5)
+    First z *= gamma * lam * c. Then, for this step's features x:
+
+    accumulating   z += alpha * x
+    replacing      z = alpha * x
+    dutch          z += alpha * (1 - z . x) * x, with the true online update (12.5)
     """
 
     lam: float
     kind: int
-    traces: Array  # [run, slot]
+    z: Array  # [cell]
+    traced: Array  # [run, slot]: the cells whose z is not 0
     slots: int
-    before: Array  # [run, padded action]: for dutch traces, the next state's values before the last update
+    before: Array  # [run, action]: for dutch traces, the next state's values before the last update
+    actions: int
 
     def assign(self, learner: Learner, run: Record, step: Step) -> None:
         q = learner.values.roles(run)
-        table, cell = q.learner.weights, q.learner.cell(run, step.state, step.action)
-        v_next, old = learner.v_next(q, run, step), table[cell]
+        v_next, old = learner.v_next(q, run, step), q.learner.value(run, step.state, step.action)
         target = learner.objective.backup(run, step.reward, v_next)
-        if not bounded(run, target - old):
+        if not bounded(run, step.reward, target - old):
             return
         c = learner.carry(run, step, learner.mu(run, step))
         weight = 1.0 if learner.target.own_action_is_given() else c
-        alpha = learner.alpha.visit(run, cell, 1.0) * weight
+        alpha = learner.alpha.visit(run, q.learner.cell(run, step.state, step.action), 1.0) * weight
         learner.witness.saw_update(q, run, step, v_next, target, alpha)
 
         anchor = self.swap_before(q, run, step, old) if self.kind == DUTCH else old
-        z = self.fade_and_update(table, run, cell, learner.objective.gamma * self.lam * c, target - anchor)
-        z = alpha + (z if self.kind == ACCUMULATING else z * (1 - alpha) if self.kind == DUTCH else 0.0)
-        table[cell] += z * (target - anchor) - alpha * (old - anchor)
-        newest = self.traces[run.index * self.slots + run.held]
-        newest.cell, newest.z = cell, z
-        run.held += 1
+        self.fade(q.learner.weights, run, learner.objective.gamma * self.lam * c, target - anchor)
+        self.lay(q.learner, run, step, alpha, target - anchor, old - anchor)
 
-        learner.witness.saw_result(table[cell])
+        learner.witness.saw_result(q, run, step)
         learner.objective.settle(run, weight * (target - old))
 
     def close(self, learner: Learner, run: Record) -> None:
+        for slot in range(run.held):
+            self.z[self.traced[run.index * self.slots + slot]] = 0.0
         run.held = 0
 
-    def fade_and_update(self, table: Array, run: Record, visited: int, decay: float, error: float) -> float:
-        """z *= decay, then Q += z * error, for every cell but `visited`, whose trace is taken out and returned."""
+    def fade(self, weights: Array, run: Record, decay: float, error: float) -> None:
+        """z *= decay, then w += z * error."""
         first = kept = run.index * self.slots
-        own = 0.0
         for slot in range(first, first + run.held):
-            cell, z = self.traces[slot].cell, self.traces[slot].z * decay
-            if cell == visited:
-                own = z
-            elif abs(z) > FADED:
-                table[cell] += z * error
-                self.traces[kept].cell, self.traces[kept].z = cell, z
+            cell = self.traced[slot]
+            z = self.z[cell] * decay
+            if abs(z) > FADED:
+                weights[cell] += z * error
+                self.z[cell], self.traced[kept] = z, cell
                 kept += 1
+            else:
+                self.z[cell] = 0.0
         run.held = kept - first
-        return own
+
+    def lay(self, values: Part, run: Record, step: Step, alpha: float, error: float, drift: float) -> None:
+        """Add this step's part of z, and of w += z * error - alpha * drift * x."""
+        overlap = 0.0
+        for k in range(values.active() if self.kind == DUTCH else 0):
+            cell, x = values.feature(run, step.state, step.action, k)
+            overlap += self.z[cell] * x
+        for k in range(values.active()):
+            cell, x = values.feature(run, step.state, step.action, k)
+            added = alpha * x - self.z[cell] if self.kind == REPLACING and x else alpha * (1 - overlap) * x
+            if self.z[cell] == 0 and added != 0 and run.held < self.slots:
+                self.traced[run.index * self.slots + run.held] = cell
+                run.held += 1
+            self.z[cell] += added
+            values.weights[cell] += added * error - alpha * drift * x
 
     def swap_before(self, q: Roles, run: Record, step: Step, now: float) -> float:
         """The book's Q_old for this step. The next state's values are kept to give the next step its own."""
-        columns = stride(q.learner.row(run, step.state).shape)
-        q_old = self.before[run.index * columns + step.action] if run.held else now
-        for action in range(columns):
-            self.before[run.index * columns + action] = q.learner.weights[q.learner.cell(run, step.next_state, action)]
+        q_old = self.before[run.index * self.actions + step.action] if run.held else now
+        for action in range(self.actions):
+            self.before[run.index * self.actions + action] = q.learner.value(run, step.next_state, action)
         return q_old

@@ -1,4 +1,9 @@
-"""Value functions. `row` is what a policy chooses from; `roles` says who learns from a step and who judges it."""
+"""Tables, and what all value functions have in common.
+
+Each gives a `value` and a `row` for a policy to choose from, and can `nudge` its weights along a value's gradient.
+`roles` says who learns from a step and who judges it. For traces, a linear one lists its `active` `feature`s, and a
+table is a linear function with one.
+"""
 
 from typing import NamedTuple
 
@@ -48,8 +53,20 @@ def _roles(self: Part, run: Record) -> Roles:
     return Roles(self, self, False)
 
 
-def _put(self: Part, run: Record, state: int, action: int, new: float) -> None:
-    self.weights[self.cell(run, state, action)] = new
+def _value(self: Part, run: Record, state: int, action: int) -> float:
+    return self.weights[self.cell(run, state, action)]
+
+
+def _nudge(self: Part, run: Record, state: int, action: int, amount: float) -> None:
+    self.weights[self.cell(run, state, action)] += amount
+
+
+def _active(self: Part) -> int:
+    return 1
+
+
+def _feature(self: Part, run: Record, state: int, action: int, k: int) -> tuple[int, float]:
+    return self.cell(run, state, action), 1.0
 
 
 @part
@@ -61,13 +78,16 @@ class ActionTable(NamedTuple):
     shape: Part
     mask: Part
 
-    roles, put = _roles, _put  # type: ignore[misc]
+    roles, value, nudge, active, feature = _roles, _value, _nudge, _active, _feature  # type: ignore[misc]
 
     def cell(self, run: Record, state: int, action: int) -> int:
         return self.copy + (run.first_row + state) * stride(self.shape) + action
 
     def row(self, run: Record, state: int) -> Part:
         return self.mask.restrict(Row(self.shape, self.weights, self.cell(run, state, 0)), state)
+
+    def at_copy(self, copy: int) -> Part:
+        return ActionTable(self.weights, copy, self.shape, self.mask)
 
 
 @part
@@ -79,8 +99,7 @@ class ScannedTable(NamedTuple):
     scans: Array  # [run, state]
     legal: int
 
-    def roles(self, run: Record) -> Roles:
-        return Roles(self, self, False)
+    roles, value = _roles, _value  # type: ignore[misc]
 
     def cell(self, run: Record, state: int, action: int) -> int:
         return self.table.cell(run, state, action)
@@ -89,12 +108,13 @@ class ScannedTable(NamedTuple):
         scan = self.scans[run.first_row + state]
         return Scanned(self.table.shape, self.table.row(run, state), scan.highest, scan.greedy, self.legal)
 
-    def put(self, run: Record, state: int, action: int, new: float) -> None:
+    def nudge(self, run: Record, state: int, action: int, amount: float) -> None:
+        new = self.table.value(run, state, action) + amount
         # Changed in the register, because loading a vector just after storing a part of it stalls the CPU.
         row, scan = replaced(self.table.row(run, state).vector(0), action, new), self.scans[run.first_row + state]
         scan.highest = highest = largest(row)
         scan.greedy = at_least(row, highest)
-        self.table.put(run, state, action, new)
+        self.weights[self.cell(run, state, action)] = new
 
 
 @part
@@ -105,7 +125,7 @@ class StateTable(NamedTuple):
     blank: Row
     mask: Part
 
-    roles, put = _roles, _put  # type: ignore[misc]
+    roles, value, nudge, active, feature = _roles, _value, _nudge, _active, _feature  # type: ignore[misc]
 
     def cell(self, run: Record, state: int, action: int) -> int:
         return run.first_row + state
@@ -116,16 +136,17 @@ class StateTable(NamedTuple):
 
 @part
 class Double(NamedTuple):
-    """Two tables. Actions follow their mean, and a coin picks which one learns (Sutton and Barto 6.7)."""
+    """Two sets of weights. Actions follow their mean, and a coin picks which one learns (Sutton and Barto 6.7)."""
 
-    first: ActionTable
-    second: ActionTable
+    first: Part
+    second: Part
+
+    def value(self, run: Record, state: int, action: int) -> float:
+        return (self.first.value(run, state, action) + self.second.value(run, state, action)) / 2
 
     def row(self, run: Record, state: int) -> Part:
         return Sum(self.first.shape, self.first.row(run, state), self.second.row(run, state), 0.5)
 
     def roles(self, run: Record) -> Roles:
-        weights, _, shape, mask = self.first
         learner = (learning_draws(run)[0] & 1) * self.second.copy
-        judge = self.second.copy - learner
-        return Roles(ActionTable(weights, learner, shape, mask), ActionTable(weights, judge, shape, mask), True)
+        return Roles(self.first.at_copy(learner), self.first.at_copy(self.second.copy - learner), True)

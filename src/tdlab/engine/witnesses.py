@@ -22,7 +22,7 @@ class Unseen(NamedTuple):
     def saw_update(self, q: Roles, run: Record, step: Step, rest: float, target: float, alpha: float) -> None:
         pass
 
-    def saw_result(self, new: float) -> None:
+    def saw_result(self, q: Roles, run: Record, step: Step) -> None:
         pass
 
 
@@ -61,10 +61,10 @@ class Notebook(NamedTuple):
         write_step(update, step)
         update.after_steps, update.best_next = self.written[0], first_best(row)
         update.rest, update.average_reward, update.target, update.alpha = rest, run.average_reward, target, alpha
-        update.old = q.learner.weights[q.learner.cell(run, step.state, step.action)]
+        update.old = q.learner.value(run, step.state, step.action)
 
-    def saw_result(self, new: float) -> None:
-        self.open_update().new = new
+    def saw_result(self, q: Roles, run: Record, step: Step) -> None:
+        self.open_update().new = q.learner.value(run, step.state, step.action)
         self.written[1] += 1
 
     def open_update(self) -> Record:

@@ -23,10 +23,12 @@ class Environment(gymnasium.Env[Any, Any]):
     masked: bool = False  # whether some state has both legal and illegal actions
     continuing: bool = False  # whether it is known that no episode ever ends
     grows: bool = False  # whether states get their rows as they appear
+    continuous: bool = False  # whether states are points, which have no rows; `state_index` then gives the point
 
     def __repr__(self) -> str:
         limit = f", limit {self.limit:,}" if self.limit else ""
         states = f"{self.n_states:,} states{' so far' * self.grows}"
+        states = f"{len(self.bounds()[0])} continuous dimensions" if self.continuous else states
         route = "" if self.model else f"; {self.route}"
         return f"<{self.name}: {states}, {self.n_actions} actions, gamma {self.gamma:g}{limit}{route}>"
 
@@ -48,6 +50,25 @@ class Environment(gymnasium.Env[Any, Any]):
     def action_at(self, column: int) -> Any:
         """The action that `step` takes for a table column."""
         return column
+
+    def coordinates(self) -> Any:
+        """(states, dimensions) for features: the numbers in each state's label, or else its own number."""
+        labels = map(self.state_label, range(self.n_states))
+        try:
+            points = np.array([list(label.values()) if isinstance(label, dict) else label for label in labels], float)
+        except (TypeError, ValueError):
+            points = np.arange(self.n_states, dtype=float)
+        points = points.reshape(self.n_states, -1)
+        varies = np.ptp(points, axis=0) > 0
+        return points[:, varies] if varies.any() else points
+
+    def bounds(self) -> tuple[Any, Any]:
+        """Where each dimension begins and ends. A whole number takes up the stretch from itself to the next."""
+        if self.continuous:
+            box: Any = gymnasium.spaces.flatten_space(self.observation_space)
+            return box.low.astype(float), box.high.astype(float)
+        points = self.coordinates()[self.legal_pairs().any(axis=1)]
+        return points.min(axis=0), points.max(axis=0) + 1
 
     def legal_pairs(self) -> Any:
         """(states, actions)"""

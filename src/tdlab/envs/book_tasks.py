@@ -77,3 +77,21 @@ def driving_home(**settings: Any) -> MDP:
         action_labels=["drive"],
         **{"name": "driving-home", "gamma": 1, **settings},
     )
+
+
+def random_walk_1000(**settings: Any) -> MDP:
+    """A thousand states, and jumps of up to a hundred either way (Example 9.1)"""
+    state, action, distance = np.indices((1000, 2, 100)).reshape(3, -1)
+    landing = state + (2 * action - 1) * (distance + 1)
+    reward = 1.0 * (landing > 999) - (landing < 0)
+    outcomes = Outcomes(state, action, np.full(len(state), 0.01), landing.clip(0, 999), reward, reward != 0)
+    usual: dict[str, Any] = {"name": "random-walk-1000", "gamma": 1, "action_labels": ["left", "right"]}
+    return MDP(outcomes, states=1000, actions=2, start=np.arange(1000) == 499, **usual | settings)
+
+
+def baird(**settings: Any) -> MDP:
+    """Baird's counterexample, where off-policy TD with features diverges (Figure 11.1)"""
+    rows = [(s, 0, 1 / 6, upper, 0, False) for s in range(7) for upper in range(6)]
+    rows += [(s, 1, 1, 6, 0, False) for s in range(7)]
+    usual: dict[str, Any] = {"name": "baird", "gamma": 0.99, "action_labels": ["dashed", "solid"]}
+    return MDP(Outcomes(*np.array(rows, float).T), states=7, actions=2, start=np.full(7, 1 / 7), **usual | settings)

@@ -8,7 +8,8 @@ from gymnasium.wrappers import TimeLimit
 
 from tdlab.envs.base import Environment
 from tdlab.envs.gym_tables import layers, name_of
-from tdlab.envs.spaces import Coding, Rows
+from tdlab.envs.spaces import Coding, Points, Rows, is_continuous
+from tdlab.envs.twins import twin_of
 from tdlab.errors import InputError
 
 MOST_ACTIONS = 100_000
@@ -33,9 +34,15 @@ class Bridge(Environment):
             if self._actions.size > MOST_ACTIONS:
                 raise InputError(f"it has {self._actions.size:,} actions, and the limit is {MOST_ACTIONS:,}")
             self.n_actions = self._actions.size
-            self.rows = Rows(env.observation_space, "observation", self.n_actions)
+            self.continuous = is_continuous(space := env.observation_space)
+            self.rows: Any = Points(space) if self.continuous else Rows(space, "observation", self.n_actions)
+            if self.continuous and self.masked:
+                raise InputError("masks need numbered states, and its observations are continuous")
         except (InputError, AttributeError) as error:
             raise InputError(f"cannot use {self.name}: {error}") from None
+        self.twin = twin_of(env) if self.continuous else None
+        if self.twin:
+            self.route = "compiled, as a twin of Gymnasium's own"
         self.grows = self.rows.grows
         self._columns = Rows(env.action_space, "action", 1)
         self.left_as: Any = None  # who paused in the middle of an episode, and in what state

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 
 from tdlab.envs.blackjack import blackjack
-from tdlab.envs.book_tasks import access_control, driving_home, maximization_bias
+from tdlab.envs.book_tasks import access_control, baird, driving_home, maximization_bias, random_walk_1000
 from tdlab.envs.grid import GridWorld, Settings
 from tdlab.envs.maps import MAX_CELLS
 from tdlab.envs.mdp import MDP
@@ -95,6 +95,8 @@ BUILT_IN: dict[str, Callable[..., MDP]] = {
     "driving-home": driving_home,
     "maximization-bias": maximization_bias,
     "access-control": access_control,
+    "random-walk-1000": random_walk_1000,
+    "baird": baird,
 }
 
 

@@ -34,18 +34,26 @@ def name_of(env: gymnasium.Env[Any, Any]) -> str:
     return core.spec.id if core.spec else type(core).__name__
 
 
-def why_not_a_table(env: gymnasium.Env[Any, Any]) -> str | None:
-    """Why `env` may not behave as its transition table says, or None where the table is the truth."""
+def why_not_itself(env: gymnasium.Env[Any, Any]) -> str | None:
+    """Why `env` may not behave as its class does."""
     *wrappers, core = layers(env)
     for wrapper in wrappers:
         if type(wrapper) not in HARMLESS_WRAPPERS:
-            return f"its {type(wrapper).__name__} wrapper can change what the transition table says"
-    if _kind(core) not in (*ACTIONS, BLACKJACK) and type(core) not in (MDP, GridWorld, ForgivingMDP):
-        return f"its class {type(core).__name__} is not exactly one whose transition table tdlab knows"
+            return f"its {type(wrapper).__name__} wrapper can change what it does"
     for layer in *wrappers, core:
         for name in vars(layer):
             if callable(getattr(type(layer), name, None)):
                 return f"the {name} method of its {type(layer).__name__} has been replaced"
+    return None
+
+
+def why_not_a_table(env: gymnasium.Env[Any, Any]) -> str | None:
+    """Why `env` may not behave as its transition table says, or None where the table is the truth."""
+    core = layers(env)[-1]
+    if reason := why_not_itself(env):
+        return reason
+    if class_of(core) not in (*ACTIONS, BLACKJACK) and type(core) not in (MDP, GridWorld, ForgivingMDP):
+        return f"its class {type(core).__name__} is not exactly one whose transition table tdlab knows"
     if getattr(core, "fickle_passenger", False):
         return "a fickle passenger changes destination, which the transition table leaves out"
     return None
@@ -54,7 +62,7 @@ def why_not_a_table(env: gymnasium.Env[Any, Any]) -> str | None:
 def read_table(env: gymnasium.Env[Any, Any], *, mask: bool = False) -> MDP:
     """The model of an environment that `why_not_a_table` accepts. `mask` makes Taxi's advice binding."""
     *wrappers, core = layers(env)
-    kind = _kind(core)
+    kind = class_of(core)
     if flag("mask", mask) and kind != TAXI:
         raise InputError(f"mask=True applies Taxi's action mask, and {name_of(env)} has none to apply")
     limits = [wrapper._max_episode_steps for wrapper in wrappers if type(wrapper) is TimeLimit]
@@ -99,7 +107,7 @@ def layers(env: Any) -> list[Any]:
     return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 
 
-def _kind(core: Any) -> str:
+def class_of(core: Any) -> str:
     return f"{type(core).__module__}.{type(core).__qualname__}"
 
 
@@ -109,7 +117,7 @@ def _taxi_labels() -> list[str]:
 
 
 def _layout(core: Any, start: Any, names: list[str]) -> Layout:
-    if _kind(core) == LAKE:
+    if class_of(core) == LAKE:
         letters = core.desc.astype(str)
         if np.isnan(start).any():
             raise InputError(f"{name_of(core)}: the map has no start; mark a cell S")

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from tdlab.envs.base import Environment
-from tdlab.envs.spaces import Coding, brief
+from tdlab.envs.spaces import Coding, Points, brief
 from tdlab.errors import LARGEST_VALUE, InputError, count, flag, number, require_room
 
 
@@ -18,7 +18,8 @@ class Simulator(Environment):
 
     Args:
         start: A state, a list of equally likely ones, or a function of `rng`.
-        states: How many, a range, or for states that are tuples, a tuple of those.
+        states: How many, a range, or for states that are tuples, a tuple of those. For tuples of floats, a
+            (low, high) for each.
         actions: How many, or the actions themselves.
         legal: A function of a state that lists its legal actions, or gives a true or false for each.
         limit: Cut episodes off after this many steps.
@@ -30,7 +31,7 @@ class Simulator(Environment):
         step: Callable[[Any, Any, np.random.Generator], tuple[Any, float, bool]],
         *,
         start: Any = None,
-        states: int | range | Sequence[int | range],
+        states: Any,
         actions: int | Sequence[Any],
         legal: Callable[[Any], Any] | None = None,
         limit: int | None = None,
@@ -43,13 +44,24 @@ class Simulator(Environment):
         self.gamma, self.limit = number("gamma", gamma, 0, 1), None if limit is None else count("limit", limit, 1)
         self.continuing, self.masked = flag("continuing", continuing) and limit is None, legal is not None
 
-        self.tupled = isinstance(states, tuple | list)
-        digits = [_digit(size) for size in (states if isinstance(states, tuple | list) else [states])]
-        self.observation_space = spaces.Tuple(digits) if self.tupled else digits[0]
-        self.coding = Coding(self.observation_space, "state")
+        if isinstance(states, tuple | list) and states and isinstance(states[0], tuple | list):
+            low, high = np.array(states, float).T
+            states = spaces.Box(low, high, dtype=np.float64)
+        self.continuous, self.tupled = isinstance(states, spaces.Box), isinstance(states, tuple | list | spaces.Box)
+        if isinstance(states, spaces.Box):
+            if legal is not None or start is None:
+                raise InputError("a simulator with continuous states needs start=, and cannot take legal=")
+            self.observation_space, self.points = states, Points(states)
+        else:
+            digits = [_digit(size) for size in (states if isinstance(states, tuple | list) else [states])]
+            self.observation_space = spaces.Tuple(digits) if self.tupled else digits[0]
+            self.coding = Coding(self.observation_space, "state")
         listed = isinstance(actions, Sequence | np.ndarray) and not isinstance(actions, str)
         self.actions: Any = list(actions) if listed else range(count("actions", actions, 1))  # type: ignore[arg-type]
-        self.n_states, self.n_actions = self.coding.size, count("the number of actions", len(self.actions), 1)
+        self.n_states, self.n_actions = (
+            0 if self.continuous else self.coding.size,
+            count("the number of actions", len(self.actions), 1),
+        )
         require_room(
             f"a table of {self.n_states:,} states by {self.n_actions:,} actions", self.n_states * self.n_actions * 8
         )
@@ -63,7 +75,7 @@ class Simulator(Environment):
         else:
             several = isinstance(start, list | range) and not (self.tupled and np.ndim(start) == 1)
             given = [self.coding.member(0)] if start is None else start if several else [start]
-            start = tuple(self.coding.member(self.state_index(state)) for state in given)
+            start = tuple(self.state_label(self.state_index(state)) for state in given)
             count("the number of starts", len(start), 1)
         self.start = start
         self.route = "compiled on first use"
@@ -74,7 +86,7 @@ class Simulator(Environment):
     def state_index(self, observation: Any) -> int:
         if type(observation) is int and not self.tupled and observation in (allowed := self.coding.ranges[0]):
             return observation - allowed.start
-        return self.coding.number(observation)
+        return self.points.index(observation) if self.continuous else self.coding.number(observation)
 
     def action_index(self, action: Any) -> int:
         try:
@@ -86,7 +98,7 @@ class Simulator(Environment):
         return self.actions[column]
 
     def state_label(self, state: int) -> Any:
-        return self.coding.member(int(state))
+        return self.points.label(state) if self.continuous else self.coding.member(int(state))
 
     action_label = action_at  # type: ignore[assignment]
 
@@ -139,7 +151,7 @@ class Simulator(Environment):
 
     def _holds(self, state: Any) -> bool:
         try:
-            return self.state_index(state) >= 0
+            return self.state_index(state) is not None
         except InputError:
             return False
 

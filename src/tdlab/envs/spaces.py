@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,35 @@ class Rows:
         return self.coding.label(self.numbers[row] if self.grows else int(row))
 
 
+class Points:
+    """Observations of a continuous space, as flat arrays."""
+
+    grows = False
+
+    def __init__(self, space: Space[Any]) -> None:
+        self.space, self.size, self.known, self.key = space, spaces.flatdim(space), dict[Any, int](), id
+
+    def __len__(self) -> int:
+        return 0
+
+    def index(self, observation: Any) -> Any:
+        with suppress(TypeError, ValueError, LookupError):
+            flat = observation if isinstance(self.space, spaces.Box) else spaces.flatten(self.space, observation)
+            point = np.array(flat, float).ravel()
+            if len(point) == self.size and math.isfinite(sum(point.tolist())):
+                return point
+        raise InputError(f"state {brief(observation)} is not {self.size} finite numbers")
+
+    def label(self, point: Any) -> Any:
+        return tuple(point.tolist())
+
+
+def is_continuous(space: Space[Any]) -> bool:
+    if (parts := _parts(space)) is not None:
+        return space.is_np_flattenable and any(is_continuous(part) for _, part in parts)
+    return isinstance(space, spaces.Box) and np.dtype(space.dtype).kind == "f"
+
+
 def brief(value: Any) -> str:
     text = " ".join(repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value).split())
     return text if len(text) <= 80 else text[:77] + "..."
@@ -102,11 +132,7 @@ def _ranges(space: Space[Any], kind: str) -> Iterator[range]:
     elif isinstance(space, spaces.Box) and np.dtype(space.dtype).kind in "iub":
         low, high = space.low, space.high
     elif isinstance(space, spaces.Box):
-        wrapper = "DiscretizeAction" if kind == "action" else "DiscretizeObservation"
-        raise InputError(
-            f"its {kind}s are continuous, and a table needs them in bins; "
-            f"pass gymnasium.wrappers.{wrapper}(env, bins=10)"
-        )
+        raise InputError(f"its {kind}s are continuous; pass gymnasium.wrappers.DiscretizeAction(env, bins=10)")
     else:
         raise InputError(
             f"its {kind}s include a {type(space).__name__}, which cannot be numbered; wrap it to drop that"

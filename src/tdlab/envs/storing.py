@@ -46,7 +46,7 @@ def restore(facts: dict[str, Any], arrays: dict[str, Any], given: Environment | 
 def _describe_code(env: Any) -> dict[str, Any]:
     rows = env.rows if isinstance(env, Bridge) else env
     facts = {"kind": "code", "name": env.name, "actions": env.n_actions, "recipe": None, "appeared": None}
-    facts["ranges"] = [[digit.start, digit.stop] for digit in rows.coding.ranges]
+    facts["ranges"] = len(env.bounds()[0]) if env.continuous else [[d.start, d.stop] for d in rows.coding.ranges]
     if isinstance(env, Bridge):
         facts["appeared"] = list(map(hex, env.rows.numbers)) if env.grows else None
         with suppress(TypeError, ValueError):  # keywords that JSON cannot hold

@@ -30,13 +30,13 @@ def read_table(path: FilePath, env: Environment, use: str = "check") -> Array:
     one_of("use", use, ["check", "q0", "policy", "behavior"])
     file = Path(path).expanduser()
     if file.suffix.lower() == ".npy":
-        return _shaped(_read_npy(file), env)
+        return _shaped(read_npy(file), env)
     actions = _Names("action", env)
     with open_table(file, lambda name: role_of(name) or actions.heads(name)) as table:
         return _Reader(table, env, actions, use).read()
 
 
-def _read_npy(path: Path) -> Array:
+def read_npy(path: Path) -> Array:
     try:
         table = np.lib.format.open_memmap(path, "r")  # never unpickles, and checks the shape against the file's size
     except OSError as error:

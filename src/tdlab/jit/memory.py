@@ -14,8 +14,6 @@ from numba import from_dtype, types
 from numba.core import cgutils, config
 from numba.extending import NativeValue, lower_builtin, models, register_model, type_callable, unbox
 
-_NO_FIELDS = (0,)  # Numba takes a method of an empty tuple for a plain function, so such a part gets a dummy field
-
 
 class Flat(types.Type):
     """The type of an array inside a part."""
@@ -29,12 +27,17 @@ class Pinned(types.CPointer):
     """The type of a block's address. `pinned[0]` gives the parts back."""
 
 
+def _fields(value: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Numba takes a method of an empty tuple for a plain function, so such a part gets a dummy field."""
+    return value if value or type(value) is tuple else (0,)
+
+
 def outline(value: Any) -> Any:
     """What decides a part's compiled type. It is much quicker to make and to compare than the type itself."""
     if isinstance(value, np.ndarray):
         return value.dtype
     if isinstance(value, tuple):
-        return type(value), *map(outline, value or _NO_FIELDS)
+        return type(value), *map(outline, _fields(value))
     return isinstance(value, float)
 
 
@@ -53,7 +56,7 @@ def words(value: Any) -> Iterator[bytes]:
         assert value.flags.c_contiguous
         yield struct.pack("Qq", value.ctypes.data, value.size)
     elif isinstance(value, tuple):
-        for field in value or _NO_FIELDS:
+        for field in _fields(value):
             yield from words(field)
     else:
         yield struct.pack("d" if isinstance(value, float) else "q", value)

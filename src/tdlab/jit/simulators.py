@@ -1,55 +1,33 @@
-"""A user's step function as one that the loop can call, from table row to table row."""
+"""Users' step and feature functions as ones that the loop can call. Each gives -1 if anything is amiss."""
 
 from typing import Any
 
 import numba
 import numpy as np
-from numba import literal_unroll, types
+from numba import literal_unroll
 from numba.cpython.unsafe.tuple import tuple_setitem
-from numba.extending import intrinsic
 
-from tdlab.jit.functions import c_function, jitted
+from tdlab.jit.foreign import peek, poke
+from tdlab.jit.functions import Uncompilable, c_function, jitted
 from tdlab.jit.generators import generator_at
 
 
-@intrinsic
-def _store(_: Any, address: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[1], builder.inttoptr(arguments[0], arguments[1].type.as_pointer()))
-        return context.get_dummy_value()
-
-    return types.none(types.int64, types.float64), generate
-
-
-def compile_simulator(
-    step: Any, start: Any, ranges: list[range], tupled: bool, actions: Any, live: Any, largest_reward: float
-) -> Any:
-    """(row, column or -1 to start, generator, reward) -> next row * 4 + terminated, or -1 if anything is amiss."""
+def numbered_states(ranges: list[range]) -> tuple[Any, Any]:
+    """Functions from a row to its digits, and from digits to their row."""
     lows, sizes = tuple(digit.start for digit in ranges), tuple(map(len, ranges))
-    step, counted = jitted(step), isinstance(actions, range)
-    actions = (
-        (0,)
-        if counted
-        else np.array(actions)
-        if np.ndim(actions[0]) == 0 and not isinstance(actions[0], str)
-        else tuple(actions)
-    )
-    starts = () if callable(start) else np.array([np.ravel(state) for state in start])
-    as_state = numba.njit((lambda digits: digits) if tupled else (lambda digits: digits[0]))
-    as_digits = numba.njit((lambda state: state) if tupled else (lambda state: (state,)))
-    as_action = numba.njit((lambda column: column) if counted else (lambda column: actions[column]))
 
     @numba.njit
-    def state_at(row):  # type: ignore[no-untyped-def]
+    def digits_at(row: Any) -> Any:
         digits = lows
         for place in range(len(sizes) - 1, 0, -1):
             digits = tuple_setitem(digits, place, lows[place] + np.int64(np.uint64(row) % np.uint64(sizes[place])))
             row = np.int64(np.uint64(row) // np.uint64(sizes[place]))
-        return as_state(tuple_setitem(digits, 0, lows[0] + row))
+        return tuple_setitem(digits, 0, lows[0] + row)
 
     @numba.njit
-    def row_of(digits):  # type: ignore[no-untyped-def]
-        row, place, sound = 0, 0, len(digits) == len(sizes)
+    def row_of(_: int, digits: Any) -> int:
+        row: Any = 0
+        place, sound = 0, len(digits) == len(sizes)
         for digit in literal_unroll(digits):
             if sound:
                 sound = digit == np.int64(digit) and 0 <= digit - lows[place] < sizes[place]
@@ -57,31 +35,103 @@ def compile_simulator(
                 place += 1
         return row if sound else -1
 
-    if callable(start):
-        start = jitted(start)
-        first_row = numba.njit(lambda rng: row_of(as_digits(start(rng))))
-    else:
-        rows = np.ravel_multi_index(tuple((starts - np.array(lows)).T), sizes)
-        first_row = numba.njit(lambda rng: rows[rng.integers(len(rows))])
+    return digits_at, row_of
+
+
+def continuous_states(dimensions: int) -> tuple[Any, Any]:
+    """The same for points, whose "row" is the address where the current one lies."""
+    origin = (0.0,) * dimensions
 
     @numba.njit
-    def transition(row, column, rng, reward_address):  # type: ignore[no-untyped-def]
+    def point_at(address: int) -> Any:
+        point = origin
+        for d in range(dimensions):
+            point = tuple_setitem(point, d, peek(address + 8 * d))
+        return point
+
+    @numba.njit
+    def leave(address: int, given: Any) -> int:
+        point, place, total = origin, 0, 0.0
+        for x in literal_unroll(given):
+            point = tuple_setitem(point, place % dimensions, np.float64(x))
+            total += x
+            place += 1
+        if place != dimensions or not np.isfinite(total):
+            return -1
+        for d in range(dimensions):
+            poke(address + 8 * d, point[d])
+        return 0
+
+    return point_at, leave
+
+
+def compile_simulator(
+    step: Any, start: Any, states: tuple[Any, Any], tupled: bool, actions: Any, live: Any, largest_reward: float
+) -> Any:
+    """(row, column or -1 to start, generator, reward) -> next row * 4 + terminated."""
+    (digits_at, row_of), step, counted = states, jitted(step), isinstance(actions, range)
+    numeric = np.ndim(actions[0]) == 0 and not isinstance(actions[0], str)
+    actions = np.array(actions) if numeric else tuple(actions)
+    as_state = numba.njit((lambda digits: digits) if tupled else (lambda digits: digits[0]))
+    as_digits = numba.njit((lambda state: state) if tupled else (lambda state: (state,)))
+    as_action = numba.njit((lambda column: column) if counted else (lambda column: actions[column]))
+    if callable(start):
+        first = jitted(start)
+    else:
+        starts, blank = np.array([np.ravel(state) for state in start]), tuple(np.ravel(start[0]).tolist())
+
+        @numba.njit
+        def first(rng: Any) -> Any:
+            digits, chosen = blank, rng.integers(len(starts))
+            for place in range(len(blank)):
+                digits = tuple_setitem(digits, place, starts[chosen, place])
+            return as_state(digits)
+
+    @numba.njit
+    def transition(row: int, column: int, rng: Any, reward_address: int) -> int:
         if column < 0:
-            next_row, terminated = first_row(rng), False
+            next_row, terminated = row_of(row, as_digits(first(rng))), False
         else:
-            next_state, reward, ended = step(state_at(row), as_action(column), rng)
-            next_row, terminated = row_of(as_digits(next_state)), bool(ended)
+            next_state, reward, ended = step(as_state(digits_at(row)), as_action(column), rng)
             if not abs(reward) <= largest_reward:
                 return -1
-            _store(reward_address, reward)
+            next_row, terminated = row_of(row, as_digits(next_state)), bool(ended)
+            poke(reward_address, reward)
         if terminated:
             return (row if next_row < 0 else next_row) * 4 + 1
         return -1 if next_row < 0 or (len(live) and not live[next_row]) else next_row * 4
 
-    def guarded(row, column, generator, reward_address):  # type: ignore[no-untyped-def]
+    def guarded(row: int, column: int, generator: int, reward_address: int) -> int:
         try:
             return transition(row, column, generator_at(generator), reward_address)
         except Exception:
             return -1
 
     return c_function(guarded, 4)
+
+
+def compile_features(function: Any, dimensions: int, size: int) -> Any:
+    """(point, entries) -> 0, or None if it cannot be compiled."""
+    numbers = np.arange(size, dtype=np.int64).view(np.float64)
+
+    @numba.njit
+    def encode(point: int, entries: int) -> int:
+        x = compiled(np.array([peek(point + 8 * d) for d in range(dimensions)]))
+        for k in range(size):
+            if len(x) != size or not np.isfinite(x[k]):
+                return -1
+            poke(entries + 16 * k, numbers[k])
+            poke(entries + 16 * k + 8, x[k])
+        return 0
+
+    def guarded(point: int, entries: int) -> int:
+        try:
+            return encode(point, entries)
+        except Exception:
+            return -1
+
+    try:
+        compiled = jitted(function)
+        return c_function(guarded, 2)
+    except Uncompilable:
+        return None

@@ -151,19 +151,23 @@ def replaced(_: Any, x: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def address(_: Any, array: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ptrtoint(builder.extract_value(arguments[0], 0), I64)
+def plus_scaled(_: Any, x: Any, y: Any, scale: Any) -> Any:
+    """x + y * scale"""
 
-    return types.int64(array), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        x, y, scale = arguments
+        return builder.fadd(x, builder.fmul(y, _repeat(builder, scale, y)))
+
+    return x(x, y, types.float64), generate
 
 
 @intrinsic
-def call(_: Any, function: Any, integers: Any) -> Any:
-    """Call the C function at an address. The caller's code does not depend on which, so it stays cached."""
+def store(_: Any, values: Any, first: Any, x: Any) -> Any:
+    """values[first : first + len(x)] = x"""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = builder.inttoptr(arguments[0], ir.FunctionType(I64, [I64] * len(integers)).as_pointer())
-        return builder.call(pointer, cgutils.unpack_tuple(builder, arguments[1]))
+        place = builder.bitcast(address_of(context, builder, *arguments[:2]), arguments[2].type.as_pointer())
+        builder.store(arguments[2], place, align=8)
+        return context.get_dummy_value()
 
-    return types.int64(types.int64, types.UniTuple(types.int64, len(integers))), generate
+    return types.none(values, types.int64, x), generate

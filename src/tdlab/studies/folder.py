@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tdlab.agents.saving import as_keywords
+from tdlab.agents.saving import as_saved
 from tdlab.envs import storing
 from tdlab.envs.bridge import Bridge
 from tdlab.envs.gym_tables import layers
@@ -70,10 +70,9 @@ def _identity(plan: Plan) -> dict[str, Any]:
     }
 
 
-def _spelled(settings: Any) -> dict[str, Any]:
-    return {
-        name: value if isinstance(value, np.ndarray) else str(value) for name, value in as_keywords(settings).items()
-    }
+def _spelled(settings: Any) -> Any:
+    words, tables = as_saved(settings)
+    return {name: str(value) for name, value in words.items()}, tables, getattr(settings.features, "x", None)
 
 
 def _digest(env: Any) -> str:

@@ -92,7 +92,7 @@ class Plan:
         fair_share = -(-len(settings) * len(seeds) // FEWEST_TASKS)
         for number in settings:
             source, chosen, _, budget = self.settings[number]
-            work = budget * (40 if self.unit == "episodes" else 1) * (1 + chosen.planning)
+            work = budget * (40 if self.unit == "episodes" else 1) * (1 + chosen.planning + 30 * bool(chosen.features))
             size = STEPS_PER_TASK // (500 * work) if source.in_python else max(STEPS_PER_TASK // work, LANES)
             size = max(1, min(size, fair_share, 8192))
             size -= size % LANES if size > LANES else 0
@@ -124,9 +124,9 @@ def make_plan(
         chosen = settle(axes["method"][at["method"]], source.env, fixed | varied)
         if unit == "episodes" and source.env.continuing:
             raise InputError(f"{source.env.name} never ends, so it has no episodes to count; give steps")
-        if options["tables"] and source.env.grows:
-            raise InputError(f"tables cannot be kept for {source.env.name}, whose rows differ from run to run")
-        length = defaults.steps(source.env, 1) if budget is None else count(unit, budget, 1)
+        if options["tables"] and (source.env.grows or source.env.continuous):
+            raise InputError(f"tables cannot be kept for {source.env.name}, whose states have no fixed rows")
+        length = defaults.steps(source.env, 1, chosen.features) if budget is None else count(unit, budget, 1)
         settings.append(Setting(source, chosen, {name: labels[name][place] for name, place in at.items()}, length))
     return Plan(settings, seeds, unit, **options)
 

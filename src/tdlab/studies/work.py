@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tdlab.agents.batch import Batch
+from tdlab.agents.features import MLP
 from tdlab.agents.pacing import Pace
 from tdlab.agents.tracking import Truth
 from tdlab.engine import gauges, policies
@@ -69,7 +70,7 @@ class Worker:
 
     def batch_size(self, task: Task) -> int:
         source, settings, _, _ = self.plan.settings[task.setting]
-        if source.in_python:
+        if source.in_python or settings.solver == "lstd" or isinstance(settings.features, MLP):
             return 1
         each = Batch(source.env, settings, [0], rows=self.plan.points).memory.size
         most = max(BATCH_BYTES // each, LANES if each < BATCH_BYTES * 16 else 1)
@@ -91,11 +92,14 @@ class Worker:
         if isinstance(batch.env, Bridge):
             batch.env.close()
         per = batch.episodes.limit if batch.episodes.endless else 1  # a task with no episodes is measured per step
+        runs, unfinished = batch.runs, batch.runs["practising"] == 0
+        played = batch.history["steps"].sum(axis=1) + unfinished * (runs["steps"] - runs["episode_began"])
         piece = {
             "runs.steps": batch.runs["steps"],
             "runs.episodes": batch.runs["episodes"] * (not batch.episodes.endless),
             "runs.mean_return": _ratio(reward.sum(axis=1), per * episodes.sum(axis=1)),
             "runs.final_return": _ratio(reward[:, last].sum(axis=1), per * episodes[:, last].sum(axis=1)),
+            "runs.reward_per_step": _ratio(reward.sum(axis=1) + unfinished * runs["episode_return"], played),
             "runs.diverged": batch.runs["status"] == DIVERGED,
             "runs.stuck": runner.stuck,
             "curves.return": _ratio(reward, per * episodes),
@@ -140,21 +144,27 @@ class Runner:
             reward[:, point], self.batch.history["reward"] = self.batch.history["reward"][:, 0], 0
             episodes[:, point] = self.batch.runs["episodes"]
             if read:
+                batch.settle_weights()
                 read(point)
         return reward, np.diff(episodes, prepend=0)
 
     def by_episode(self, marks: Array, gauge: Any) -> tuple[Array, Array]:
         env = self.batch.env
         self.batch.episodes = self.batch.episodes._replace(gauge=gauge)
-        self.batch.runs["last_episode"] = marks[-1]
         longest = (
             max(10_000_000, 1000 * env.n_states * env.n_actions) if env.route.startswith("compiled") else 3_000_000
         )
-        while self.advance(longest):
-            runs = self.batch.runs
-            stuck = (runs["status"] == PLAYING) & (runs["steps"] - runs["episode_began"] > longest)
-            runs["status"][stuck], runs["last_episode"][stuck] = BETWEEN_EPISODES, 0
-            self.stuck |= stuck
+        lstd = self.batch.settings.solver == "lstd"  # its weights exist only once Python has solved for them
+        for point in range(len(marks)) if lstd else [len(marks) - 1]:
+            self.batch.runs["last_episode"] = np.where(self.stuck, 0, marks[point])
+            while self.advance(longest):
+                runs = self.batch.runs
+                stuck = (runs["status"] == PLAYING) & (runs["steps"] - runs["episode_began"] > longest)
+                runs["status"][stuck], runs["last_episode"][stuck] = BETWEEN_EPISODES, 0
+                self.stuck |= stuck
+            if lstd:
+                self.batch.settle_weights()
+                bind(gauges.read_gauge, gauge, self.batch.learner, self.batch.runs)(point)
         reward = self.batch.history["reward"]
         return reward, np.broadcast_to(np.diff(marks, prepend=0), reward.shape)
 

@@ -1,0 +1,71 @@
+"""Calling out of compiled code by address. The caller does not depend on what is there, so it stays cached."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import get_cython_function_address, intrinsic
+
+from tdlab.jit.vectors import I32, I64
+
+
+@intrinsic
+def address(_: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(builder.extract_value(arguments[0], 0), I64)
+
+    return types.int64(array), generate
+
+
+@intrinsic
+def call(_: Any, function: Any, integers: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.inttoptr(arguments[0], ir.FunctionType(I64, [I64] * len(integers)).as_pointer())
+        return builder.call(pointer, cgutils.unpack_tuple(builder, arguments[1]))
+
+    return types.int64(types.int64, types.UniTuple(types.int64, len(integers))), generate
+
+
+@intrinsic
+def peek(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], ir.DoubleType().as_pointer()))
+
+    return types.float64(types.int64), generate
+
+
+@intrinsic
+def poke(_: Any, address: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[1], builder.inttoptr(arguments[0], ir.DoubleType().as_pointer()))
+        return context.get_dummy_value()
+
+    return types.none(types.int64, types.float64), generate
+
+
+def dgemm_address() -> int:
+    return get_cython_function_address("scipy.linalg.cython_blas", "dgemm")
+
+
+@intrinsic
+def multiply(_: Any, dgemm: Any, sizes: Any, a: Any, b: Any, c: Any) -> Any:
+    """c = a @ b by BLAS, for sizes (m, n, k). Each matrix is (address, row length, 1 if transposed), in C order."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def by_reference(value: Any) -> Any:
+            return builder.ptrtoint(cgutils.alloca_once_value(builder, value), I64)
+
+        def whole(value: Any) -> Any:
+            return by_reference(builder.trunc(value, I32))
+
+        (m, n, k), a, b, c = (cgutils.unpack_tuple(builder, argument) for argument in arguments[1:])
+        letters = [builder.select(builder.trunc(x[2], ir.IntType(1)), *map(ir.IntType(8), b"TN")) for x in (b, a)]
+        one, zero = (by_reference(ir.DoubleType()(x)) for x in (1.0, 0.0))
+        # Fortran sees each matrix transposed, and (a @ b).T = b.T @ a.T.
+        passed = [*map(by_reference, letters), whole(n), whole(m), whole(k), one, b[0], whole(b[1]), a[0], whole(a[1])]
+        passed += [zero, c[0], whole(c[1])]
+        builder.call(builder.inttoptr(arguments[0], ir.FunctionType(ir.VoidType(), [I64] * 13).as_pointer()), passed)
+        return context.get_dummy_value()
+
+    return types.none(types.int64, *[types.UniTuple(types.int64, 3)] * 4), generate
