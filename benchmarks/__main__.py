@@ -1,11 +1,12 @@
 """python -m benchmarks [SECTION ...]: print the tables of docs/benchmarks.md. Needs Linux, gcc and the bench extra."""
 
-import importlib
+import subprocess
 import sys
 
 from tdlab.errors import one_of
 
-SECTIONS = ["single", "family", "own", "sweeps", "startup"]
+SECTIONS = ["single", "family", "own", "sweeps", "logs", "features", "startup"]
 
-for section in sys.argv[1:] or SECTIONS:
-    importlib.import_module(f"benchmarks.{one_of('section', section, SECTIONS)}").main()
+for section in sys.argv[1:] or SECTIONS:  # a process each, so that none inherits another's memory or threads
+    program = f"from benchmarks.{one_of('section', section, SECTIONS)} import main; main()"
+    subprocess.run([sys.executable, "-c", program], check=True)
