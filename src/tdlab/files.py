@@ -1,8 +1,10 @@
 """Reading text as people save it, and writing files without ever losing the old one."""
 
+import gzip
 import os
 import re
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,13 +20,15 @@ FORMULA = re.compile(r"(?![-+]?\d*\.?\d+$)'*\s*[-+=@]|[\t\r]")  # text that a sp
 
 
 def read_text(path: FilePath) -> str:
-    """The text of a UTF-8, UTF-16 or Windows-1252 file."""
+    """The text of a UTF-8, UTF-16 or Windows-1252 file, which may be gzipped."""
     import charset_normalizer
 
     try:
-        matches = charset_normalizer.from_path(Path(path), threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"])
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        content = Path(path).read_bytes()
+        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    matches = charset_normalizer.from_bytes(content, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"])
     # Bytes are almost never valid UTF-8 by chance, whichever reading looks more like a language.
     match = next((m for m in matches if "utf_8" in m.could_be_from_charset and "\0" not in str(m)), matches.best())
     if match is None:

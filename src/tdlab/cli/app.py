@@ -9,12 +9,13 @@ from tdlab.cli.check import check
 from tdlab.cli.envs import envs
 from tdlab.cli.evaluate import evaluate
 from tdlab.cli.explain import explain
+from tdlab.cli.fit import fit
 from tdlab.cli.solve import solve
 from tdlab.cli.sweep import sweep
 from tdlab.cli.train import train
 from tdlab.errors import InputError, one_of
 
-COMMANDS: list[Callable[..., None]] = [train, sweep, solve, check, evaluate, explain, envs]
+COMMANDS: list[Callable[..., None]] = [train, sweep, fit, solve, check, evaluate, explain, envs]
 
 app = App(
     name="tdlab",

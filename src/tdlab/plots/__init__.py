@@ -1,17 +1,21 @@
 """Pictures of values, policies and learning curves, drawn with Matplotlib."""
 
 from tdlab.plots.curve import plot_history, plot_truth
+from tdlab.plots.fit import plot_fit
 from tdlab.plots.pictures import plot_agent, plot_values
 from tdlab.plots.saving import check_picture_path, save_figure
 from tdlab.plots.study import plot_curves, plot_sensitivity, plot_study
+from tdlab.plots.surface import plot_surface
 
 __all__ = [
     "check_picture_path",
     "plot_agent",
     "plot_curves",
+    "plot_fit",
     "plot_history",
     "plot_sensitivity",
     "plot_study",
+    "plot_surface",
     "plot_truth",
     "plot_values",
     "save_figure",

@@ -1,1 +1,1 @@
-"""The one reader of delimited text: model files, tables of values, and logs."""
+"""The one reader of tables: model files, tables of values, and logs."""

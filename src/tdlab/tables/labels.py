@@ -5,8 +5,12 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tdlab.files import FORMULA
 
+_CONTROL = re.compile(r"[\x00-\x08\n-\x1f]")
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
 _DIGITS = re.compile(r"-?\d{1,18}", re.ASCII)
 _AS_FLOAT = re.compile(r"(-?\d+)[.,]0+")
@@ -35,3 +39,18 @@ def in_order(labels: Sequence[Any]) -> list[Any]:
     distinct = list(dict.fromkeys(labels))
     numeric = all(type(label) is int or _DIGITS.fullmatch(label) for label in distinct)
     return sorted(distinct, key=int) if numeric else distinct
+
+
+def unfit(texts: Sequence[str], empty: bool) -> NDArray[np.bool_]:
+    """Which cells cannot be labels."""
+    return np.array([bool(_CONTROL.search(text)) or not (empty or text.strip()) for text in texts])
+
+
+def numbered(texts: Sequence[str], codes: NDArray[Any]) -> tuple[list[Any], NDArray[np.int32]]:
+    """Turn indices into the cells' texts into indices into the labels that those mean."""
+    first_seen = np.full(len(texts), codes.size)
+    np.minimum.at(first_seen, codes.ravel(), np.arange(codes.size))
+    meant = as_labels(texts)
+    labels = in_order([meant[code] for code in first_seen.argsort().tolist()])
+    index = {label: i for i, label in enumerate(labels)}
+    return labels, np.array([index[label] for label in meant], np.int32)[codes]

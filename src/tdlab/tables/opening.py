@@ -42,7 +42,7 @@ def open_table(path: FilePath, known: Callable[[str], object] = role_of) -> Iter
         raise InputError(f"{path} has no header that names its columns" if text.strip() else f"{path} is empty")
     if start.is_header and (line := row_among_titles(text, start)):
         raise InputError(f"{path}, line {line}: this looks like data, but the header comes later, on line {start.line}")
-    with TemporaryDirectory(prefix="tdlab-") as folder, _database(folder) as database:
+    with TemporaryDirectory(prefix="tdlab-") as folder, confined_database(folder) as database:
         copy, table = Path(folder, "table.csv"), None
         try:
             filled_lines = _write_copy(text, start, copy)
@@ -58,7 +58,7 @@ def open_table(path: FilePath, known: Callable[[str], object] = role_of) -> Iter
             raise InputError(f"cannot read {path}: {str(error).splitlines()[0]}") from None
 
 
-def _database(folder: str) -> "DuckDBPyConnection":
+def confined_database(folder: str) -> "DuckDBPyConnection":
     import duckdb
 
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})

@@ -1,7 +1,6 @@
 """A table's rows as text, and their strict conversion to numbers, flags and labels."""
 
 import csv
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdlab.errors import InputError
-from tdlab.tables.labels import as_labels, in_order
+from tdlab.tables.labels import numbered, unfit
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -33,7 +32,9 @@ CREATE MACRO as_flag(cell) AS CASE
     ELSE try_cast(tidy(cell) AS BOOLEAN)
 END;
 """
-_CONTROL = re.compile(r"[\x00-\x08\n-\x1f]")
+NUMBER_RULE = "must be a number such as -1234.5"
+FLAG_RULE = "must be true or false, yes or no, or 1 or 0"
+LABEL_RULE = "must be a label: plain text on one line"
 _THOUSANDS = r"\s*[-+−]?[1-9]\d{0,2},\d{3}\s*"
 
 
@@ -87,11 +88,11 @@ class Table:
             raise InputError(f"{self.source}, line {line}: {name} is {cell}, but {rule}")
 
     def numbers(self, *columns: int, finite: bool = True) -> NDArray[np.float64]:
-        """(columns, rows). Without `finite`, nan and inf pass, and an empty cell is nan."""
+        """(columns, rows). Without `finite`, nan and inf pass, and an empty cell or R's NA is nan."""
         empty = "'nan'::DOUBLE" if not finite else "NULL"
-        found = self._fetch(f"coalesce(as_number({{0}}), if(is_empty({{0}}), {empty}, NULL))", columns)
+        found = self._fetch(f"coalesce(as_number({{0}}), if(is_empty({{0}}) OR {{0}} = 'NA', {empty}, NULL))", columns)
         for column, values in zip(columns, found, strict=True):
-            self.refuse(np.ma.getmaskarray(values), column, "must be a number such as -1234.5")
+            self.refuse(np.ma.getmaskarray(values), column, NUMBER_RULE)
             if finite:
                 self.refuse(~np.isfinite(values), column, "must be finite")
         self._check_commas(columns)
@@ -100,7 +101,7 @@ class Table:
     def flags(self, column: int) -> NDArray[np.bool_]:
         """(rows,) An empty cell is false."""
         (values,) = self._fetch("coalesce(as_flag({0}), if(is_empty({0}), false, NULL))", (column,))
-        self.refuse(np.ma.getmaskarray(values), column, "must be true or false, yes or no, or 1 or 0")
+        self.refuse(np.ma.getmaskarray(values), column, FLAG_RULE)
         return np.asarray(values)
 
     def labels(self, *columns: int, empty: bool = False) -> tuple[list[Any], NDArray[np.int32]]:
@@ -109,16 +110,10 @@ class Table:
         self.database.execute(f"CREATE OR REPLACE TYPE label AS ENUM ({cells})")
         texts = self.database.sql("SELECT enum_range(NULL::label)").fetchall()[0][0]
         codes = np.array(self._fetch("enum_code(coalesce({0}, '')::label)", columns))
-        bad = np.array([bool(_CONTROL.search(text)) or not (empty or text.strip()) for text in texts])
+        bad = unfit(texts, empty)
         for column, own in zip(columns, codes, strict=True):
-            self.refuse(bad[own], column, "must be a label: plain text on one line")
-
-        first_seen = np.full(len(texts), codes.size)
-        np.minimum.at(first_seen, codes.ravel(), np.arange(codes.size))
-        meant = as_labels(texts)
-        labels = in_order([meant[code] for code in first_seen.argsort().tolist()])
-        index = {label: i for i, label in enumerate(labels)}
-        return labels, np.array([index[label] for label in meant], np.int32)[codes]
+            self.refuse(bad[own], column, LABEL_RULE)
+        return numbered(texts, codes)
 
     def _check_commas(self, columns: tuple[int, ...]) -> None:
         """A comma is the decimal mark only where it cannot be grouping thousands."""

@@ -1,0 +1,182 @@
+"""`tdlab fit`: values and a policy from a log."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter
+
+import tdlab
+from tdlab.cli.options import Count, Json, Number, OutFile, Plot, Word
+from tdlab.cli.output import show, show_json, table
+from tdlab.cli.parsing import as_number
+from tdlab.errors import InputError
+from tdlab.files import check_writable, write_csv
+
+if TYPE_CHECKING:
+    from tdlab.logs.result import Fit
+
+ROWS_SHOWN, LONGEST_LABEL = 15, 40
+
+Column = Annotated[str | None, Parameter(metavar="COLUMN")]
+
+
+@Parameter(name="*", group=Group("Columns, where the usual names do not find them", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class ColumnOptions:
+    """Each is a name or a number from 1, or '' for none.
+
+    Attributes:
+        state: The state. Join several columns with commas, as in x,y.
+        action: The action taken there.
+        reward: The reward that followed.
+        next_state: By default, the state in the episode's next row.
+        next_action: By default, the action in the episode's next row.
+        terminated: True where the step reached a terminal state.
+        truncated: True where the episode was cut off.
+        done: True where the episode ended in either way.
+        episode: What the rows of one episode share.
+        step: A number that puts an episode's rows in order.
+        count: How many times the row happened.
+    """
+
+    state: Column = None
+    action: Column = None
+    reward: Column = None
+    next_state: Column = None
+    next_action: Column = None
+    terminated: Column = None
+    truncated: Column = None
+    done: Column = None
+    episode: Column = None
+    step: Column = None
+    count: Column = None
+
+
+@Parameter(name="*", group=Group("One online pass", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class OnlineOptions:
+    """The settings are those of `tdlab train`.
+
+    Attributes:
+        online: Make one pass in the log's order instead of a batch fit.
+        alpha: The step size, or a schedule such as '1/n'.
+        epsilon: For expected-sarsa: the chance of a random action in the policy whose values are learned.
+        q0: The initial value. The default is 0.
+        n: Look this many steps ahead.
+        lam: Lambda, from 0 (one step) to 1 (Monte Carlo).
+        double: Double learning.
+        planning: Dyna: replay this many remembered steps after each row.
+    """
+
+    online: bool = False
+    alpha: Number = None
+    epsilon: Number = None
+    q0: Annotated[Number, Parameter(name="--q0")] = None
+    n: Annotated[Count, Parameter(name="--n")] = None
+    lam: Number = None
+    double: bool | None = None
+    planning: Count = None
+
+
+def fit(
+    *logs: Annotated[str, Parameter(name="LOG")],
+    gamma: Number = None,
+    method: Word = None,
+    min_count: Count = None,
+    bootstrap: Count = None,
+    visits: Word = None,
+    ends: Word = None,
+    limit: Count = None,
+    seed: Count = None,
+    columns: ColumnOptions | None = None,
+    one_pass: OnlineOptions | None = None,
+    out: OutFile = None,
+    action_values: OutFile = None,
+    model: OutFile = None,
+    errors: OutFile = None,
+    plot: Plot = None,
+    json: Json = False,
+) -> None:
+    """Learn values and a policy from a log of what happened.
+
+    Args:
+        logs: CSV, TSV, Parquet or JSON Lines files, with a row for each step. Several fit as one.
+        gamma: The discount. The default is 0.95.
+        method: q for the best policy (the default); td, monte-carlo or sarsa for the values of what the log did.
+        min_count: Recommend only actions that were tried this often in their state.
+        bootstrap: Add 95% intervals, from this many resamplings of the episodes. Try 200.
+        visits: Monte Carlo: first or every.
+        ends: For a log with no end flags, what its episodes' last steps are: terminal or cut.
+        limit: Episodes of this many steps were cut off, not terminated.
+        seed: For the held-out half and the bootstrap. The default is 0.
+        out: Write a CSV with a row for each state: state, action, value, count.
+        action_values: Write the same for every action that was tried.
+        model: Write the log's model, for solve, train and sweep.
+        errors: With --online: write each row's TD error.
+    """
+    if not logs:
+        raise InputError("fit needs a log, as in: tdlab fit log.csv")
+    if errors is not None and not (one_pass and one_pass.online):
+        raise InputError("--errors needs --online")
+    files = {"table": out, "action_values": action_values, "model_table": model, "errors": errors}
+    _check_outputs(logs, [path for path in (*files.values(), plot) if path is not None])
+    if plot is not None:
+        from tdlab import plots
+
+        plots.check_picture_path(plot)
+    given: dict[str, Any] = {
+        "gamma": gamma,
+        "min_count": min_count,
+        "bootstrap": bootstrap,
+        "limit": limit,
+        "seed": seed,
+    }
+    given |= vars(one_pass or OnlineOptions())
+    settings = {
+        name: as_number(text) if isinstance(text, str) else text for name, text in given.items() if text is not None
+    }
+    found = tdlab.fit(
+        list(logs), method=method, visits=visits, ends=ends, **settings, **vars(columns or ColumnOptions())
+    )
+
+    tables = {path: getattr(found, name) for name, path in files.items() if path is not None}
+    if json:
+        show_json(_report(found))
+    else:
+        _show(found, hint=out is None)
+    for path, written in tables.items():
+        write_csv(written, path)
+    if plot is not None:
+        plots.save_figure(found.plot(), plot)
+
+
+def _check_outputs(logs: tuple[str, ...], paths: list[str]) -> None:
+    taken = set(map(os.path.realpath, logs))
+    for path in paths:
+        check_writable(path)
+        if os.path.realpath(path) in taken:
+            raise InputError(f"cannot write {path}: it is also a log or another output")
+        taken.add(os.path.realpath(path))
+
+
+def _report(found: "Fit") -> dict[str, Any]:
+    names = "method gamma rows states columns notes warnings start_value held_out_value behaviour_value"
+    report = {name: getattr(found, name) for name in names.split()}
+    return report | {"episodes": len(found.log.lengths), "table": found.table.to_dict("records")}
+
+
+def _show(found: "Fit", hint: bool) -> None:
+    title, *reading = found.reading()
+    show(title, style="bold")
+    rows = found.most_visited(ROWS_SHOWN).dropna(axis=1, how="all")
+    cells = [list(map(_cell, row.values())) for row in rows.to_dict("records")]
+    show(*reading, "", table(list(rows.columns), cells, numeric=["value", "count", "low", "high"]))
+    if hidden := found.states - len(rows):
+        show(f"... and {hidden:,} more, visited no more often." + " --out FILE writes them all." * hint)
+    show("", *found.findings())
+
+
+def _cell(value: object) -> str:
+    text = f"{value:.6g}" if isinstance(value, float) else str(value)
+    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 3] + "..."

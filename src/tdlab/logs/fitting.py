@@ -1,0 +1,152 @@
+"""`fit`: values and a policy from a log."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tdlab import errors
+from tdlab.errors import InputError, NoFiniteAnswer, flag, number, one_of
+from tdlab.logs import batch, trust
+from tdlab.logs.batch import Estimate
+from tdlab.logs.columns import LOG_ROLES, option
+from tdlab.logs.counting import Counts, Tally
+from tdlab.logs.log import Log, counted
+from tdlab.logs.reading import read_log
+from tdlab.logs.result import TITLES, Fit, labelled_model
+
+PREDICTION = ("td", "monte-carlo")
+
+
+def fit(
+    log: Any,
+    gamma: float = 0.95,
+    method: str | None = None,
+    *,
+    min_count: float | None = None,
+    bootstrap: int = 0,
+    visits: str | None = None,
+    ends: str | None = None,
+    limit: int | None = None,
+    online: bool = False,
+    seed: int = 0,
+    **keywords: Any,
+) -> Fit:
+    """Learn from recorded steps.
+
+    Args:
+        log: A CSV, TSV, Parquet or JSON Lines file, a pandas or Polars frame, or a list of those.
+        method: "q" for the best policy; "td" or "monte-carlo" for the values of what the log did, and "sarsa" for its
+            action values. The default is "q", or "td" if the log has no actions.
+        min_count: Recommend only actions that were tried this often in their state.
+        bootstrap: Add 95% intervals to the table, from this many resamplings of the episodes.
+        visits: For Monte Carlo, "first" or "every".
+        ends: For a log with no end flags, whether its episodes' last steps are "terminal" or "cut".
+        limit: Episodes of this many steps were cut off, not terminated.
+        online: Make one pass in the log's order, and keep each row's TD error.
+        keywords: Columns that the usual names would not find, as in state=["x", "y"] or reward="profit". With
+            `online`, also the method's own settings, such as alpha and lam.
+    """
+    gamma, seed = number("gamma", gamma, 0, 1), errors.count("seed", seed)
+    least = 0.0 if min_count is None else number("min_count", min_count, 0)
+    rounds = errors.count("bootstrap", bootstrap, 20) if bootstrap else 0
+    if method is not None:
+        method = one_of("method", method, ["q", *TITLES])
+    columns = {name: value for name, value in keywords.items() if name in LOG_ROLES}
+    settings = {name: value for name, value in keywords.items() if name not in LOG_ROLES and value is not None}
+    if not flag("online", online):
+        _refuse_online_settings(method, settings)
+    elif rounds:
+        raise InputError("bootstrap has no meaning for an online pass; it is for batch fits")
+    if visits is not None and method != "monte-carlo":
+        raise InputError("visits has no meaning here; it is a setting of monte-carlo")
+
+    steps = read_log(log, ends=ends, limit=limit, **columns)
+    method = _method_for(steps, method)
+    if min_count is not None and method in PREDICTION:
+        raise InputError(f"min_count has no meaning for {method}, which recommends no actions")
+    tally = Tally(steps, by_next_action=method == "sarsa" and not online)
+    counts = tally.count(steps.weight)
+    if online:
+        found = _online(steps, counts, method, gamma, least, seed, settings | {"visits": visits})
+    else:
+        found = _batch(tally, counts, method, gamma, least, seed, rounds, visits)
+    return Fit(
+        method,
+        gamma,
+        least,
+        steps,
+        counts,
+        warnings=trust.doubts(steps, counts, found["estimate"], gamma, least),
+        **found,
+    )
+
+
+def _refuse_online_settings(method: str | None, settings: dict[str, Any]) -> None:
+    if method == "expected-sarsa":
+        raise InputError("expected-sarsa is for an online pass; a batch fit takes q, sarsa, td or monte-carlo")
+    for name in settings:
+        from tdlab.agents.settings import Keywords
+
+        one_of("setting", name, [*LOG_ROLES, *Keywords.__annotations__, *(fit.__kwdefaults__ or {})])
+        raise InputError(f"{name} has no meaning for a batch fit, which is exact; it is for {option('online')}")
+
+
+def _method_for(log: Log, method: str | None) -> str:
+    if "action" in log.columns:
+        return "q-learning" if method in (None, "q") else str(method)
+    if method not in PREDICTION:
+        if method is not None:
+            log.notes.append(f"There is no action, so {method} has nothing to choose and comes to the same as td.")
+        return "td"
+    return method
+
+
+def _batch(
+    tally: Tally, counts: Counts, method: str, gamma: float, least: float, seed: int, rounds: int, visits: str | None
+) -> dict[str, Any]:
+    log, found = tally.log, dict[str, Any]()
+    if method == "monte-carlo":
+        refit = batch.Returns(log, gamma, one_of("visits", visits or "first", ["first", "every"]) == "first").mean
+        found["estimate"] = refit(log.weights)
+        if cut := np.count_nonzero(~log.ended):
+            log.notes.append(f"Monte Carlo left out {counted(cut, 'episode')} that did not end; td can use them.")
+    else:
+        solvers: dict[str, Callable[..., Estimate]] = {
+            "td": partial(batch.batch_td, gamma=gamma),
+            "q-learning": partial(batch.batch_q, gamma=gamma, min_count=least),
+            "sarsa": partial(batch.batch_sarsa, gamma=gamma, min_count=least),
+        }
+        found["estimate"] = solvers[method](counts, labels=log.state_labels)
+        refit = lambda weights: solvers[method](tally.count(weights))  # noqa: E731
+        if stopped := counts.count[~counts.followed].sum():
+            log.notes.append(
+                f"The log does not show what followed {counted(stopped, 'step')}. Those rewards count, and the future "
+                "is taken from other tries of the same action."
+            )
+        if method != "td":
+            found["held_out"] = trust.held_out(tally, solvers[method], gamma, seed)
+            with suppress(NoFiniteAnswer):
+                found["behaviour_value"] = trust.from_start(solvers["td"](counts).v, trust.start_weights(log))
+    if rounds:
+        found["intervals"] = trust.intervals(log, refit, found["estimate"], rounds, seed)
+    return found
+
+
+def _online(
+    log: Log, counts: Counts, method: str, gamma: float, least: float, seed: int, settings: dict[str, Any]
+) -> dict[str, Any]:
+    from tdlab.logs.online import online_pass  # Numba is slow to import
+
+    tried = counts.tries > 0
+    agent, rows = online_pass(log, labelled_model(log, counts, tried, gamma), method, seed, settings)
+    if skipped := rows["error"].isna().sum():
+        log.notes.append(f"The pass made no update for {counted(skipped, 'step')} whose sequel the log does not show.")
+    if method in PREDICTION:
+        estimate = Estimate(np.where(tried.any(axis=1), agent.v, np.nan), counts.tries.sum(axis=1))
+    else:
+        q = np.where(tried, agent.q, np.nan)
+        estimate = batch.recommending(counts, q, batch.greedy(q, counts.allowed(least)))
+    return {"estimate": estimate, "agent": agent, "errors": rows}

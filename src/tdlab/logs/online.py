@@ -1,0 +1,47 @@
+"""One pass through a log, in order, as an agent would have met it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tdlab.agents.agent import Agent
+from tdlab.agents.methods import BY_NAME
+from tdlab.envs.mdp import MDP
+from tdlab.errors import InputError
+from tdlab.logs.log import UNKNOWN, Log
+
+
+def online_pass(log: Log, model: MDP, method: str, seed: int, settings: dict[str, Any]) -> tuple[Agent, pd.DataFrame]:
+    """The agent, and each step with its TD error: NaN where the log does not say enough to update."""
+    if log.weight is not None:
+        raise InputError("an online pass takes each row as one step, so it cannot use a column of counts")
+    defaults: dict[str, Any] = {"q0": 0.0}
+    if method == "monte-carlo":
+        defaults["policy"] = "random"  # asks for prediction; the actions come from the log
+    agent = BY_NAME[method](model, seed=seed, **defaults | settings)
+
+    usable = log.terminated | np.append(model.mask.any(axis=1), False)[log.next_state]
+    truncated = (log.last | ~np.roll(usable, -1)) & ~log.terminated
+    next_action = np.where(model.mask[log.next_state, log.next_action] & ~log.terminated, log.next_action, UNKNOWN)
+    states, actions = _lookup(log.state_labels), _lookup(log.action_labels)
+    next_state = np.where(log.next_state == UNKNOWN, log.state, log.next_state)
+    columns = states[log.state], actions[log.action], log.reward, states[next_state], log.terminated, truncated
+    errors = np.full(len(log), np.nan)
+    arguments = (column[usable].tolist() for column in (*columns, actions[next_action]))
+    errors[usable] = np.fromiter(map(agent.update, *arguments), float)
+    return agent, pd.DataFrame(
+        {
+            "row": 1 + (np.arange(len(log)) if log.row is None else log.row),
+            "state": columns[0],
+            "action": columns[1] if "action" in log.columns else None,
+            "reward": log.reward,
+            "next_state": states[log.next_state],
+            "error": errors,
+        }
+    ).infer_objects()
+
+
+def _lookup(labels: list[Any]) -> Any:
+    """UNKNOWN finds None."""
+    return np.fromiter([*labels, None], object)

@@ -1,0 +1,67 @@
+"""A short cut for large CSV files with nothing odd in them.
+
+pandas reads whole numbers several times faster than any reader yields text. But it takes 007 for 7 and pads a short
+row, so its result counts only where a scan of the bytes proves that nothing of the kind happened.
+"""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tdlab.errors import InputError
+from tdlab.tables.frames import Frame
+
+BLOCK = 1 << 17  # bytes scanned at a time, few enough to stay in the cache
+
+
+class PlainFrame(Frame):
+    def labels(self, *columns: int, empty: bool = False) -> tuple[list[Any], NDArray[np.int32]]:
+        for cells in (self.columns[column] for column in columns):
+            if cells.dtype.kind != "i" and pd.api.types.infer_dtype(cells) != "string":
+                raise InputError(f"{self.source}: labels such as 1.10 and 1.1 may have merged")
+        return super().labels(*columns, empty=empty)
+
+
+def read_plain(path: Path) -> Frame | None:
+    """None where the file needs the careful reader."""
+    try:
+        with path.open("rb") as file:
+            header = file.readline(1 << 16).decode("utf-8-sig").rstrip("\r\n")
+            separator = max(",;\t", key=header.count)
+            names, counts = header.split(separator), _lines_and_separators(file, separator)
+        if counts is None or '"' in header or counts[1] != counts[0] * (len(names) - 1):
+            return None
+        with warnings.catch_warnings(action="ignore"):  # of mixed types, which `labels` refuses
+            frame = pd.read_csv(path.resolve(), sep=separator, na_filter=False)
+    except (OSError, ValueError):  # a long row is among these, so by the count of separators none is short
+        return None
+    if frame.shape != (counts[0], len(names)) or not frame.index.equals(pd.RangeIndex(counts[0])):
+        return None
+    return PlainFrame(str(path), frame.set_axis(names, axis=1), range(2, counts[0] + 2))
+
+
+def _lines_and_separators(file: Any, separator: str) -> tuple[int, int] | None:
+    """None if a cell is quoted, or begins as 007, -07, -0 or +7 do."""
+    lines = separators = 0
+    width = None
+    while block := file.read(BLOCK) + file.readline():
+        if b'"' in block or b"\0" in block:
+            return None
+        text = np.frombuffer(b"\n" + block + b"\n" * (not block.endswith(b"\n")) + b"\n\n\n", np.uint8)
+        breaks, splits = text == ord("\n"), text == ord(separator)
+        begins, zero = (text <= ord(" ")) | splits, text == ord("0")
+        padded = zero[:-1] & (text[1:] >= ord("0")) & ~splits[1:]
+        odd = padded[1:-1] | (text[1:-2] == ord("+")) if b"+" in block else padded[1:-1]
+        if b"-" in block:
+            odd = odd | ((text[1:-2] == ord("-")) & zero[2:-1] & (text[3:] != ord(".")))
+        if (begins[:-3] & odd).any():
+            return None
+        lines += int(np.count_nonzero(breaks)) - 4
+        separators += int(np.count_nonzero(splits))
+        if width is None:  # pandas takes a longer first row to begin with an index
+            width = block.partition(b"\n")[0].count(separator.encode())
+    return (lines, separators) if width is not None and separators == lines * width else None
