@@ -69,8 +69,7 @@ class Agent:
     @property
     def q(self) -> Array:
         """(states, actions), with -inf for illegal actions; prediction has one column. A read-only snapshot."""
-        if self.env.continuous:
-            raise InputError(f"{self.env.name} has continuous states, so there is no table; use agent.values(states)")
+        _require_table(self.env, "table; use agent.values(states)")
         return _read_only(self._covering().values(0))
 
     @property
@@ -99,6 +98,7 @@ class Agent:
     @property
     def states(self) -> list[Any]:
         """The label of each row of `q`."""
+        _require_table(self.env, "list of states")
         return list(map(self.env.state_label, range(self.env.n_states)))
 
     @property
@@ -122,6 +122,7 @@ class Agent:
         """A row per state that has actions: its label, greedy action, value, and q for each action."""
         from tdlab.agents.export import as_table
 
+        _require_table(self.env, "table to list or write; save the agent or plot it")
         return as_table(self)
 
     @property
@@ -140,6 +141,8 @@ class Agent:
 
     def values(self, observations: Any) -> Array:
         """(observations, actions), or one column for prediction, at a list of observations."""
+        if not np.iterable(observations):
+            raise InputError(f"values takes a list of observations, not {observations!r}")
         states = np.array([self.env.state_index(observation) for observation in observations])
         return self._batch.values_at(states)[0] if self.env.continuous else self.q[states.astype(int)]
 
@@ -175,6 +178,7 @@ class Agent:
             every = max(1, budget // tracking.CURVE_POINTS) if track is True else count("track", track, 1)
             lookers.append(tracking.Curve(self, every))
         if until_stable is not None:
+            _require_table(self.env, "table of the policy for until_stable to watch")
             lookers.append(tracking.Stability(self, count("until_stable", until_stable, 1)))
         done = 0
         with Pace(start, start + budget, unit, progress) as pace:
@@ -267,11 +271,14 @@ class Agent:
         state = self._slot(state, keep=False) if self.env.continuous else state
         return np.array([self._covering().probability(state, action) for action in range(self.env.n_actions)])
 
-    def plot(self, ax: Any = None) -> "Figure":
-        """Draw the values with the policy, and the learning curve. `ax` is one Axes for the values, or a pair."""
+    def plot(self, ax: Any = None, *, dims: Any = None, at: Any = None) -> "Figure":
+        """Draw the values with the policy, and the learning curve. `ax` is one Axes for the values, or a pair.
+
+        Continuous states are drawn over one or two `dims`, with the other dimensions as in the state `at`.
+        """
         from tdlab.plots import plot_agent
 
-        return plot_agent(self, ax)
+        return plot_agent(self, ax, dims=dims, at=at)
 
     def _run_until(self, unit: str, goal: int, pace: Pace) -> None:
         while (left := goal - getattr(self, unit)) > 0:
@@ -334,6 +341,11 @@ class Agent:
             self._batch = self._batch.rebuilt(masked=True)
         self._masks_given = True
         self._batch.memory["barred"][state, :actions] = np.where(legal, 0, -np.inf)
+
+
+def _require_table(env: Any, what: str) -> None:
+    if env.continuous:
+        raise InputError(f"{env.name} has continuous states, so there is no {what}")
 
 
 def _read_only(array: Array) -> Array:

@@ -14,6 +14,7 @@ from tdlab.plots.curve import plot_history, plot_truth
 from tdlab.plots.grid import GridPicture, outline
 from tdlab.plots.states import MOST_BARS, draw_states, states_to_draw
 from tdlab.plots.style import Array, new_figure, set_title, shown_once
+from tdlab.plots.surface import plot_surface
 
 if TYPE_CHECKING:
     from tdlab.agents.agent import Agent
@@ -21,12 +22,15 @@ if TYPE_CHECKING:
 LONGEST_CORRIDOR = 40  # cells; a longer single row reads better as value against state
 
 
-def plot_agent(agent: "Agent", ax: Any = None) -> Figure:
+def plot_agent(agent: "Agent", ax: Any = None, *, dims: Any = None, at: Any = None) -> Figure:
     """Draw an agent's values with its greedy policy, and its learning curve.
 
-    `ax` is None for a new figure, one Axes for the values alone, or a pair for the values and the curve.
+    `ax` is None for a new figure, one Axes for the values alone, or a pair for the values and the curve. For
+    continuous states, see `plot_surface`.
     """
     env = agent.env
+    if env.continuous or dims is not None or at is not None:
+        return shown_once(plot_surface(agent, ax, dims=dims, at=at))
     axes: list[Any] = _new_pair(env) if ax is None else list(np.ravel(np.asarray(ax, object)))
     if len(axes) not in (1, 2) or not all(isinstance(one, Axes) for one in axes):
         raise InputError("ax must be one Matplotlib Axes, for the values, or a pair, for the values and the curve")
