@@ -23,7 +23,7 @@ def with_features(method: str, env: Environment, given: dict[str, Any]) -> dict[
     if "solver" in given and one_of("solver", given["solver"], ("semi-gradient", "tdc", "lstd")) == "semi-gradient":
         given = {name: value for name, value in given.items() if name != "solver"}
     if env.name == "baird" and method == "td" and not given.keys() & {"features", "policy", "behavior"}:
-        given = _baird() | given
+        given = _baird() | ({"alpha": 0.005, "beta": 0.05} if given.get("solver") == "tdc" else {}) | given
     classic = _CLASSIC.get(type(getattr(env, "twin", None)).__name__, {})
     asked = given.get("features", classic.get("tiles"))
     if asked is None:

@@ -40,6 +40,10 @@ class Bounded(Spelled):
     low: Any = None
     high: Any = None
 
+    def __str__(self) -> str:
+        fields = sorted(vars(self).items(), key=lambda field: field[0] in ("low", "high"))
+        return f"{self.word}({', '.join(f'{name}={value}' for name, value in fields if value is not None)})"
+
     def within(self, low: Array, high: Array) -> Self:
         """With its bounds filled in from these."""
         try:
@@ -60,8 +64,11 @@ class Bounded(Spelled):
         )
 
     @staticmethod
-    def _or(given: Any, default: Any) -> Any:
-        return default if given is None else given
+    def _or(given: Any, default: Array) -> Any:
+        """A space in single precision has 0.6000000238 where its author wrote 0.6."""
+        with np.errstate(over="ignore"):
+            written = [float(str(np.float32(x))) if x == np.float32(x) else x for x in default]
+        return written if given is None else given
 
     def axes(self, tiles: Any = 1) -> Array:
         axes = np.zeros(len(self.low), encoders.AXIS)
@@ -82,7 +89,8 @@ class Bounded(Spelled):
 
 
 def _counts(name: str, value: Any) -> Any:
-    return tuple(count(name, each, 1, 1 << 30) for each in value) if np.ndim(value) else count(name, value, 1, 1 << 30)
+    several = np.array(value, object).ndim
+    return tuple(count(name, each, 1, 1 << 30) for each in value) if several else count(name, value, 1, 1 << 30)
 
 
 @dataclass(frozen=True)
@@ -155,7 +163,8 @@ class MLP(Bounded):
     target_every: int = 250  # steps between copies into the target network
 
     def __post_init__(self) -> None:
-        vars(self)["hidden"] = tuple(count("a hidden layer's size", n, 1, 4096) for n in np.ravel(self.hidden).tolist())
+        sizes = np.array(self.hidden, object).ravel()
+        vars(self)["hidden"] = tuple(count("a hidden layer's size", n, 1, 4096) for n in sizes)
         for name in "batch", "replay", "every", "warm_up", "target_every":
             vars(self)[name] = count(name, getattr(self, name), 1, 4096 if name == "batch" else 1 << 30)
 
@@ -179,6 +188,15 @@ class Linear:
 
     def __str__(self) -> str:
         return f"linear({getattr(self.x, '__name__', None) or 'x'.join(map(str, np.shape(self.x)))})"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Linear) or str(self) != str(other):
+            return False
+        same = self.x is other.x or not (callable(self.x) or (self.matrix() != other.matrix()).nnz)
+        return same and self.scale == other.scale and np.array_equal(self.weights, other.weights)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
 
     def matrix(self, states: int | None = None) -> Any:
         from scipy.sparse import csr_array, issparse

@@ -98,6 +98,8 @@ class Settings:
             return (
                 f"features, bootstrapping and off-policy learning together can do that; try a smaller alpha or {cure}"
             )
+        if self.solver == "tdc":
+            return "its steps are too long; try a smaller alpha and beta"
         overshoots = ", or another kind of trace" if self.trace == "accumulating" else ""
         return f"its steps are too long; try a smaller alpha{', lam or n' * bool(self.lam or self.n)}{overshoots}"
 

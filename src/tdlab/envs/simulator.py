@@ -45,8 +45,7 @@ class Simulator(Environment):
         self.continuing, self.masked = flag("continuing", continuing) and limit is None, legal is not None
 
         if isinstance(states, tuple | list) and states and isinstance(states[0], tuple | list):
-            low, high = np.array(states, float).T
-            states = spaces.Box(low, high, dtype=np.float64)
+            states = _box(states)
         self.continuous, self.tupled = isinstance(states, spaces.Box), isinstance(states, tuple | list | spaces.Box)
         if isinstance(states, spaces.Box):
             if legal is not None or start is None:
@@ -159,6 +158,14 @@ class Simulator(Environment):
         if self.mask is not None and not self.mask[row].any():
             raise InputError(f"state {self.state_label(row)!r} has no legal action, yet the episode goes on")
         return row
+
+
+def _box(bounds: Any) -> spaces.Box:
+    try:
+        low, high = np.array(bounds, float).T
+        return spaces.Box(low, high, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"states needs a (low, high) for every dimension, not {brief(bounds)}") from None
 
 
 def _digit(size: Any) -> spaces.Discrete[Any]:
