@@ -158,6 +158,7 @@ def test_intervals_resample_whole_episodes():
         (steps(("s", "a", 1, "s", 1)), 0.9, "only one state"),
         (steps(("s", "a", 0, "t", 0), ("t", "a", 0, "s", 1)), 0.9, "Every reward is 0"),
         (steps(("s", "a", 0, "t", 0), ("t", "a", 0, "s", 0)), 1, "never reached"),
+        (steps(("low", "a", 1, "Low.", 0), ("Low.", "a", 0, "x", 1)), 0.9, "taken as two states"),
         (pd.DataFrame({"state": np.arange(50) / 7, "reward": 1}), 0.9, "continuous"),
     ],
 )

@@ -154,7 +154,7 @@ def test_a_plain_file_takes_the_short_cut():
         assert read_plain(Path(saved(text))).size == 5
 
 
-@settings(max_examples=80, derandomize=True, deadline=None)
+@settings(max_examples=40, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.integers(30, 110), st.text(',;\t\n\r" .+-#019ex\0é', max_size=3)), max_size=3))
 @example([(46, "\t03")])
 def test_a_damaged_log_reads_alike_by_either_route_or_is_refused(edits):

@@ -54,6 +54,20 @@ def test_a_late_fraction_is_kept():
         assert table.numbers(1).sum() == 50_000.4
 
 
+@pytest.mark.parametrize("cell", ["-1,200.5", "-1.200,5", "-1\xa0200,5", "(1200.5)", "(1,200.50)"])
+def test_money(cell):
+    Path("t.csv").write_text(f"state;reward\n1;{cell}\n", encoding="utf-8")
+    with open_table("t.csv") as table:
+        assert table.numbers(1).item() == -1200.5
+
+
+@pytest.mark.parametrize("cells", [("1,200.5", "1,200"), ("1.200,5", "1.200"), ("1", "(1,200)")])
+def test_an_ambiguous_mark_is_refused(cells):
+    Path("t.csv").write_text("state;reward\n1;{}\n1;{}\n".format(*cells))
+    with open_table("t.csv") as table, pytest.raises(td.InputError, match=r"line 3.*decimal or group"):
+        table.numbers(1)
+
+
 @pytest.mark.parametrize("name", ["t*.csv", "t[1].csv", "it's.csv", "t.csv.parquet"])
 def test_a_file_name_is_only_a_name(name):
     Path("t1.csv").write_text("state\nother\n")

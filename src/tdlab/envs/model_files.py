@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ from tdlab.envs.numbering import Numbering
 from tdlab.errors import InputError, one_of, require_room
 from tdlab.files import FilePath
 from tdlab.tables.header import cells_of, find_roles, find_start, listed, plain, role_of
+from tdlab.tables.labels import loosely
 from tdlab.tables.opening import open_table, table_text
 from tdlab.tables.table import Table
 
@@ -48,7 +48,7 @@ def read_model(path: FilePath, /, **settings: Any) -> MDP:
         legal = np.zeros((states, actions), bool)
         legal[state, action] = True
         slips = _slips(state_labels, legal.any(axis=1) & (np.bincount(next_state, minlength=states) > 0), settings)
-        rule = "another state differs from it only in case or spacing; correct it, or name it in start= or terminal="
+        rule = "another state differs only in case, spacing or the like; correct it, or name it in start= or terminal="
         table.refuse(slips[next_state], columns["next state"], rule)
         table.refuse(slips[state], columns["state"], rule)
     try:
@@ -87,7 +87,7 @@ def _slips(labels: list[Any], in_both_columns: NDArray[np.bool_], settings: dict
     """(states,) those that look like a slip of the pen, such as Low for low, which would silently be terminal."""
     if in_both_columns.all() or type(labels[0]) is int:
         return np.zeros(len(labels), bool)
-    loose = [re.sub(r"(?<!\d)\s|\s(?!\d)", "", label).casefold() for label in labels]
+    loose = list(map(loosely, labels))
     spellings = Counter(loose)
     slips = np.array([spellings[text] > 1 for text in loose]) & ~in_both_columns
     states = Numbering("state", len(labels), labels, speaks_labels=True)

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from tdlab.logs.batch import Estimate, follow
 from tdlab.logs.counting import Counts, Tally
 from tdlab.logs.log import Array, Log, counted
 from tdlab.tables.header import listed, role_of
+from tdlab.tables.labels import loosely
 
 FEW_EPISODES = 10  # below this, steps are split and resampled one by one
 MANY_STEPS = 1_000_000  # from here, holding out one half is precise enough without the other
@@ -98,9 +99,20 @@ def doubts(log: Log, counts: Counts, fitted: Estimate, gamma: float, min_count: 
         )
     if thin := np.count_nonzero((visits > 0) & (counts.support.max(axis=1) < min_count)):
         found.append(f"In {counted(thin, 'state')} no action has {min_count:g} tries, so the most tried was kept.")
+    for kind, labels in ("states", log.state_labels), ("actions", log.action_labels):
+        if twins := _look_alikes(labels):
+            found.append(f"{twins[0]!r} and {twins[1]!r} were taken as two {kind}. If they are one, correct the log.")
     if names := [name for name in log.unused if role_of(name) == "probability"]:
         found.append(f"{listed(names)} was not used. If this is a model rather than a log, use solve instead.")
     return found
+
+
+def _look_alikes(labels: list[Any]) -> tuple[str, str] | None:
+    seen: dict[str, str] = {}
+    for label in labels:
+        if isinstance(label, str) and (other := seen.setdefault(loosely(label), label)) != label:
+            return other, label
+    return None
 
 
 def _is_summary(log: Log) -> bool:

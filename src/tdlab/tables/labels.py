@@ -41,6 +41,11 @@ def in_order(labels: Sequence[Any]) -> list[Any]:
     return sorted(distinct, key=int) if numeric else distinct
 
 
+def loosely(label: str) -> str:
+    """What is left without the slips of a pen: case, spacing, a full stop, or wide letters."""
+    return re.sub(r"(?<!\d)\s|\s(?!\d)|(?<=[^\W\d])\.$", "", unicodedata.normalize("NFKC", label)).casefold()
+
+
 def unfit(texts: Sequence[str], empty: bool) -> NDArray[np.bool_]:
     """Which cells cannot be labels."""
     return np.array([bool(_CONTROL.search(text)) or not (empty or text.strip()) for text in texts])

@@ -51,16 +51,16 @@ def _lines_and_separators(file: Any, separator: str) -> tuple[int, int] | None:
     while block := file.read(BLOCK) + file.readline():
         if b'"' in block or b"\0" in block:
             return None
-        text = np.frombuffer(b"\n" + block + b"\n" * (not block.endswith(b"\n")) + b"\n\n\n", np.uint8)
-        breaks, splits = text == ord("\n"), text == ord(separator)
-        begins, zero = (text <= ord(" ")) | splits, text == ord("0")
-        padded = zero[:-1] & (text[1:] >= ord("0")) & ~splits[1:]
-        odd = padded[1:-1] | (text[1:-2] == ord("+")) if b"+" in block else padded[1:-1]
+        text = np.frombuffer(b"".join([b"\n", block, b"\n" * (4 - block.endswith(b"\n"))]), np.uint8)
+        splits, zero = text == ord(separator), text == ord("0")
+        odd = zero[1:-2] & (text[2:-1] - np.uint8(ord("0")) < 10)
+        if b"+" in block:
+            odd |= text[1:-2] == ord("+")
         if b"-" in block:
-            odd = odd | ((text[1:-2] == ord("-")) & zero[2:-1] & (text[3:] != ord(".")))
-        if (begins[:-3] & odd).any():
+            odd |= (text[1:-2] == ord("-")) & zero[2:-1] & (text[3:] != ord("."))
+        if (odd & (splits[:-3] | (text[:-3] <= ord(" ")))).any():
             return None
-        lines += int(np.count_nonzero(breaks)) - 4
+        lines += int(np.count_nonzero(text == ord("\n"))) - 4
         separators += int(np.count_nonzero(splits))
         if width is None:  # pandas takes a longer first row to begin with an index
             width = block.partition(b"\n")[0].count(separator.encode())

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 
 # Each gives NULL for a cell that it cannot read. The first case is the fast one.
 MACROS = r"""
+CREATE MACRO ungrouped(cell) AS CASE
+    WHEN regexp_full_match(cell, '[ (+−-]*[1-9]\d{0,2}(,\d{3})+\.\d+[ )]*') THEN replace(cell, ',', '')
+    WHEN regexp_full_match(cell, '[ (+−-]*[1-9]\d{0,2}([. \xa0\x{202f}]\d{3})+,\d+[ )]*')
+    THEN regexp_replace(cell, '[. \xa0\x{202f}]', '', 'g')
+    ELSE cell
+END;
 CREATE MACRO tidy(cell) AS trim(replace(replace(cell, ',', '.'), '−', '-'), ' ' || chr(9) || chr(160));
 CREATE MACRO is_empty(cell) AS coalesce(tidy(cell), '') = '';
 CREATE MACRO as_number(cell) AS CASE
@@ -24,7 +30,8 @@ CREATE MACRO as_number(cell) AS CASE
     WHEN ends_with(tidy(cell), '%') THEN try_cast(tidy(tidy(cell)[:-2]) AS DOUBLE) / 100
     WHEN regexp_full_match(tidy(cell), '-?\d+ ?/ ?[1-9]\d*')
     THEN try_cast(split_part(tidy(cell), '/', 1) AS DOUBLE) / try_cast(split_part(tidy(cell), '/', 2) AS DOUBLE)
-    ELSE try_cast(tidy(cell) AS DOUBLE)
+    WHEN try_cast(tidy(cell) AS DOUBLE) IS NOT NULL THEN try_cast(tidy(cell) AS DOUBLE)
+    ELSE try_cast(regexp_replace(tidy(ungrouped(cell)), '^\((\d.*)\)$', '-\1') AS DOUBLE) -- (5) is an accountant's -5
 END;
 CREATE MACRO as_flag(cell) AS CASE
     WHEN try_cast(cell AS BOOLEAN) IS NOT NULL THEN try_cast(cell AS BOOLEAN)
@@ -35,7 +42,7 @@ END;
 NUMBER_RULE = "must be a number such as -1234.5"
 FLAG_RULE = "must be true or false, yes or no, or 1 or 0"
 LABEL_RULE = "must be a label: plain text on one line"
-_THOUSANDS = r"\s*[-+−]?[1-9]\d{0,2},\d{3}\s*"
+_THOUSANDS = r"\s*[-+−(]?[1-9]\d{0,2},\d{3}\)?\s*"
 
 
 class Table:
@@ -118,14 +125,15 @@ class Table:
     def _check_commas(self, columns: tuple[int, ...]) -> None:
         """A comma is the decimal mark only where it cannot be grouping thousands."""
         cell = f"SELECT unnest([{', '.join(f'c{column}' for column in columns)}]) AS cell FROM cells"
+        cell = f"SELECT if(contains(cell, ','), ungrouped(cell), cell) AS cell FROM ({cell})"
         commas, decimal, points = self.database.sql(
             f"SELECT bool_or(contains(cell, ',')), "
             f"bool_or(if(contains(cell, ','), NOT regexp_full_match(cell, '{_THOUSANDS}'), false)), "
             f"bool_or(contains(cell, '.')) FROM ({cell})"
         ).fetchall()[0]
         if commas and (points or not decimal):
-            mark = "." if decimal else ","
-            for column, marked in zip(columns, self._fetch(f"contains({{0}}, '{mark}')", columns), strict=True):
+            marks = f"contains(ungrouped({{0}}), '{'.' if decimal else ','}')"
+            for column, marked in zip(columns, self._fetch(marks, columns), strict=True):
                 rule = "its mark could be decimal or group thousands; use one decimal mark, and no grouping"
                 self.refuse(np.ma.filled(marked, False), column, rule)
 
