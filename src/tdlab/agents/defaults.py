@@ -36,7 +36,7 @@ def steps(env: Environment, work_per_step: int, features: Any = None) -> int:
     model = env.model
     if features:
         compiled = env.route.startswith("compiled")
-        return 100_000 if getattr(features, "word", None) == "mlp" else 3_000_000 if compiled else 300_000
+        return 200_000 if getattr(features, "word", None) == "mlp" else 3_000_000 if compiled else 300_000
     if model is None:
         return (20_000_000 if env.route == "compiled" else 300_000) // work_per_step
     pairs = int(model.mask.sum())

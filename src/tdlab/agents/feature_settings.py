@@ -12,9 +12,9 @@ from tdlab.errors import InputError, one_of
 
 # Suggestions for Gymnasium's classic tasks. Bounds are where the task is played, which is less than its space allows.
 _CLASSIC: dict[str, dict[str, Any]] = {
-    "MountainCar": {"tiles": Tiles(16, 8)},
+    "MountainCar": {"tiles": Tiles(16, 16)},
     "CartPole": {"tiles": Tiles(16, 4), "low": (-2.4, -3, -0.21, -3.5), "high": (2.4, 3, 0.21, 3.5)},
-    "Acrobot": {"tiles": Tiles(32, 3), "low": (-1, -1, -1, -1, -8, -16), "high": (1, 1, 1, 1, 8, 16)},
+    "Acrobot": {"tiles": Tiles(8, 5), "low": (-1, -1, -1, -1, -8, -16), "high": (1, 1, 1, 1, 8, 16)},
 }
 
 
@@ -51,7 +51,8 @@ def _defaults(method: str, env: Environment, features: Any, given: dict[str, Any
     first = 1e-3 if network else 0.01 if method == "monte-carlo" else 0.05 if predicts else 0.2
     chosen: dict[str, Any] = {"alpha": LinearDecay(first, first / 100, steps=steps), "q0": 0.0}
     if not predicts and not given.keys() & {"epsilon", "exploration", "exploring_starts"}:
-        chosen["epsilon"] = LinearDecay(1, 0.05, steps=steps // 10) if network else LinearDecay(0.1, 0.01, steps=steps)
+        last = 0.3 if method == "q-learning" else 0.05  # off-policy, a network can afford to go on seeing mistakes
+        chosen["epsilon"] = LinearDecay(1, last, steps=steps // 10) if network else LinearDecay(0.1, 0.01, steps=steps)
         plain = not given.keys() & {"alpha", "n", "lam", "double", "policy", "average_reward"}
         if plain and not network and method != "monte-carlo":
             chosen["lam"] = 0.9

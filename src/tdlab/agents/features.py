@@ -157,8 +157,8 @@ class MLP(Bounded):
     hidden: Any = (64, 64)
     _: dataclasses.KW_ONLY
     batch: int = 64
-    replay: int = 50_000
-    every: int = 1
+    replay: int = 200_000
+    every: int = 8
     warm_up: int = 1000  # steps before the first update
     target_every: int = 250  # steps between copies into the target network
 
