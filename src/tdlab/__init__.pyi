@@ -16,8 +16,10 @@ from .agents.methods import ExpectedSarsa as ExpectedSarsa
 from .agents.methods import MonteCarlo as MonteCarlo
 from .agents.methods import QLearning as QLearning
 from .agents.methods import Sarsa as Sarsa
+from .agents.ntuples import NTuple as NTuple
 from .agents.saving import load as load
 from .agents.verdict import check as check
+from .envs.game import Game as Game
 from .envs.grid import GridWorld as GridWorld
 from .envs.make import make as make
 from .envs.mdp import MDP as MDP
@@ -26,5 +28,7 @@ from .errors import Diverged as Diverged
 from .errors import InputError as InputError
 from .errors import NoFiniteAnswer as NoFiniteAnswer
 from .exact.solve import solve as solve
+from .games.competing import compete as compete
+from .games.repeated import RepeatedGame as RepeatedGame
 from .logs.fitting import fit as fit
 from .studies.study import sweep as sweep

@@ -12,6 +12,7 @@ from tdlab.agents.features import MLP
 from tdlab.agents.pacing import Pace
 from tdlab.agents.settings import Keywords, settle
 from tdlab.engine.runs import DIVERGED, PLAYING
+from tdlab.envs.game import AnyGame
 from tdlab.envs.make import make
 from tdlab.errors import LARGEST_VALUE, Diverged, InputError, count, number
 from tdlab.exact.policies import as_probabilities
@@ -250,6 +251,8 @@ class Agent:
         action, next_action = env.action_index(action), -1 if next_action is None else env.action_index(next_action)
         if not (isinstance(reward, float | int) and -LARGEST_VALUE < reward < LARGEST_VALUE):
             reward = number("reward", np.asarray(reward).tolist(), -LARGEST_VALUE, LARGEST_VALUE)
+        if isinstance(env, AnyGame):
+            raise InputError("a game's own rules give its steps, so it learns by learn() and not by update()")
         if env.continuous:
             state, next_state = self._slot(state, keep=True), self._batch.take_in(next_state, True)
             self._batch.notes["by_hand"] = True

@@ -10,6 +10,7 @@ from tdlab.agents.memory import Memory
 from tdlab.agents.settings import TRACES, Settings
 from tdlab.engine import one_step, policies, returns, schedules, targets, traces
 from tdlab.engine.learner import Learner
+from tdlab.engine.ranks import RANK, RankedTable
 from tdlab.engine.rows import WIDEST, Narrow, Row, Wide, stride
 from tdlab.engine.values import SCAN, ActionTable, Double, Masked, ScannedTable, StateTable, Unmasked
 from tdlab.engine.witnesses import Marked, Unmarked
@@ -58,6 +59,10 @@ class Assembly:
         self.columns = 1 if settings.predicts else stride(self.shape)
         self.cells = (1 + settings.double, self.runs, self.states, self.columns)
 
+    def is_stale(self) -> bool:
+        """Whether its parts no longer fit the environment."""
+        return self.env.grows and capacity(self.env) > self.states
+
     def learner(self, *, masked: bool, witness: Part) -> Learner:
         settings = self.settings
         behaviour = self.policy(settings.behavior) if settings.predicts else self.exploration()
@@ -96,7 +101,14 @@ class Assembly:
         tables = [ActionTable(weights, copy * weights[0].size, self.shape, mask) for copy in range(len(weights))]
         if self.settings.double:
             return Double(*tables)
-        if self.runs > 1 or self.settings.trace or isinstance(mask, Masked) or isinstance(self.shape, Wide):
+        if self.settings.trace or isinstance(mask, Masked):
+            return tables[0]
+        if isinstance(self.shape, Wide):
+            ranks = np.zeros(weights.shape[1:3], RANK)
+            ranks["first"], ranks["highest"] = weights[0].argmax(axis=2), weights[0].max(axis=2)
+            ranks["rest"] = np.partition(weights[0], -2, axis=2)[..., -2]
+            return RankedTable(weights, tables[0], ranks, self.actions)
+        if self.runs > 1:
             return tables[0]
         scans = np.zeros(self.states, SCAN)
         scans["highest"] = highest = weights[0, 0].max(axis=1)
@@ -113,10 +125,9 @@ class Assembly:
             return schedules.Counted(visits, *ends, self.schedule(name, schedule.scale, places), curve)
         if isinstance(schedule, choices.LinearDecay):
             rate = 1 / (schedule.steps or schedule.episodes or 1)
-            return schedules.Timed(*ends, schedules.Ramp(), rate, not schedule.steps)
-        return schedules.Timed(
-            *ends, schedules.Exponential(), -math.log(schedule.factor or 1), schedule.per == "episode"
-        )
+            return schedules.Timed(*ends, schedules.Ramp(rate), not schedule.steps)
+        powers = float(schedule.factor or 1) ** np.outer(schedules.DIGIT ** np.arange(3.0), range(schedules.DIGIT))
+        return schedules.Timed(*ends, schedules.Geometric(powers), schedule.per == "episode")
 
     def exploration(self) -> Part:
         way = self.settings.exploration

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tdlab.agents.approximation import Approximation, solve_least_squares
-from tdlab.agents.assembly import Assembly, capacity
+from tdlab.agents.assembly import Assembly
 from tdlab.agents.memory import Memory
+from tdlab.agents.playing import Playing
 from tdlab.agents.settings import Settings
 from tdlab.agents.world import world_of
 from tdlab.engine import by_hand, loop, physics, senses
@@ -18,6 +19,7 @@ from tdlab.engine.learner import HEADROOM
 from tdlab.engine.runs import RUN
 from tdlab.engine.witnesses import Unseen
 from tdlab.envs.base import Environment
+from tdlab.envs.game import AnyGame
 from tdlab.envs.mdp import MDP
 from tdlab.jit import Array, Part, bind, fixed
 
@@ -45,7 +47,8 @@ class Batch:
         self.env, self.settings, self.seeds, self.notes = env, settings, seeds, dict(notes or {})
         masked = masked or "barred" in (earlier or {}) or env.masked
         self.memory = Memory(earlier)
-        assembly = self.assembly = (Approximation if settings.features else Assembly)(env, settings, seeds, self.memory)
+        kind = Playing if isinstance(env, AnyGame) else Approximation if settings.features else Assembly
+        assembly = self.assembly = kind(env, settings, seeds, self.memory)
         self.states, self.learner = assembly.states, assembly.learner(masked=masked, witness=witness)
         endless = env.continuing and not settings.trial_limit
         limit = settings.trial_limit or (ENDLESS_ROW if endless else env.limit or NEVER)
@@ -57,10 +60,10 @@ class Batch:
         self.episodes = loop.Episodes(
             limit, endless, settings.exploring_starts, practice_after, anywhere, self.history, rows, per_row, NoGauge()
         )
-        if env.continuous:
+        if env.continuous and kind is not Playing:
             self.memory.claim("current", (len(seeds), assembly.senses.dimensions))
             self.memory.claim("physics", (len(seeds), 4 if getattr(env, "twin", None) else 0))
-        elif env.model is None and len(seeds) == 1:
+        elif env.model is None and not env.continuous and len(seeds) == 1:
             self.memory.claim("earlier_policies", (2, self.states), np.int32)
 
         runs = np.zeros(len(seeds), RUN)
@@ -69,7 +72,7 @@ class Batch:
         runs["acting_stream"], runs["learning_stream"] = _keys(seeds)
         # Importance sampling over whole episodes has no bound of its own, so it is stopped only short of overflow.
         unbounded = settings.method == "monte-carlo" and settings.correction and not settings.features
-        largest = np.max(np.abs(self.memory["weights"] if settings.features else settings.q0))
+        largest = np.max(np.abs(self.memory["weights"] if kind is Approximation else settings.q0))
         runs["ceiling"] = 1e100 if unbounded else HEADROOM * (1 + largest)
         self.runs = self.memory.claim("runs", runs.shape, RUN, runs)
         self.link: Any = None
@@ -90,14 +93,16 @@ class Batch:
         return Batch(self.env, self.settings, self.seeds, **keywords)
 
     def covering(self) -> "Batch":
-        """This batch, or a larger one if new states are filling its table."""
-        return self.rebuilt() if self.env.grows and capacity(self.env) > self.states else self
+        """This batch, or a new one if new states are filling its table or a game's code has changed."""
+        return self.rebuilt() if self.assembly.is_stale() else self
 
     def connect(self) -> None:
         """Make the loop ready to run, on the user's code as it stands now."""
         env = self.env
         if isinstance(env, MDP):
             world = None if self._learn else world_of(env)
+        elif isinstance(env, AnyGame):
+            world, self.link = None if self._learn else self.assembly.senses, getattr(self.assembly, "link", None)
         elif twin := getattr(env, "twin", None):
             world = None if self._learn else physics.Physics(twin, self.memory["physics"])
         else:
@@ -106,7 +111,7 @@ class Batch:
             link, self.link = self.link, link_to(env, self)
             world = None if link is self.link else self.link.world
         if world is not None:
-            if env.continuous:
+            if "current" in self.memory:
                 world = senses.Observed(world, self.assembly.senses, self.memory["current"])
             lanes = fixed(loop.LANES if len(self.runs) > 1 else 1)
             self._learn = bind(loop.learn, world, self.learner, self.episodes, self.runs, lanes)
@@ -147,7 +152,7 @@ class Batch:
     @cached_property
     def take_in(self) -> Any:
         """take_in(point, keep) gives a continuous observation its slot."""
-        point = np.zeros(self.assembly.senses.dimensions)
+        point = self.memory["points"][0, 0].copy()
         encode = bind(senses.take_in, self.assembly.senses, self.runs, point)
 
         def take_in(given: Array, keep: bool) -> int:

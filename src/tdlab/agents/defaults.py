@@ -4,7 +4,9 @@ from typing import Any
 
 from tdlab.agents.choices import LinearDecay, Schedule, VisitDecay
 from tdlab.envs.base import Environment
+from tdlab.envs.game import AnyGame
 
+GAME_STEPS = 2_000_000
 BETA = VisitDecay(0.01, 1e-5, scale=10_000)
 
 
@@ -34,6 +36,8 @@ def q0(env: Environment, practice: bool) -> float:
 def steps(env: Environment, work_per_step: int, features: Any = None) -> int:
     """At most about a second of learning, or a few with features, except on large models."""
     model = env.model
+    if isinstance(env, AnyGame):
+        return GAME_STEPS
     if features:
         compiled = env.route.startswith("compiled")
         return 200_000 if getattr(features, "word", None) == "mlp" else 3_000_000 if compiled else 300_000

@@ -49,7 +49,7 @@ def evaluate(
     cap = count("max_steps", (env.limit or STEP_CAP) if max_steps is None else max_steps, 1)
     cap = min(cap, env.limit or NEVER)
     seed = agent.seed ^ 1 << 63 if seed is None else count("seed", seed, high=2**64 - 1)
-    trial = Agent._around(_trial(agent, seed, cap, episodes)).learn(episodes=episodes, progress=progress)._batch
+    trial = Agent._around(trial_batch(agent, seed, cap, episodes)).learn(episodes=episodes, progress=progress)._batch
     returns, ended = trial.history["reward"][0, :episodes].copy(), int(trial.runs["held"][0])
     states = np.flatnonzero(trial.memory["visited"][0]) if "visited" in trial.memory else None
     return Evaluation(
@@ -57,7 +57,7 @@ def evaluate(
     )
 
 
-def _trial(agent: Agent, seed: int, cap: int, episodes: int) -> Batch:
+def trial_batch(agent: Agent, seed: int, cap: int, episodes: int) -> Batch:
     env, settings, earlier = agent.env, agent.settings, {}
     if isinstance(env, Bridge):
         with suppress(Exception):  # one that cannot be copied is used itself, at the cost of the episode under way

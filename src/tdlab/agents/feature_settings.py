@@ -7,7 +7,9 @@ import numpy as np
 from tdlab.agents import choices, defaults
 from tdlab.agents.choices import UCB, LinearDecay, VisitDecay
 from tdlab.agents.features import MLP, Aggregate, Fourier, Linear, Tiles, fitted
+from tdlab.agents.game_settings import game_keywords
 from tdlab.envs.base import Environment
+from tdlab.envs.game import AnyGame
 from tdlab.errors import InputError, one_of
 
 # Suggestions for Gymnasium's classic tasks. Bounds are where the task is played, which is less than its space allows.
@@ -20,6 +22,8 @@ _CLASSIC: dict[str, dict[str, Any]] = {
 
 def with_features(method: str, env: Environment, given: dict[str, Any]) -> dict[str, Any]:
     """The keywords with features made definite, and with the defaults that differ from a table's filled in."""
+    if isinstance(env, AnyGame):
+        return game_keywords(method, env, given)
     if "solver" in given and one_of("solver", given["solver"], ("semi-gradient", "tdc", "lstd")) == "semi-gradient":
         given = {name: value for name, value in given.items() if name != "solver"}
     if env.name == "baird" and method == "td" and not given.keys() & {"features", "policy", "behavior"}:

@@ -9,6 +9,7 @@ from tdlab.errors import require_room
 from tdlab.jit import Array
 
 CACHE_LINE = 64
+LARGE = 1 << 26  # bytes; a larger array is taken over rather than copied
 
 
 class Memory(dict[str, Array]):
@@ -24,12 +25,16 @@ class Memory(dict[str, Array]):
             else f"this method's {name.replace('_', ' ')}"
         )
         require_room(what, self.size + size)
+        earlier = self.earlier.pop(name, None)
+        if earlier is not None and size > LARGE and (earlier.shape, earlier.dtype) == (shape, dtype):
+            self[name] = np.ascontiguousarray(earlier)
+            return self[name]
         block = np.zeros(size + CACHE_LINE, np.uint8)
         skip = -block.ctypes.data % CACHE_LINE  # so that no row straddles two lines
         array = self[name] = block[skip : skip + size].view(dtype).reshape(shape)
         if fill is not None:
             array[...] = fill
-        if (earlier := self.earlier.pop(name, None)) is not None:
+        if earlier is not None:
             array[tuple(map(slice, earlier.shape))] = earlier
         return array
 

@@ -1,6 +1,9 @@
 """The methods: presets over the one learner. Each moves an estimate toward reward + gamma * v_next."""
 
+from typing import Any
+
 from tdlab.agents.agent import Agent
+from tdlab.errors import one_of
 
 
 class TD(Agent):
@@ -34,3 +37,9 @@ class MonteCarlo(Agent):
 
 
 BY_NAME = {cls.method: cls for cls in (QLearning, Sarsa, ExpectedSarsa, TD, MonteCarlo)}
+
+
+def method_name(method: Any) -> str:
+    if isinstance(method, type) and issubclass(method, Agent):
+        return method.method
+    return one_of("method", method, BY_NAME)

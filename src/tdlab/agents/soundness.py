@@ -6,6 +6,7 @@ import numpy as np
 
 from tdlab.agents.batch import Batch
 from tdlab.engine.runs import DIVERGED
+from tdlab.envs.game import Game
 from tdlab.jit import Array
 
 
@@ -44,6 +45,10 @@ def require_sound(batch: Batch, saved: dict[str, Array]) -> None:
         sound.append(np.isfinite(weights).all())
     else:
         sound += [np.isfinite(weights[..., :actions]).all(), np.isneginf(weights[..., actions:]).all()]
+    if "moves" in memory:
+        after = memory["moves"]["after"]
+        sound += [(memory["move_weights"] // weights.size == 0).all(), np.isfinite(memory["moves"]["reward"]).all()]
+        sound.append(not isinstance(env, Game) or (after // env.coding.size == 0).all())
     if "barred" in memory:
         barred = memory["barred"]
         sound += [

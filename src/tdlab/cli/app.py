@@ -10,6 +10,7 @@ from tdlab.cli.envs import envs
 from tdlab.cli.evaluate import evaluate
 from tdlab.cli.explain import explain
 from tdlab.cli.fit import fit
+from tdlab.cli.game import game
 from tdlab.cli.solve import solve
 from tdlab.cli.sweep import sweep
 from tdlab.cli.train import train
@@ -26,6 +27,7 @@ app = App(
 )
 for position, command in enumerate(COMMANDS):
     app.command(command, sort_key=position)
+app.command(game)
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -35,7 +37,9 @@ def run(arguments: Sequence[str]) -> None:
         extra = " ".join(error.unused_tokens or [])
         raise InputError(f"unexpected {extra!r}; options begin with --, and a value with spaces needs quotes") from None
     except CycloptsError as error:
+        if isinstance(error, UnknownCommandError) and arguments[0] == "game":
+            one_of("game", arguments[1], [name for name in game if not name.startswith("-")])
         if isinstance(error, UnknownCommandError):
-            one_of("command", arguments[0], [*(known.__name__ for known in COMMANDS), "--help", "--version"])
+            one_of("command", arguments[0], [*(known.__name__ for known in COMMANDS), "game", "--help", "--version"])
         raise InputError(str(error)) from None
     command(*bound.args, **bound.kwargs)

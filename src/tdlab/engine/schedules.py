@@ -1,9 +1,10 @@
 """Numbers that change as a run goes on. `place` is a cell for step sizes, and a state for exploration."""
 
-import math
 from typing import NamedTuple
 
 from tdlab.jit import Array, Part, Record, part
+
+DIGIT = 1 << 12
 
 
 @part
@@ -19,17 +20,16 @@ class Constant(NamedTuple):
 
 @part
 class Timed(NamedTuple):
-    """end + (start - end) * curve(rate * t), where t counts steps or episodes."""
+    """end + (start - end) * curve(t), where t counts steps or episodes."""
 
     start: float
     end: float
     curve: Part
-    rate: float
     per_episode: bool
 
     def now(self, run: Record, place: int) -> float:
         elapsed = run.episodes if self.per_episode else run.steps
-        return self.end + (self.start - self.end) * self.curve.of(self.rate * elapsed)
+        return self.end + (self.start - self.end) * self.curve.of(elapsed)
 
     def visit(self, run: Record, place: int, weight: float) -> float:
         return self.now(run, place)
@@ -57,7 +57,7 @@ class Counted(NamedTuple):
         return max(self.end, self.start * self.curve.of(scale / (scale - 1.0 + n)))
 
 
-# Curves are parts because the mere presence of a call to exp or pow slows the loop.
+# Curves are parts because the mere presence of a call to pow slows the loop.
 @part
 class Same(NamedTuple):
     def of(self, x: float) -> float:
@@ -74,11 +74,20 @@ class Power(NamedTuple):
 
 @part
 class Ramp(NamedTuple):
+    rate: float
+
     def of(self, x: float) -> float:
-        return max(1.0 - x, 0.0)
+        return max(1.0 - self.rate * x, 0.0)
 
 
 @part
-class Exponential(NamedTuple):
+class Geometric(NamedTuple):
+    """factor ** x for a whole x, as a product of one tabled power for each of its three digits."""
+
+    powers: Array  # [place, digit]
+
     def of(self, x: float) -> float:
-        return math.exp(-x)
+        t = min(int(x), DIGIT**3 - 1)
+        return (
+            self.powers[t & DIGIT - 1] * self.powers[DIGIT + (t >> 12 & DIGIT - 1)] * self.powers[2 * DIGIT + (t >> 24)]
+        )

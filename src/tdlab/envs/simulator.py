@@ -26,6 +26,8 @@ class Simulator(Environment):
         continuing: True for a task that never ends.
     """
 
+    has_table = True
+
     def __init__(
         self,
         step: Callable[[Any, Any, np.random.Generator], tuple[Any, float, bool]],
@@ -39,7 +41,7 @@ class Simulator(Environment):
         gamma: float = 0.99,
         name: str | None = None,
     ) -> None:
-        _require_signature("step", step, "state", "action", "rng")
+        require_signature("step", step, "state", "action", "rng")
         self.function, self.legal, self.name = step, legal, name or getattr(step, "__name__", "simulator")
         self.gamma, self.limit = number("gamma", gamma, 0, 1), None if limit is None else count("limit", limit, 1)
         self.continuing, self.masked = flag("continuing", continuing) and limit is None, legal is not None
@@ -62,15 +64,16 @@ class Simulator(Environment):
             count("the number of actions", len(self.actions), 1),
         )
         require_room(
-            f"a table of {self.n_states:,} states by {self.n_actions:,} actions", self.n_states * self.n_actions * 8
+            f"a table of {self.n_states:,} states by {self.n_actions:,} actions",
+            self.n_states * self.n_actions * 8 * self.has_table,
         )
         self.action_space = spaces.Discrete(self.n_actions)
         self._columns = {action: column for column, action in enumerate(self.actions)}
 
         if legal is not None:
-            _require_signature("legal", legal, "state")
+            require_signature("legal", legal, "state")
         if callable(start):
-            _require_signature("start", start, "rng")
+            require_signature("start", start, "rng")
         else:
             several = isinstance(start, list | range) and not (self.tupled and np.ndim(start) == 1)
             given = [self.coding.member(0)] if start is None else start if several else [start]
@@ -134,7 +137,10 @@ class Simulator(Environment):
                 return (self.state_index(result[0]) if self._holds(result[0]) else row), reward, True
             return self._live(self.state_index(result[0])), reward, False
         except InputError as error:
-            raise InputError(f"{self.name}({state!r}, {action!r}, rng): {error}") from None
+            raise InputError(f"{self.place(state, action)}: {error}") from None
+
+    def place(self, state: Any, action: Any) -> str:
+        return f"{self.name}({state!r}, {action!r}, rng)"
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -174,7 +180,7 @@ def _digit(size: Any) -> spaces.Discrete[Any]:
     return spaces.Discrete(count("states", size, 1))
 
 
-def _require_signature(name: str, function: Any, *parameters: str) -> None:
+def require_signature(name: str, function: Any, *parameters: str) -> None:
     try:
         inspect.signature(function).bind(*parameters)
     except (TypeError, ValueError):

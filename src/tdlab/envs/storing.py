@@ -9,6 +9,7 @@ import numpy as np
 
 from tdlab.envs.base import Environment
 from tdlab.envs.bridge import Bridge
+from tdlab.envs.game import AnyGame
 from tdlab.envs.layout import Layout
 from tdlab.envs.make import make
 from tdlab.envs.mdp import MDP, Outcomes
@@ -46,7 +47,8 @@ def restore(facts: dict[str, Any], arrays: dict[str, Any], given: Environment | 
 def _describe_code(env: Any) -> dict[str, Any]:
     rows = env.rows if isinstance(env, Bridge) else env
     facts = {"kind": "code", "name": env.name, "actions": env.n_actions, "recipe": None, "appeared": None}
-    facts["ranges"] = len(env.bounds()[0]) if env.continuous else [[d.start, d.stop] for d in rows.coding.ranges]
+    numbered = isinstance(env, AnyGame) or not env.continuous
+    facts["ranges"] = len(env.bounds()[0]) if not numbered else [[d.start, d.stop] for d in rows.coding.ranges]
     if isinstance(env, Bridge):
         facts["appeared"] = list(map(hex, env.rows.numbers)) if env.grows else None
         with suppress(TypeError, ValueError):  # keywords that JSON cannot hold

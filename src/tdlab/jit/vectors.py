@@ -1,5 +1,6 @@
 """Vector and bit instructions that Numba does not offer. LLVM maps them onto whatever the CPU has."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -171,3 +172,20 @@ def store(_: Any, values: Any, first: Any, x: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(values, types.int64, x), generate
+
+
+@intrinsic
+def add_rows(_: Any, table: Any, firsts: Any, width: Any, out: Any, first: Any) -> Any:
+    """out[first : first + len(width)] = the sum of table[i : i + len(width)] for i in firsts, in 32-bit integers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def row_at(array: Any, index: Any) -> Any:
+            return builder.bitcast(
+                address_of(context, builder, array, index), ir.VectorType(I32, len(width)).as_pointer()
+            )
+
+        rows = [builder.load(row_at(arguments[0], i), align=4) for i in cgutils.unpack_tuple(builder, arguments[1])]
+        builder.store(functools.reduce(builder.add, rows), row_at(*arguments[3:]), align=4)
+        return context.get_dummy_value()
+
+    return types.none(table, firsts, width, out, types.int64), generate

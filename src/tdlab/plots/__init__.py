@@ -1,5 +1,6 @@
 """Pictures of values, policies and learning curves, drawn with Matplotlib."""
 
+from tdlab.plots.contest import plot_deviation
 from tdlab.plots.curve import plot_history, plot_truth
 from tdlab.plots.fit import plot_fit
 from tdlab.plots.pictures import plot_agent, plot_values
@@ -11,6 +12,7 @@ __all__ = [
     "check_picture_path",
     "plot_agent",
     "plot_curves",
+    "plot_deviation",
     "plot_fit",
     "plot_history",
     "plot_sensitivity",

@@ -9,6 +9,7 @@ import numpy as np
 from tdlab.agents.saving import as_saved
 from tdlab.envs import storing
 from tdlab.envs.bridge import Bridge
+from tdlab.envs.game import Game
 from tdlab.envs.gym_tables import layers
 from tdlab.envs.simulator import Simulator
 from tdlab.errors import InputError
@@ -78,6 +79,7 @@ def _spelled(settings: Any) -> Any:
 def _digest(env: Any) -> str:
     facts, arrays = storing.store(env)
     code: list[Any] = []
+    env = env.rules if isinstance(env, Game) else env
     if isinstance(env, Simulator):
         code = [env.function, env.start, env.legal, list(env.actions), env.limit, env.continuing]
     if isinstance(env, Bridge):

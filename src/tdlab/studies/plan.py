@@ -10,15 +10,15 @@ import gymnasium
 import numpy as np
 
 from tdlab.agents import defaults
-from tdlab.agents.agent import Agent
-from tdlab.agents.methods import BY_NAME
+from tdlab.agents.methods import method_name
 from tdlab.agents.settings import Settings, settle
 from tdlab.engine.loop import LANES
 from tdlab.envs.base import Environment
 from tdlab.envs.bridge import Bridge
+from tdlab.envs.game import Game
 from tdlab.envs.make import make
 from tdlab.envs.simulator import Simulator
-from tdlab.errors import InputError, count, one_of
+from tdlab.errors import InputError, count
 from tdlab.jit import Array
 
 MOST_RUNS, MOST_SETTINGS = 20_000_000, 100_000
@@ -38,7 +38,8 @@ class Source:
         if self.env.model is None:
             from tdlab.agents.links import refresh, tell_route
 
-            refresh(self.env) if isinstance(self.env, Simulator) else tell_route(self.env)
+            code = self.env.rules if isinstance(self.env, Game) else self.env
+            refresh(code) if isinstance(code, Simulator) else tell_route(code)
             self.env = self.fresh()
 
     @property
@@ -108,7 +109,7 @@ def make_plan(
     if "seed" in keywords:
         raise InputError("a sweep takes seeds=, either how many or a list of them")
     unit, budget = ("steps", steps) if episodes is None else ("episodes", episodes)
-    axes = {"method": [_method(method) for method in _axis("method", methods) or [methods]]}
+    axes = {"method": [method_name(method) for method in _axis("method", methods) or [methods]]}
     fixed = {name: value for name, value in keywords.items() if not _axis(name, value)}
     axes |= {name: values for name, value in {"env": env, **keywords}.items() if (values := _axis(name, value))}
     sources = [Source(each) for each in axes.get("env", [env])]
@@ -139,12 +140,6 @@ def _axis(name: str, value: Any) -> list[Any]:
     if not len(value):
         raise InputError(f"{name} is an empty list")
     return value.tolist() if array else list(value)
-
-
-def _method(method: Any) -> str:
-    if isinstance(method, type) and issubclass(method, Agent):
-        return method.method
-    return one_of("method", method, BY_NAME)
 
 
 def _labels(name: str, values: list[Any]) -> list[Any]:

@@ -1,0 +1,256 @@
+"""`tdlab game`: afterstates, and several learners in one world."""
+
+import time
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from cyclopts import App, Parameter
+
+import tdlab
+from tdlab.cli import process
+from tdlab.cli.options import Count, EnvArgs, Json, Number, OutFile, Plot, Word
+from tdlab.cli.output import show, show_json, show_lines
+from tdlab.cli.parsing import as_number, key_values
+from tdlab.errors import InputError, one_of
+from tdlab.files import check_writable, write_csv
+
+if TYPE_CHECKING:
+    from tdlab.agents.agent import Agent
+    from tdlab.games.repeated import RepeatedGame
+
+game = App(
+    name="game", help="Learn tic-tac-toe or 2048 by afterstates, or let learners compete: pricing, prisoners-dilemma."
+)
+InFile = Annotated[str | None, Parameter(metavar="FILE", help="Go on from a saved agent.")]
+
+
+@game.command(name="tic-tac-toe")
+def tic_tac_toe(
+    *,
+    opponent: Word = "self",
+    episodes: Count = "100000",
+    lam: Number = None,
+    seed: Count = None,
+    play: Word = None,
+    resume: InFile = None,
+    save: OutFile = None,
+    json: Json = False,
+) -> None:
+    """Learn tic-tac-toe, and search every game for a loss.
+
+    Args:
+        opponent: What it learns against: self (the default), random or perfect.
+        episodes: How many games to learn from. The default is 100,000.
+        play: Then play it yourself, as x, who begins, or o.
+    """
+    from tdlab.games import tictactoe
+
+    side = None if play is None else one_of("side", play.lower(), ["x", "o"])
+    if side and json:
+        raise InputError("--play cannot be combined with --json")
+    agent, report = _learn(
+        tdlab.QLearning, tictactoe.tic_tac_toe(opponent or "self"), episodes, lam, seed, resume, save
+    )
+    losses = tictactoe.losing_games(agent)
+    verdict = f"can lose {losses:,} different games" if losses else "loses no game"
+    _tell(
+        report | {"loses_to_perfect_play": losses > 0, "losing_games": losses},
+        json,
+        f"As either side, against any opponent, it {verdict}.",
+    )
+    if side:
+        _play(agent, side)
+
+
+def _play(agent: "Agent", side: str) -> None:
+    from tdlab.games import tictactoe
+
+    board: tuple[int, ...] = tictactoe.EMPTY
+    yours, reward, over = side == "x", 0.0, False
+    while True:
+        cells = [" XO"[held] if held else str(cell + 1) for cell, held in enumerate(board)]
+        if yours or over:
+            show_lines("\n" + "\n".join(" ".join(cells[row : row + 3]) for row in (0, 3, 6)))
+        if over:
+            show("A draw." if not reward else "It wins." if yours else "You win.")
+            return
+        try:
+            answer = input("Your move: ").strip() if yours else str(agent.act(board, greedy=True) + 1)
+        except EOFError:
+            return
+        if answer.isdigit() and answer in cells:
+            (board, reward, over), yours = tictactoe.move(board, int(answer) - 1), not yours
+        else:
+            show("Type the number of an empty cell.")
+
+
+@game.command(name="2048")
+def twenty48(
+    *,
+    episodes: Count = "10000",
+    lam: Number = None,
+    seed: Count = None,
+    resume: InFile = None,
+    save: OutFile = None,
+    json: Json = False,
+) -> None:
+    """Train the four 6-tuple network on 2048, and show a game.
+
+    Args:
+        episodes: How many games to learn from. The default is 10,000.
+    """
+    from tdlab.games.twenty48 import Twenty48, one_game
+
+    agent, report = _learn(tdlab.Sarsa, Twenty48(), episodes, lam, seed, resume, save)
+    scores = agent._batch.history["reward"][0, : -(-agent.episodes // agent._batch.episodes.per_row)][-1000:]
+    mean = scores.mean() / agent._batch.episodes.per_row if len(scores) else None
+    _tell(report | {"mean_score": mean}, json, f"The last {len(scores):,} games scored {mean or 0:,.0f} on average.")
+    if not json:
+        boards, score = one_game(agent)
+        moves = np.linspace(0, len(boards) - 1, 3).astype(int)
+        show("", f"One more game, which scored {score:,.0f}, at moves {', '.join(f'{move:,}' for move in moves)}:")
+        tiles = np.where(boards[moves], 2 ** boards[moves], ".").reshape(3, 4, 4).transpose(1, 0, 2)
+        show_lines("\n".join(" |".join("".join(f"{tile:>6}" for tile in row) for row in line) for line in tiles))
+
+
+def _learn(
+    method: Any, world: Any, episodes: Any, lam: Any, seed: Any, resume: Any, save: Any
+) -> tuple["Agent", dict[str, Any]]:
+    if save is not None:
+        check_writable(save)
+    if resume is not None and lam is not None:
+        raise InputError("--lam cannot change on --resume")
+    agent = tdlab.load(resume, world) if resume else method(world, lam=as_number(lam), seed=as_number(seed))
+    before = agent.learn(0).steps  # compiles, which the seconds leave out
+    began = time.perf_counter()
+    try:
+        agent.learn(episodes=as_number(episodes))
+        seconds = time.perf_counter() - began
+    finally:
+        with process.saving:
+            if save is not None:
+                agent.save(save)
+    return agent, {"seconds": seconds, "moves": agent.steps - before, "episodes": agent.episodes, "seed": agent.seed}
+
+
+def _tell(report: dict[str, Any], json: bool, verdict: str) -> None:
+    if json:
+        show_json(report)
+    else:
+        show(
+            "{episodes:,} games in all; {moves:,} moves in {seconds:.1f} seconds, seed {seed}".format(**report), verdict
+        )
+
+
+@game.command
+def pricing(
+    *,
+    seeds: Count = "100",
+    alpha: Number = "0.15",
+    beta: Number = "4e-6",
+    stable_for: Count = "100000",
+    steps: Count = "1e8",
+    env_arg: EnvArgs = (),
+    jobs: Count = None,
+    csv: OutFile = None,
+    plot: Plot = None,
+    json: Json = False,
+) -> None:
+    """Let Q-learners set prices against each other (Calvano and others, 2020).
+
+    Args:
+        seeds: How many runs. The default is 100.
+        beta: Exploration falls as exp(-beta * t). The default is 4e-6.
+        stable_for: Stop once no policy has changed for so many periods. The default is 100,000.
+        steps: Or else after so many.
+        env_arg: firms, prices, cost, quality, outside, mu, margin, memory or gamma, such as mu=0.5. Repeat it for more.
+    """
+    from tdlab.games.markets import Pricing
+
+    _compete(_made(Pricing, env_arg), seeds, alpha, beta, stable_for, steps, jobs, csv, plot, json)
+
+
+@game.command
+def prisoners_dilemma(
+    *,
+    seeds: Count = "100",
+    alpha: Number = "0.15",
+    beta: Number = "1e-4",
+    stable_for: Count = "100000",
+    steps: Count = "1e8",
+    env_arg: EnvArgs = (),
+    jobs: Count = None,
+    csv: OutFile = None,
+    plot: Plot = None,
+    json: Json = False,
+) -> None:
+    """Let two Q-learners play the repeated prisoner's dilemma. The options are those of pricing.
+
+    Args:
+        env_arg: memory or gamma, such as memory=2. Repeat it for more.
+    """
+    from tdlab.games import markets
+
+    _compete(_made(markets.prisoners_dilemma, env_arg), seeds, alpha, beta, stable_for, steps, jobs, csv, plot, json)
+
+
+def _made(kind: Any, env_args: tuple[str, ...]) -> "RepeatedGame":
+    import inspect
+
+    known = inspect.signature(kind).parameters
+    return kind(**{one_of("setting", key, known): value for key, value in key_values(env_args).items()})
+
+
+def _compete(
+    world: Any,
+    seeds: Any,
+    alpha: Any,
+    beta: Any,
+    stable_for: Any,
+    steps: Any,
+    jobs: Any,
+    csv: Any,
+    plot: Any,
+    json: bool,
+) -> None:
+    from tdlab.agents.evaluation import interval
+    from tdlab.games.markets import as_published
+
+    if csv is not None:
+        check_writable(csv)
+    if plot is not None:
+        from tdlab import plots
+
+        plots.check_picture_path(plot)
+    players, began = as_published(world, as_number(alpha), as_number(beta)), time.perf_counter()
+    counts = {"seeds": seeds, "stable_for": stable_for, "steps": steps, "jobs": jobs}
+    contest = tdlab.compete(world, players, **{name: as_number(value) for name, value in counts.items()})
+    seconds, runs = time.perf_counter() - began, contest.runs
+    runs["one_shot_proof"], runs["nash"] = (~contest.regrets(one_shot=way).any(axis=1) for way in (True, False))
+    payoff, cycles = runs.filter(like="payoff_").mean(axis=1).to_numpy(), runs["cycle_length"].clip(upper=3)
+    report = {"seconds": seconds, "moves": runs["periods"].sum(), "runs": len(runs), "stable": runs["stable"].sum()}
+    report |= {"payoff": payoff.mean(), "nash": runs["nash"].mean(), "one_shot_proof": runs["one_shot_proof"].mean()}
+    lines = [
+        "{runs:,} runs, {stable:,} stable; {moves:,} periods in {seconds:.1f} seconds".format(**report),
+        "The mean payoff is {:.4g} (95%: {:.4g} to {:.4g}).".format(payoff.mean(), *interval(payoff)),
+        "Limit cycles: {:.0%} of one period, {:.0%} of two, {:.0%} longer.".format(
+            *((cycles == n).mean() for n in (1, 2, 3))
+        ),
+        "Along it, nobody gains by one deviation in {one_shot_proof:.0%} of runs, or by any in {nash:.0%}.".format(
+            **report
+        ),
+    ]
+    if hasattr(world, "profit_gain"):
+        gain = runs["profit_gain"] = world.profit_gain(payoff)
+        report["profit_gain"] = gain.mean()
+        lines.insert(
+            2,
+            "The profit gain is {:.3f} (95%: {:.3f} to {:.3f}), where Nash is 0 and monopoly 1.".format(
+                gain.mean(), *interval(gain)
+            ),
+        )
+    show_json(report) if json else show(*lines)
+    if csv is not None:
+        write_csv(runs, csv)
+    if plot is not None:
+        plots.save_figure(contest.plot(), plot)

@@ -1,0 +1,1 @@
+"""Games: the built-in ones for afterstates, and several learners in one world."""

@@ -1,0 +1,102 @@
+"""Independent learners in a repeated or Markov game."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import joblib
+import numpy as np
+
+from tdlab.agents.batch import Batch
+from tdlab.agents.methods import method_name
+from tdlab.agents.pacing import Pace
+from tdlab.agents.settings import Settings, settle
+from tdlab.agents.world import world_of
+from tdlab.engine import seats
+from tdlab.envs.base import Environment
+from tdlab.errors import InputError, count, require_room
+from tdlab.games.contest import Contest
+from tdlab.games.repeated import RepeatedGame
+from tdlab.jit import Array, Part, bind
+
+
+class View(Environment):
+    """The game as one player's table sees it."""
+
+    continuing, route = True, "compiled"
+
+    def __init__(self, game: RepeatedGame, player: int) -> None:
+        self.name, self.n_states, self.n_actions, self.gamma = (
+            game.name,
+            game.n_states,
+            game.actions[player],
+            game.gamma,
+        )
+
+
+def compete(
+    game: RepeatedGame,
+    players: list[dict[str, Any]] | None = None,
+    *,
+    seeds: int = 100,
+    steps: int = 100_000_000,
+    stable_for: int = 100_000,
+    jobs: int | None = None,
+    progress: bool | None = None,
+    **shared: Any,
+) -> Contest:
+    """Let learners play until no greedy policy has changed for `stable_for` periods, or for at most `steps`.
+
+    `players` has a dict for each, with its `method` (Q-learning by default) and keywords. Other keywords go to all.
+    """
+    if not isinstance(game, RepeatedGame):
+        raise InputError(f"compete takes a td.RepeatedGame, not {type(game).__name__}")
+    players = [{}] * game.players if players is None else players
+    if len(players) != game.players or not all(isinstance(player, dict) for player in players):
+        raise InputError(f"players must be a list of {game.players} dicts of keywords")
+    views, settings = [View(game, player) for player in range(game.players)], []
+    for view, player in zip(views, players, strict=True):
+        keywords = {"method": "q-learning"} | shared | player
+        settings.append(settle(method_name(keywords.pop("method")), view, keywords))
+        if settings[-1].predicts or settings[-1].features:
+            raise InputError("players learn tables of action values, so they cannot use td or features")
+    seeds, steps, stable_for = count("seeds", seeds, 1), count("steps", steps, 1), count("stable_for", stable_for, 1)
+    require_room(f"keeping the policies of {seeds:,} runs", 8 * seeds * game.players * game.n_states)
+
+    stop, results = threading.Event(), []
+    pool = ThreadPoolExecutor(joblib.cpu_count() if jobs is None else count("jobs", jobs, 1, 4096))
+    try:
+        with Pace(0, seeds, "runs", progress) as pace:
+            for result in pool.map(
+                lambda seed: _play(game, views, settings, seed, steps, stable_for, stop), range(seeds)
+            ):
+                results.append(result)
+                pace.lap(0, len(results))
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+    plays, policies = map(np.array, zip(*results, strict=True))
+    return Contest(game, [chosen.gamma for chosen in settings], plays, policies, stable_for)
+
+
+def _play(
+    game: RepeatedGame, views: list[View], settings: list[Settings], seed: int, steps: int, stable_for: int, stop: Any
+) -> tuple[Any, Array]:
+    batches = [Batch(views[i], settings[i], [seed * game.players + i], rows=1) for i in range(game.players)]
+    table: Part = seats.NoSeat()
+    for player, batch in reversed(list(enumerate(batches))):
+        payoffs, policy = game.payoffs[..., player].copy(), batch.values(0).argmax(axis=1)
+        table = seats.Seat(batch.learner, batch.runs, game.actions[player], payoffs, policy, table)
+    states, plays = np.zeros(game.n_states, seats.STATE), np.zeros(1, seats.PLAY)
+    states["situation"], states["kept"] = (
+        np.arange(game.n_states) // game.histories,
+        game.kept(np.arange(game.n_states)),
+    )
+    plays["state"] = np.random.default_rng(seed).integers(game.histories)
+    world = world_of(game.world) if game.world else seats.Unchanging()
+    advance, pace = bind(seats.compete, table, world, states, game.joints, game.histories, plays), Pace(0, 0, "", False)
+    before = -1
+    while before < (before := int(plays["periods"][0])) and not stop.is_set():
+        advance(min(pace.steps, steps - before), stable_for)
+        pace.lap(int(plays["periods"][0]) - before, 0)
+    return plays[0], np.array([batch.values(0).argmax(axis=1) for batch in batches], np.int32)
