@@ -51,6 +51,13 @@ def test_broken_rules_are_named(changes, message):
         td.QLearning(nim(**changes), seed=0).learn(10_000)
 
 
+def test_a_sweep_plays_the_same_games():
+    game = nim()
+    study = td.sweep(td.QLearning, game, seeds=40, steps=2000)
+    assert study.runs["episodes"][17] == td.QLearning(game, seed=17).learn(2000).episodes
+    assert len(study.agent(0).plot().axes) == 1
+
+
 def test_the_rules_of_tic_tac_toe_give_the_known_counts():
     positions = tictactoe.open_positions()
     assert len(positions) == 5478 - 958

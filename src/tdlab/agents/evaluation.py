@@ -45,6 +45,8 @@ def evaluate(
     """Play the agent's greedy policy, or the policy that it predicts. The agent does not change."""
     if not isinstance(agent, Agent):
         raise InputError(f"evaluate takes an agent, not {type(agent).__name__}; td.check scores a table or a policy")
+    if getattr(agent.env, "players", 1) == 2:
+        raise InputError("in self-play one side's gain is the other's loss, so there is no return to estimate")
     env, episodes = agent.env, count("episodes", episodes, 1, 100_000_000)
     cap = count("max_steps", (env.limit or STEP_CAP) if max_steps is None else max_steps, 1)
     cap = min(cap, env.limit or NEVER)

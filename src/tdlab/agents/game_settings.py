@@ -17,7 +17,18 @@ def game_keywords(method: str, game: AnyGame, given: dict[str, Any]) -> dict[str
     """The keywords with a game's defaults filled in."""
     if method not in ("q-learning", "sarsa", "expected-sarsa"):
         raise InputError(f"{method} does not play games; q-learning and sarsa are TD on afterstates")
-    for name in given.keys() - {"alpha", "gamma", "epsilon", "exploration", "q0", "n", "lam", "trace", "features"}:
+    for name in given.keys() - {
+        "alpha",
+        "gamma",
+        "epsilon",
+        "exploration",
+        "q0",
+        "n",
+        "lam",
+        "trace",
+        "correction",
+        "features",
+    }:
         raise InputError(f"{name} has no meaning for a game")
     usual = {
         "alpha": LinearDecay(0.3, 0.01, steps=defaults.GAME_STEPS),

@@ -39,6 +39,7 @@ def train(
     save: OutFile = None,
     csv: OutFile = None,
     plot: Plot = None,
+    dims: Word = None,
     json: Json = False,
 ) -> None:
     """Train an agent, show what it learned, and say how far from optimal it is.
@@ -53,6 +54,7 @@ def train(
         track: Measure the true error and the policy's true value along the way, for --plot and --json.
         save: Save the agent, after Ctrl-C too.
         csv: Write the values and the policy as a table.
+        dims: For --plot with continuous states: the one or two dimensions to draw, such as 0,2.
     """
     if env is None and (resume is None or env_arg):
         raise InputError("train needs ENV, an environment, such as: tdlab train cliff")
@@ -66,6 +68,10 @@ def train(
     agent = (
         new_agent(world, method, seed, options) if resume is None else _resumed(resume, world, method, seed, options)
     )
+    if csv is not None and agent.env.continuous:
+        raise InputError(f"--csv writes a table, and {agent.env.name} has continuous states; use --save")
+    if dims is not None and (plot is None or not agent.env.continuous):
+        raise InputError("--dims has no meaning without --plot and continuous states")
     began, stopped = time.perf_counter(), None
     try:
         agent.learn(as_number(steps), as_number(episodes), track=track, until_stable=as_number(until_stable))
@@ -81,7 +87,7 @@ def train(
     if stopped:
         raise stopped
     if plot is not None:
-        plots.save_figure(plots.plot_agent(agent), plot)
+        plots.save_figure(plots.plot_agent(agent, dims=dims and list(map(as_number, dims.split(",")))), plot)
 
 
 def new_agent(world: Any, method: str | None, seed: str | None, options: MethodOptions) -> "Agent":

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdlab.engine.calls import RESET
+from tdlab.engine.requests import CANONICAL_OP, LEGAL_OP, MOVE_OP, OPS, RESPOND_OP, STUCK_OP
 from tdlab.engine.rows import Row, stride
 from tdlab.engine.values import Roles
 from tdlab.jit import Array, Fixed, Part, Record, part
@@ -146,10 +147,6 @@ class Afterstates(NamedTuple):
         for action in range(min(self.board.actions, stride(self.shape))):
             self.scratch[action] = self.value(run, state, action)
         return Row(self.shape, self.scratch, 0)
-
-
-MOVE_OP, LEGAL_OP, RESPOND_OP, CANONICAL_OP, STUCK_OP = range(5)
-OPS = 5
 
 
 @part

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tdlab.envs.base import Environment
+from tdlab.envs.game import AnyGame
 from tdlab.envs.layout import Layout
 from tdlab.envs.make import make
 from tdlab.errors import InputError
@@ -29,6 +30,8 @@ def plot_agent(agent: "Agent", ax: Any = None, *, dims: Any = None, at: Any = No
     continuous states, see `plot_surface`.
     """
     env = agent.env
+    if isinstance(env, AnyGame):  # positions have no picture
+        return shown_once(plot_history(agent.history, ax, title=f"Learning {env.name}").figure.figure)
     if env.continuous or dims is not None or at is not None:
         return shown_once(plot_surface(agent, ax, dims=dims, at=at))
     axes: list[Any] = _new_pair(env) if ax is None else list(np.ravel(np.asarray(ax, object)))
