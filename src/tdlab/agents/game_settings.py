@@ -30,7 +30,7 @@ def game_keywords(method: str, game: AnyGame, given: dict[str, Any]) -> dict[str
         "features",
     }:
         raise InputError(f"{name} has no meaning for a game")
-    usual = {
+    usual: dict[str, Any] = {
         "alpha": LinearDecay(0.3, 0.01, steps=defaults.GAME_STEPS),
         "epsilon": 0.3,
         "features": TABLE,

@@ -28,7 +28,7 @@ class NTuple(Spelled):
     def __post_init__(self) -> None:
         for name in "tuples", "symmetries":
             if (groups := getattr(self, name)) is not None:
-                if not (np.iterable(groups) and len(groups) and all(map(np.iterable, groups))):
+                if not (np.iterable(groups) and list(groups) and all(map(np.iterable, groups))):
                     raise InputError(f"{name} must be a list of lists of cell numbers")
                 vars(self)[name] = tuple(tuple(count("a cell", cell) for cell in group) for group in groups)
 

@@ -79,7 +79,7 @@ class Contest:
         """
         game, runs = self.game, np.arange(len(self.runs))
         player = count("player", player, high=game.players - 1)
-        state, rows = np.array([self._cycle_states(run)[0] for run in runs]), []
+        state, rows = np.array([self._cycle_states(run)[0] for run in runs.tolist()]), []
         numeric = game.levels is not None and np.asarray(game.levels).dtype.kind in "iuf"
         for period in range(count("periods", periods, 1, 10_000) + 1):
             moves = self.policies[runs, :, state].T

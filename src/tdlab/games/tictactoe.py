@@ -57,11 +57,12 @@ def best_moves(b: Position) -> tuple[float, list[int]]:
 @cache
 def open_positions() -> list[Position]:
     """Every position in which somebody is to move."""
-    found, newest = [], {EMPTY}
+    found: list[Position] = []
+    newest: set[Position] = {EMPTY}
     while newest:
         found += sorted(newest)
         results = (move(b, cell) for b in newest for cell in range(9) if legal(b, cell))
-        newest = {after for after, _, over in results if not over}  # type: ignore[misc]
+        newest = {after for after, _, over in results if not over}
     return found
 
 
