@@ -9,7 +9,7 @@ from tdlab.agents.settings import Settings
 from tdlab.envs.base import Environment
 from tdlab.errors import InputError
 from tdlab.exact.policies import as_probabilities
-from tdlab.exact.ties import greedy_policy
+from tdlab.exact.ties import greedy_policy, ties_can_loop
 from tdlab.jit import Array
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class Truth:
         self.policy = None if given is None else as_probabilities(given, self.model.mask)
         self.solution = solve(self.model, policy=self.policy, **self.objective)
         self.states = self.model.reachable if self.policy is None else states_reached(self.model, self.policy)
+        self.ties_can_loop = given is None and ties_can_loop(self.model, settings.gamma)
         self.problem = Problem.of(self.model, settings.gamma)
 
     def rms_error(self, q: Array) -> Any:
@@ -44,12 +45,6 @@ class Truth:
 
         v = q.max(axis=-1) if self.policy is None else (self.policy * np.where(self.policy > 0, q, 0)).sum(axis=-1)
         return rms_error(v, self.solution, self.states)
-
-    @property
-    def ties_can_loop(self) -> bool:
-        """Whether a greedy policy may have to be read off its table by more than argmax."""
-        free = (self.model.reward >= 0) & ~self.model.terminated
-        return self.policy is None and self.gamma == 1 and not self.model.continuing and bool(free.any())
 
     def start_values(self, policies: Array, q: Array | None) -> Array:
         """The exact values of [run, state] actions, which are the first best ones of `q`, or of the given policy."""

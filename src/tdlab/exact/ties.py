@@ -11,6 +11,11 @@ from tdlab.exact.policies import epsilon_greedy
 Array = NDArray[Any]
 
 
+def ties_can_loop(model: MDP, gamma: float) -> bool:
+    """Only where a step can cost nothing."""
+    return gamma == 1 and not model.continuing and bool(((model.reward >= 0) & ~model.terminated).any())
+
+
 def greedy_policy(q: Array, model: MDP | None, gamma: float) -> Array:
     """(states,) the first best action in each state.
 
@@ -18,7 +23,7 @@ def greedy_policy(q: Array, model: MDP | None, gamma: float) -> Array:
     Where the table is right about every tie, so that any order of them is worth the same, one that ends is taken.
     """
     first = q.argmax(axis=1)
-    if model is None or gamma < 1 or model.continuing:
+    if model is None or not ties_can_loop(model, gamma):
         return first
     from tdlab.exact.graphs import entry_rows, reached, steps_to
     from tdlab.exact.problem import Problem
