@@ -1,5 +1,6 @@
 """Reading logs as people and programs save them."""
 
+import gzip
 import io
 from contextlib import suppress
 from pathlib import Path
@@ -167,3 +168,11 @@ def test_a_damaged_log_reads_alike_by_either_route_or_is_refused(edits):
             assert fit.rows >= sum(any(map(str.isalnum, line)) for line in text.split("\n")) - 1 or '"' in text
             results.append(fit.table.round(9).to_numpy(object).tolist())
     assert not results or results == [results[0]] * 2
+
+
+def test_a_large_log_reads_the_same_zipped_and_under_a_title(tmp_path):
+    rng = np.random.default_rng(0)
+    columns = {name: rng.integers(1000, 1020, 60_000) for name in ("state", "action", "reward", "next_state")}
+    frame = pd.DataFrame(columns).assign(done=1)
+    (tmp_path / "log.csv.gz").write_bytes(gzip.compress(f"March\n\n{frame.to_csv(index=False)}".encode(), 1))
+    assert td.fit(tmp_path / "log.csv.gz").table.equals(td.fit(frame).table)

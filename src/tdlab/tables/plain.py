@@ -26,8 +26,8 @@ class PlainFrame(Frame):
         return super().labels(*columns, empty=empty)
 
 
-def read_plain(path: Path) -> Frame | None:
-    """None where the file needs the careful reader."""
+def read_plain(path: Path, source: str, header_line: int = 1) -> Frame | None:
+    """None where the file needs the careful reader. It may be a copy of `source` from its header on."""
     try:
         with path.open("rb") as file:
             header = file.readline(1 << 16).decode("utf-8-sig").rstrip("\r\n")
@@ -41,7 +41,7 @@ def read_plain(path: Path) -> Frame | None:
         return None
     if frame.shape != (counts[0], len(names)) or not frame.index.equals(pd.RangeIndex(counts[0])):
         return None
-    return PlainFrame(str(path), frame.set_axis(names, axis=1), range(2, counts[0] + 2))
+    return PlainFrame(source, frame.set_axis(names, axis=1), range(header_line + 1, header_line + 1 + counts[0]))
 
 
 def _lines_and_separators(file: Any, separator: str) -> tuple[int, int] | None:

@@ -56,7 +56,7 @@ class Table:
         self, source: str, database: "DuckDBPyConnection", copy: Path, delimiter: str, line: int, has_header: bool
     ) -> None:
         self.source, self.database = source, database
-        self._copy, self._delimiter, self._first_line, self._has_header = copy, delimiter, line, has_header
+        self.copy, self._delimiter, self.first_line, self._has_header = copy, delimiter, line, has_header
         first = next(self._records(), (line, [""]))[1]
         self.header = [name.strip() for name in first] if has_header else []
         self.width, self.size = len(first), 0
@@ -146,14 +146,14 @@ class Table:
 
     def _records(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
         """Each record under the line that it begins on, which DuckDB does not tell."""
-        with self._copy.open(encoding="utf-8", newline="") as file:
+        with self.copy.open(encoding="utf-8", newline="") as file:
             reader = csv.reader(file, delimiter=self._delimiter, skipinitialspace=True, strict=strict)
-            line = self._first_line
+            line = self.first_line
             try:
                 for cells in reader:
                     if cells:
                         yield line, cells
-                    line = self._first_line + reader.line_num
+                    line = self.first_line + reader.line_num
             except csv.Error:
                 raise InputError(f"{self.source}, line {line}: a stray quotation mark, or an endless cell") from None
 
