@@ -83,6 +83,8 @@ def fit(
     *logs: Annotated[str, Parameter(name="LOG")],
     gamma: Number = None,
     method: Word = None,
+    features: Word = None,
+    ridge: Number = None,
     min_count: Count = None,
     bootstrap: Count = None,
     visits: Word = None,
@@ -104,6 +106,8 @@ def fit(
         logs: CSV, TSV, Parquet or JSON Lines files, with a row for each step. Several fit as one.
         gamma: The discount. The default is 0.95.
         method: q for the best policy (the default); td, monte-carlo or sarsa for the values of what the log did.
+        features: For continuous states: tiles, fourier or aggregate, such as 'tiles(16, 8)'.
+        ridge: With --features: the penalty on squared weights. More is steadier and more biased.
         min_count: Recommend only actions that were tried this often in their state.
         bootstrap: Add 95% intervals, from this many resamplings of the episodes. Try 200.
         visits: Monte Carlo: first or every.
@@ -119,6 +123,8 @@ def fit(
         raise InputError("fit needs a log, as in: tdlab fit log.csv")
     if errors is not None and not (one_pass and one_pass.online):
         raise InputError("--errors needs --online")
+    if model is not None and features is not None:
+        raise InputError("--model has no meaning with --features, which build no model")
     files = {"table": out, "action_values": action_values, "model_table": model, "errors": errors}
     _check_outputs(logs, [path for path in (*files.values(), plot) if path is not None])
     if plot is not None:
@@ -127,6 +133,7 @@ def fit(
         plots.check_picture_path(plot)
     given: dict[str, Any] = {
         "gamma": gamma,
+        "ridge": ridge,
         "min_count": min_count,
         "bootstrap": bootstrap,
         "limit": limit,
@@ -137,7 +144,13 @@ def fit(
         name: as_number(text) if isinstance(text, str) else text for name, text in given.items() if text is not None
     }
     found = tdlab.fit(
-        list(logs), method=method, visits=visits, ends=ends, **settings, **vars(columns or ColumnOptions())
+        list(logs),
+        method=method,
+        features=features,
+        visits=visits,
+        ends=ends,
+        **settings,
+        **vars(columns or ColumnOptions()),
     )
 
     tables = {path: getattr(found, name) for name, path in files.items() if path is not None}
@@ -179,4 +192,6 @@ def _show(found: "Fit", hint: bool) -> None:
 
 def _cell(value: object) -> str:
     text = f"{value:.6g}" if isinstance(value, float) else str(value)
+    if isinstance(value, tuple) and all(isinstance(part, float) for part in value):
+        text = f"({', '.join(f'{part:.3g}' for part in value)})"
     return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 3] + "..."

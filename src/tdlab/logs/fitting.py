@@ -25,6 +25,8 @@ def fit(
     gamma: float = 0.95,
     method: str | None = None,
     *,
+    features: Any = None,
+    ridge: float | None = None,
     min_count: float | None = None,
     bootstrap: int = 0,
     visits: str | None = None,
@@ -40,6 +42,9 @@ def fit(
         log: A CSV, TSV, Parquet or JSON Lines file, a pandas or Polars frame, or a list of those.
         method: "q" for the best policy; "td" or "monte-carlo" for the values of what the log did, and "sarsa" for its
             action values. The default is "q", or "td" if the log has no actions.
+        features: For continuous states: "tiles", "fourier", "aggregate" or td.Linear(function). Then "q" is fitted Q
+            iteration, "td" and "sarsa" are LSTD, and the result also has `values(points)` and `act(point)`.
+        ridge: With features, the penalty on squared weights. More is steadier and more biased.
         min_count: Recommend only actions that were tried this often in their state.
         bootstrap: Add 95% intervals to the table, from this many resamplings of the episodes.
         visits: For Monte Carlo, "first" or "every".
@@ -56,6 +61,17 @@ def fit(
         method = one_of("method", method, ["q", *TITLES])
     columns = {name: value for name, value in keywords.items() if name in LOG_ROLES}
     settings = {name: value for name, value in keywords.items() if name not in LOG_ROLES and value is not None}
+    if features is not None:
+        tabular = {"min_count": min_count, "bootstrap": rounds or None, "visits": visits}
+        _refuse_with_features(method, tabular | {"online": flag("online", online) or None} | settings)
+        from tdlab.logs.featured import fit_features, read_features  # Numba is slow to import
+
+        basis, ridge = read_features(features), None if ridge is None else number("ridge", ridge, 0, 1e15)
+        steps = read_log(log, numeric=True, ends=ends, limit=limit, **columns)
+        bare = isinstance(features, str) and "(" not in features
+        return fit_features(steps, basis, _method_for(steps, method), gamma, ridge, bare)
+    if ridge is not None:
+        raise InputError(f"ridge has no meaning for a table; it is for {option('features', 'tiles')} and the like")
     if not flag("online", online):
         _refuse_online_settings(method, settings)
     elif rounds:
@@ -82,6 +98,17 @@ def fit(
         warnings=trust.doubts(steps, counts, found["estimate"], gamma, least),
         **found,
     )
+
+
+def _refuse_with_features(method: str | None, settings: dict[str, Any]) -> None:
+    from tdlab.agents.settings import Keywords
+
+    if method in ("monte-carlo", "expected-sarsa"):
+        raise InputError(f"{method} is for a table; a fit with features takes q, sarsa or td")
+    for name, value in settings.items():
+        if value is not None:
+            one_of("setting", name, [*LOG_ROLES, *Keywords.__annotations__, *(fit.__kwdefaults__ or {})])
+            raise InputError(f"{name} has no meaning for a fit with features, which is by least squares")
 
 
 def _refuse_online_settings(method: str | None, settings: dict[str, Any]) -> None:

@@ -168,8 +168,11 @@ class Fit:
                 "elsewhere that figure is for acting as the log did."
             )
         elif controls and not self.held_out and self.agent is None:
-            lines.append("The log is too thin to score the policy on held-out rows.")
+            lines.append(self._unscored())
         return lines + [f"Warning: {warning}" for warning in self.warnings]
+
+    def _unscored(self) -> str:
+        return "The log is too thin to score the policy on held-out rows."
 
     def __repr__(self) -> str:
         shown = self.table.dropna(axis=1, how="all").to_string(index=False, max_rows=20, min_rows=10)

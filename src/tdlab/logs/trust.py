@@ -10,6 +10,7 @@ import numpy as np
 
 from tdlab.errors import NoFiniteAnswer
 from tdlab.logs.batch import Estimate, follow
+from tdlab.logs.columns import option
 from tdlab.logs.counting import Counts, Tally
 from tdlab.logs.log import Array, Log, counted
 from tdlab.tables.header import listed, role_of
@@ -83,7 +84,8 @@ def doubts(log: Log, counts: Counts, fitted: Estimate, gamma: float, min_count: 
         cause = (
             "They look continuous, which a table cannot learn from" if continuous else "A table cannot learn from that"
         )
-        found.append(f"{rare:,} of {states:,} states occur only once. {cause}: round or group them, or use features.")
+        cure = f"use features, as in {option('features', 'tiles')}" if continuous else "group them, or use features"
+        found.append(f"{rare:,} of {states:,} states occur only once. {cause}: {cure}.")
     if not log.reward.any():
         found.append("Every reward is 0, so every value is 0 and no action is better than another.")
     if gamma == 1 and not log.ended.all():
