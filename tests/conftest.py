@@ -1,6 +1,9 @@
+import gc
+
 import matplotlib
 from hypothesis import HealthCheck, settings
 
+gc.set_threshold(100_000)  # compiling makes many lasting objects, and searching them for garbage is slow
 matplotlib.use("Agg")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

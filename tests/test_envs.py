@@ -67,7 +67,7 @@ def test_continuing_means_that_no_end_can_be_reached():
     assert model(loop).continuing
     assert not model(loop, limit=5).continuing
     assert not model(loop, start=[0.5, 0.5, 0]).continuing
-    assert [name for name in BUILT_IN if make(name).continuing] == ["grid-5x5", "access-control"]
+    assert [name for name in BUILT_IN if make(name).continuing] == ["grid-5x5", "access-control", "baird"]
 
 
 def test_nearly_right_probabilities_are_rescaled_once():

@@ -141,16 +141,26 @@ def patched(depth):
         (OwnLake(), {}, "class OwnLake"),
         (OwnBlackjack(), {}, "class OwnBlackjack"),
         (TransformReward(gymnasium.make("Blackjack-v1"), abs), {}, "TransformReward wrapper"),
-        ("Blackjack-v1", {"mask": True}, "has none to apply"),
         (patched("core"), {}, "step method of its FrozenLakeEnv"),
         (patched("wrapper"), {}, "step method of its TimeLimit"),
-        ("CartPole-v1", {}, "cannot use CartPole-v1"),
         ("Taxi-v4", {"fickle_passenger": True}, "fickle passenger"),
+    ],
+)
+def test_a_table_that_cannot_be_trusted_is_not_used(source, keywords, message):
+    env = make(source, **keywords)
+    assert env.model is None
+    assert message in env.route
+
+
+@pytest.mark.parametrize(
+    "source, keywords, message",
+    [
+        ("Blackjack-v1", {"mask": True}, "has none to apply"),
         ("FrozenLake-v1", {"success_rate": 1.2}, r"state \(0, 0\), action 'left': probability"),
         ("FrozenLake-v1", {"desc": ["FF", "FG"]}, "no start"),
         ("FrozenLake-v1", {"mask": True}, "has none to apply"),
     ],
 )
-def test_a_table_that_cannot_be_trusted_is_refused(source, keywords, message):
+def test_a_table_that_makes_no_sense_is_refused(source, keywords, message):
     with pytest.raises(InputError, match=message):
         make(source, **keywords)

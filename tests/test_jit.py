@@ -38,7 +38,7 @@ def test_the_cache_is_used_until_a_part_is_edited_or_an_entry_is_damaged(install
     assert run(install) == "4.0 0"
     assert run(install) == "4.0 1"
     rule = install / "engine" / "learner.py"
-    rule.write_text(rule.read_text().replace("+ alpha * error", "- alpha * error"))
+    rule.write_text(rule.read_text().replace(", alpha * error)", ", -alpha * error)"))
     assert run(install) == "-4.0 0"
     for entry in install.glob("engine/__pycache__/*.nb?"):
         entry.write_bytes(entry.read_bytes()[:40])

@@ -95,7 +95,9 @@ def _check_agent(agent: Agent) -> Check:
 def _nothing_learned(agent: Agent) -> Iterator[str]:
     if not agent.steps:
         yield "The agent has not taken a step yet."
-    elif not agent.saw_reward and not (agent.env.model and not agent.env.model.reward.any()):
+    elif not agent.saw_reward and not (
+        agent.settings.predicts and agent.env.model and not agent.env.model.reward.any()
+    ):
         yield (
             f"No reward was seen in {agent.steps:,} steps, so nothing was learned. Make sure that one can be reached; "
             "then try more steps, an optimistic q0, or the default exploration."
