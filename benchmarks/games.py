@@ -12,6 +12,7 @@ import numpy as np
 import tdlab as td
 from benchmarks.timing import one_core, race, show
 from tdlab.games import markets, tictactoe
+from tdlab.games.tictactoe import move
 from tdlab.games.twenty48 import Twenty48
 
 
@@ -76,7 +77,7 @@ def choose(position: Any, cell: int) -> Any:
 
 
 def carry_out(chosen: Any, rng: Any) -> Any:
-    after, reward, over = tictactoe.move(chosen[:9], chosen[9])
+    after, reward, over = move(chosen[:9], chosen[9])
     return after + (0,), reward, over  # noqa: RUF005
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import types
 
 import numpy as np
 import pytest
@@ -63,6 +64,19 @@ def test_a_changed_global_or_helper_never_runs_stale(monkeypatch):
     monkeypatch.setitem(globals(), "prize", eval("lambda: 3"))  # as typed in a REPL, with no source file
     assert agent.learn(5).v[0] == 3
     assert agent.env.route == "compiled"
+
+
+shop = types.ModuleType("shop")
+shop.prize, shop.PRICES = prize, [2.0, 3.0]
+
+
+def sells(state, action, rng):
+    return 0, shop.prize() + shop.PRICES[1], True
+
+
+def test_helpers_in_the_users_own_modules_compile_too():
+    agent = td.QLearning(td.Simulator(sells, states=1, actions=1), **BOOK | {"alpha": 1}).learn(5)
+    assert (agent.v[0], agent.env.route) == (4, "compiled")
 
 
 def test_legal_actions_hold_in_choice_and_target():

@@ -58,8 +58,11 @@ class RankedTable(NamedTuple):
         return Ranked(self.table.shape, self.table.row(run, state), rank.highest, sole, self.actions)
 
     def nudge(self, run: Record, state: int, action: int, amount: float) -> None:
+        old = self.value(run, state, action)
         self.table.nudge(run, state, action, amount)
         rank, new = self.ranks[run.first_row + state], self.value(run, state, action)
+        if new == old:  # as settled ties are, which would otherwise be scanned at every visit
+            return
         if action == rank.first and new > rank.rest:
             rank.highest = new
         elif action != rank.first and new < rank.highest:

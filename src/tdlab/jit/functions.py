@@ -32,11 +32,11 @@ def _contents(value: Any, names: tuple[str, ...], seen: set[int]) -> Any:
             return None
         seen.add(key)
     if isinstance(value, types.FunctionType):
-        names = tuple(name for code in _codes(value.__code__) for name in code.co_names)
+        names = _names(value.__code__)
         return _contents((value.__code__, value.__defaults__, *_reads(value).values()), names, seen)
     if isinstance(value, types.CodeType):
         return value.co_code, value.co_names, _contents(value.co_consts, names, seen)
-    if isinstance(value, types.ModuleType) and value.__name__.partition(".")[0] not in _LIBRARIES:
+    if _is_users_module(value):
         return _contents(tuple(vars(value)[name] for name in names if name in vars(value)), names, seen)
     if isinstance(value, np.ndarray):
         return value.shape, value.dtype, hashlib.sha256(value.tobytes()).digest()
@@ -62,13 +62,30 @@ def jitted(function: Any, done: dict[Any, Any] | None = None) -> Any:
     for name, value in reads.items():
         if value is random or value is np.random or (value is np and _reads_attribute(code, name, "random")):
             raise Uncompilable("it draws from a global generator, which a seed cannot repeat; draw from rng")
-        if isinstance(getattr(value, "py_func", value), types.FunctionType) and value.__module__[:5] != "numpy":
-            value = jitted(value, done)
         if name in cells:
-            cells[name].cell_contents = _frozen(value)
+            cells[name].cell_contents = _for_numba(value, _names(code), done)
         else:
-            scope[name] = _frozen(value)
+            scope[name] = _for_numba(value, _names(code), done)
     return done[function]
+
+
+def _for_numba(value: Any, names: tuple[str, ...], done: dict[Any, Any]) -> Any:
+    if isinstance(getattr(value, "py_func", value), types.FunctionType) and str(value.__module__)[:5] != "numpy":
+        return jitted(value, done)
+    if not _is_users_module(value):
+        return _frozen(value)
+    stand_in, members = types.ModuleType(value.__name__), vars(value)
+    for name in members.keys() & names:
+        setattr(stand_in, name, _for_numba(members[name], tuple(set(names) - {name}), done))
+    return stand_in
+
+
+def _is_users_module(value: Any) -> bool:
+    return isinstance(value, types.ModuleType) and value.__name__.partition(".")[0] not in _LIBRARIES
+
+
+def _names(code: types.CodeType) -> tuple[str, ...]:
+    return tuple(name for inner in _codes(code) for name in inner.co_names)
 
 
 def c_function(function: Callable[..., int], integers: int) -> Any:
