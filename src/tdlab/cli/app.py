@@ -5,6 +5,7 @@ from importlib import metadata
 
 from cyclopts import App, CycloptsError, Parameter, UnknownCommandError, UnusedCliTokensError
 
+from tdlab.cli.book import book
 from tdlab.cli.check import check
 from tdlab.cli.envs import envs
 from tdlab.cli.evaluate import evaluate
@@ -16,7 +17,7 @@ from tdlab.cli.sweep import sweep
 from tdlab.cli.train import train
 from tdlab.errors import InputError, one_of
 
-COMMANDS: list[Callable[..., None]] = [train, sweep, fit, solve, check, evaluate, explain, envs]
+COMMANDS: list[Callable[..., None]] = [train, sweep, fit, solve, check, evaluate, explain, book, envs]
 
 app = App(
     name="tdlab",

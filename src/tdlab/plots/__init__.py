@@ -3,6 +3,7 @@
 from tdlab.plots.contest import plot_deviation
 from tdlab.plots.curve import plot_history, plot_truth
 from tdlab.plots.fit import plot_fit
+from tdlab.plots.lines import panels, plot_lines
 from tdlab.plots.pictures import plot_agent, plot_values
 from tdlab.plots.saving import check_picture_path, save_figure
 from tdlab.plots.study import plot_curves, plot_sensitivity, plot_study
@@ -10,11 +11,13 @@ from tdlab.plots.surface import plot_surface
 
 __all__ = [
     "check_picture_path",
+    "panels",
     "plot_agent",
     "plot_curves",
     "plot_deviation",
     "plot_fit",
     "plot_history",
+    "plot_lines",
     "plot_sensitivity",
     "plot_study",
     "plot_surface",

@@ -1,0 +1,38 @@
+"""Plain line charts of tidy tables."""
+
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tdlab.plots.style import lighten_frame, new_figure
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers; the dashes tell lines apart in grey too.
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
+DASHES = ["-", "--", "-.", ":"]
+
+
+def panels(columns: int = 1, rows: int = 1, size: tuple[float, float] = (6, 4.2)) -> tuple[Figure, list[Axes]]:
+    """A new figure and its axes, each of this size in inches."""
+    figure = new_figure(size[0] * columns, size[1] * rows)
+    return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
+
+
+def plot_lines(
+    ax: Axes, table: "pd.DataFrame", x: str, y: str, by: str | list[str] | None = None, **settings: Any
+) -> Axes:
+    """A line of y against x for each value of `by`. Other keywords go to `ax.set`."""
+    keys = [by] if isinstance(by, str) else by or []
+    groups = table.groupby(keys, sort=False) if keys else [((), table)]
+    for (values, rows), colour, dashes in zip(groups, cycle(COLOURS), cycle(DASHES), strict=False):
+        label = ", ".join(v if isinstance(v, str) else f"{k} = {v:g}" for k, v in zip(keys, values, strict=True))
+        ax.plot(rows[x], rows[y], color=colour, linestyle=dashes, label=label)
+    lighten_frame(ax)
+    ax.set(**{"xlabel": x.replace("_", " "), "ylabel": y.replace("_", " ")} | settings)
+    if keys:
+        ax.legend(frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+    return ax

@@ -1,0 +1,94 @@
+"""The book's figures against its printed and plotted values, at reduced run counts.
+
+Values read off a plot are good to about 2% of its axis; the tolerances add a few standard errors to that.
+"""
+
+import json
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+from tdlab.book import RECIPES
+from tdlab.cli import main
+
+
+def data(name, **counts):
+    figure, table = RECIPES[name](**counts)
+    plt.close(figure)
+    return table
+
+
+def test_the_grid_worlds():
+    assert data("3.2").loc[0].tolist() == approx([3.3, 8.8, 4.4, 5.3, 1.5], abs=0.05)
+    assert data("3.5").loc[0].tolist() == approx([22.0, 24.4, 22.0, 19.4, 17.5], abs=0.05)
+    top_rows = data("4.1").query("state < 4").groupby("sweeps")["value"].agg(list)
+    assert top_rows[3] == approx([0, -2.4, -2.9, -3.0], abs=0.05)
+    assert top_rows[10] == approx([0, -6.1, -8.4, -9.0], abs=0.05)
+    assert top_rows[np.inf] == approx([0, -14, -20, -22])
+
+
+def test_the_examples_worked_by_hand():
+    trip = data("example-6.1")
+    assert trip["TD"].tolist() == [40, 35, 40, 43, 43, 43]
+    assert trip["Monte Carlo"].tolist() == [43] * 6
+    assert data("example-6.4").to_dict("list") == {"state": ["A", "B"], "td": [0.75, 0.75], "monte-carlo": [0, 0.75]}
+
+
+def test_the_random_walk():
+    last = data("example-6.2").query("episode == 100").set_index(["method", "alpha"])["rms_error"]
+    assert last["td"].tolist() == approx([0.035, 0.055, 0.07], abs=0.012)
+    assert last["monte-carlo"].between(0.06, 0.11).all()
+    batch = data("6.2").query("episodes in (25, 50, 100)")["rms_error"]
+    assert batch.tolist() == approx([0.075, 0.11, 0.047, 0.078, 0.035, 0.053], abs=0.02)
+
+
+def test_the_cliff():
+    late = data("example-6.6", runs=100).query("episode > 400").groupby("method")["return"].mean()
+    assert late.to_dict() == approx({"sarsa": -25, "q-learning": -48}, abs=5)
+    table = data("6.3", runs=200, long_run=2).query("stage == 'interim'").set_index(["method", "alpha"])["return"]
+    places = [("expected-sarsa", 1), ("sarsa", 0.9), ("q-learning", 0.9)]
+    assert table[places].tolist() == approx([-44, -69, -73], abs=5)
+    assert sorted(table[:, 0.1]) == approx([-150, -140, -134], abs=5)
+
+
+def test_the_dyna_maze():
+    lengths = data("8.2").set_index(["planning", "episode"])["length"]
+    assert lengths[50, 4] < 20 < lengths[5, 3]
+    assert lengths[5, 8] < 20 < lengths[0, 12]
+
+
+def test_bairds_expected_updates():
+    for name, method, weights in [
+        ("11.2", "Semi-gradient DP", [114.4337] * 6 + [6.85, 335.0012]),
+        ("11.5", "Expected TDC", [2.1353] * 6 + [6.6281, -2.338]),
+    ]:
+        table = data(name)
+        assert table[(table.method == method) & (table.step == 1000)]["value"].tolist() == approx(weights, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "by", "lowest"),
+    [
+        ("7.2", "n", {1: 0.347, 2: 0.28, 4: 0.267, 8: 0.279, 16: 0.313, 32: 0.36}),
+        ("12.8", "lam", {0: 0.346, 0.4: 0.275, 0.8: 0.256, 0.9: 0.279, 0.95: 0.317}),
+    ],
+)
+def test_the_best_errors_on_the_long_walk(name, by, lowest):
+    table = data(name, runs=48)
+    table = table[table.method == "dutch traces"] if "method" in table else table
+    assert table.groupby(by)["rms_error"].min()[list(lowest)].to_dict() == approx(lowest, abs=0.025)
+
+
+def test_the_command_lists_draws_and_shows_its_source(tmp_path, capsys):
+    assert main(["book", "--json"]) == 0
+    assert len(json.loads(capsys.readouterr().out)["figures"]) == 23
+    assert main(["book", "6.4", "--out", str(tmp_path)]) == 0
+    assert pd.read_csv(tmp_path / "example-6.4.csv")["td"].tolist() == [0.75, 0.75]
+    assert plt.imread(tmp_path / "example-6.4.png").std() > 0
+    assert main(["book", "7.2", "--source"]) == 0
+    assert "def early_error" in capsys.readouterr().out
+    assert main(["book", "6.33"]) == 2
+    assert "did you mean '6.3'" in capsys.readouterr().err
