@@ -40,7 +40,8 @@ def test_the_examples_worked_by_hand():
 def test_the_random_walk():
     last = data("example-6.2").query("episode == 100").set_index(["method", "alpha"])["rms_error"]
     assert last["td"].tolist() == approx([0.035, 0.055, 0.07], abs=0.012)
-    assert last["monte-carlo"].between(0.06, 0.11).all()
+    assert last["monte-carlo"][[0.01, 0.02, 0.03]].between(0.075 - 0.012, 0.095 + 0.012).all()
+    assert last["monte-carlo"][0.04] > last["monte-carlo"][0.03]  # and above the plotted range, as the manual says
     batch = data("6.2").query("episodes in (25, 50, 100)")["rms_error"]
     assert batch.tolist() == approx([0.075, 0.11, 0.047, 0.078, 0.035, 0.053], abs=0.02)
 

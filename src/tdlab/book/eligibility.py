@@ -31,10 +31,9 @@ def beside_the_lambda_return(trace: str, runs: int) -> tuple[Any, pd.DataFrame]:
     """With n past any episode's end, the update waits for the whole lambda-return."""
     walk, parts = td.make("random-walk", length=19, left_reward=-1), []
     figure, axes = panels(2, size=(6.5, 4.5))
-    for ax, (name, how) in zip(
-        axes, {f"{trace} traces": {"trace": trace}, "offline λ-return": {"n": 4096}}.items(), strict=True
-    ):
-        parts.append(early_error(walk, runs, "lam", lam=LAMBDAS, **how).assign(method=name))  # type: ignore[attr-defined]
+    ways: dict[str, Any] = {f"{trace} traces": {"trace": trace}, "offline λ-return": {"n": 4096}}
+    for ax, (name, how) in zip(axes, ways.items(), strict=True):
+        parts.append(early_error(walk, runs, "lam", lam=LAMBDAS, **how).assign(method=name))
         plot_lines(ax, parts[-1], "alpha", "rms_error", "lam", title=name, ylim=(0.25, 0.55), ylabel="RMS error")
     return figure, pd.concat(parts)
 
