@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tdlab as td
@@ -175,3 +176,11 @@ def test_bad_games_are_refused():
         markets.Pricing(memory=6)
     with pytest.raises(td.InputError, match="planning has no meaning for a game"):
         td.QLearning(nim(), planning=3)
+
+
+def test_the_command_gives_the_profit_gain_of_its_runs(tmp_path, capsys):
+    assert main(["game", "pricing", "--seeds", "3", "--beta", "1e-4", "--csv", str(tmp_path / "r.csv"), "--json"]) == 0
+    report, runs = json.loads(capsys.readouterr().out), pd.read_csv(tmp_path / "r.csv")
+    profit = runs[["payoff_0", "payoff_1"]].mean(axis=None)
+    assert report["profit_gain"] == pytest.approx((profit - 0.222927) / (0.337490 - 0.222927), abs=1e-4)
+    assert report["moves"] == runs["periods"].sum()

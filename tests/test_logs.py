@@ -152,7 +152,7 @@ def test_malformed_json_and_frames():
 
 def test_a_plain_file_takes_the_short_cut():
     for text in TEXT, TEXT.replace("\n", "\r\n"), TEXT.replace(",", ";").rstrip(), TEXT.replace("0.5", "-0.05"):
-        assert read_plain(Path(saved(text))).size == 5
+        assert read_plain(Path(saved(text)), "log").size == 5
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)

@@ -1,6 +1,7 @@
 """`tdlab game`: afterstates, and several learners in one world."""
 
 import time
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -142,56 +143,45 @@ def _tell(report: dict[str, Any], json: bool, verdict: str) -> None:
         )
 
 
-@game.command
-def pricing(
-    *,
-    seeds: Count = "100",
-    alpha: Number = "0.15",
-    beta: Number = "4e-6",
-    stable_for: Count = "100000",
-    steps: Count = "1e8",
-    env_arg: EnvArgs = (),
-    jobs: Count = None,
-    csv: OutFile = None,
-    plot: Plot = None,
-    json: Json = False,
-) -> None:
-    """Let Q-learners set prices against each other (Calvano and others, 2020).
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Rivalry:
+    """What the games of several learners take.
 
-    Args:
+    Attributes:
         seeds: How many runs. The default is 100.
-        beta: Exploration falls as exp(-beta * t). The default is 4e-6.
+        beta: Exploration falls as exp(-beta * t). The default is 4e-6 for pricing, and otherwise 1e-4.
         stable_for: Stop once no policy has changed for so many periods. The default is 100,000.
         steps: Or else after so many.
-        env_arg: firms, prices, cost, quality, outside, mu, margin, memory or gamma, such as mu=0.5. Repeat it for more.
+        env_arg: memory or gamma; for pricing also firms, prices, cost, quality, outside, mu or margin.
     """
-    from tdlab.games.markets import Pricing
 
-    _compete(_made(Pricing, env_arg), seeds, alpha, beta, stable_for, steps, jobs, csv, plot, json)
+    seeds: Count = "100"
+    alpha: Number = "0.15"
+    beta: Number = None
+    stable_for: Count = "100000"
+    steps: Count = "1e8"
+    env_arg: EnvArgs = ()
+    jobs: Count = None
+    csv: OutFile = None
+    plot: Plot = None
+    json: Json = False
 
 
 @game.command
-def prisoners_dilemma(
-    *,
-    seeds: Count = "100",
-    alpha: Number = "0.15",
-    beta: Number = "1e-4",
-    stable_for: Count = "100000",
-    steps: Count = "1e8",
-    env_arg: EnvArgs = (),
-    jobs: Count = None,
-    csv: OutFile = None,
-    plot: Plot = None,
-    json: Json = False,
-) -> None:
-    """Let two Q-learners play the repeated prisoner's dilemma. The options are those of pricing.
+def pricing(*, options: Rivalry = Rivalry()) -> None:
+    """Let Q-learners set prices against each other (Calvano and others, 2020)."""
+    from tdlab.games.markets import Pricing
 
-    Args:
-        env_arg: memory or gamma, such as memory=2. Repeat it for more.
-    """
+    _compete(_made(Pricing, options.env_arg), options.beta or "4e-6", options)
+
+
+@game.command
+def prisoners_dilemma(*, options: Rivalry = Rivalry()) -> None:
+    """Let two Q-learners play the repeated prisoner's dilemma."""
     from tdlab.games import markets
 
-    _compete(_made(markets.prisoners_dilemma, env_arg), seeds, alpha, beta, stable_for, steps, jobs, csv, plot, json)
+    _compete(_made(markets.prisoners_dilemma, options.env_arg), options.beta or "1e-4", options)
 
 
 def _made(kind: Any, env_args: tuple[str, ...]) -> "RepeatedGame":
@@ -201,30 +191,20 @@ def _made(kind: Any, env_args: tuple[str, ...]) -> "RepeatedGame":
     return kind(**{one_of("setting", key, known): value for key, value in key_values(env_args).items()})
 
 
-def _compete(
-    world: Any,
-    seeds: Any,
-    alpha: Any,
-    beta: Any,
-    stable_for: Any,
-    steps: Any,
-    jobs: Any,
-    csv: Any,
-    plot: Any,
-    json: bool,
-) -> None:
+def _compete(world: Any, beta: str, options: Rivalry) -> None:
     from tdlab.agents.evaluation import interval
     from tdlab.games.markets import as_published
 
+    csv, plot = options.csv, options.plot
     if csv is not None:
         check_writable(csv)
     if plot is not None:
         from tdlab import plots
 
         plots.check_picture_path(plot)
-    players, began = as_published(world, as_number(alpha), as_number(beta)), time.perf_counter()
-    counts = {"seeds": seeds, "stable_for": stable_for, "steps": steps, "jobs": jobs}
-    contest = tdlab.compete(world, players, **{name: as_number(value) for name, value in counts.items()})
+    players, began = as_published(world, as_number(options.alpha), as_number(beta)), time.perf_counter()
+    counts = {name: as_number(getattr(options, name)) for name in ("seeds", "stable_for", "steps", "jobs")}
+    contest = tdlab.compete(world, players, **counts)
     seconds, runs = time.perf_counter() - began, contest.runs
     runs["one_shot_proof"], runs["nash"] = (~contest.regrets(one_shot=way).any(axis=1) for way in (True, False))
     payoff, cycles = runs.filter(like="payoff_").mean(axis=1).to_numpy(), runs["cycle_length"].clip(upper=3)
@@ -249,7 +229,7 @@ def _compete(
                 gain.mean(), *interval(gain)
             ),
         )
-    show_json(report) if json else show(*lines)
+    show_json(report) if options.json else show(*lines)
     if csv is not None:
         write_csv(runs, csv)
     if plot is not None:
