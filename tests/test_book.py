@@ -61,6 +61,50 @@ def test_the_dyna_maze():
     assert lengths[5, 8] < 20 < lengths[0, 12]
 
 
+def test_importance_sampling_in_blackjack():
+    errors = data("5.3", runs=25).set_index(["sampling", "episodes"])["squared_error"]
+    assert errors["weighted"].max() == approx(0.6, abs=0.3)
+    assert 3 <= errors["weighted"].idxmax() <= 32
+    assert errors["ordinary"][:10].max() > 2 * errors["weighted"].max()  # its heavy tail needs all 100 runs to pass 5
+    assert (errors[:, 1000] < 0.05).all()
+
+
+def test_the_windy_grid():
+    windy = data("example-6.5").query("world == 'windy'")
+    assert len(windy) == approx(170, abs=40)  # one run, in the book too
+    assert windy["steps"].min() >= 15 and windy["steps"].tail(30).median() == approx(17, abs=4)
+
+
+def test_maximization_bias():
+    left = data("6.5", runs=2000).set_index(["method", "episode"])["left"]
+    assert [left["Q-learning"].max(), *left["Q-learning"][[100, 300]]] == approx([94, 47, 12], abs=5)
+    assert left["Double Q-learning"][[1, 100, 300]].tolist() == approx([50, 10, 7], abs=5)
+
+
+def test_state_aggregation():
+    limit = [-0.8301, -0.6516, -0.4661, -0.2791, -0.0867, 0.0928, 0.2791, 0.4661, 0.6516, 0.8301]
+    table = data("9.1")
+    assert table["Monte Carlo"][::100].tolist() == approx(limit, abs=0.05)
+    assert table["share_of_time"][499] == approx(0.0137, rel=0.05)
+    fixed_point = [-0.6932, -0.4805, -0.3033, -0.1458, -0.0009, 0.1224, 0.2497, 0.3881, 0.5437, 0.7305]
+    table = data("9.2", runs=24)
+    assert table["TD"][:1000:100].tolist() == approx(fixed_point, abs=0.05)
+    assert table.groupby("n")["rms_error"].min()[[1, 2, 4, 8]].tolist() == approx([0.353, 0.305, 0.29, 0.3], abs=0.03)
+
+
+def test_the_mountain_car():
+    late = data("10.2", runs=8).query("episode > 450").groupby("alpha")["length"].mean()
+    assert late.tolist() == approx([135, 125, 117], rel=0.1)
+    early = data("12.10", runs=4).groupby("lam")["length"].min()
+    assert [early[0], early[0.96]] == approx([228, 180], rel=0.1)
+
+
+def test_access_control():
+    table = data("10.5")
+    assert 2.65 < table["gain"][0] <= 2.747642  # the book's policy earns 2.7439, and accepting all 2.18
+    assert table.query("priority == 8 and 0 < free_servers < 8")["accept"].all()
+
+
 def test_bairds_expected_updates():
     for name, method, weights in [
         ("11.2", "Semi-gradient DP", [114.4337] * 6 + [6.85, 335.0012]),
@@ -74,12 +118,13 @@ def test_bairds_expected_updates():
     ("name", "by", "lowest"),
     [
         ("7.2", "n", {1: 0.347, 2: 0.28, 4: 0.267, 8: 0.279, 16: 0.313, 32: 0.36}),
+        ("12.6", "lam", {0: 0.346, 0.4: 0.275, 0.8: 0.264, 0.9: 0.292, 0.95: 0.335}),
         ("12.8", "lam", {0: 0.346, 0.4: 0.275, 0.8: 0.256, 0.9: 0.279, 0.95: 0.317}),
     ],
 )
 def test_the_best_errors_on_the_long_walk(name, by, lowest):
     table = data(name, runs=48)
-    table = table[table.method == "dutch traces"] if "method" in table else table
+    table = table[table.method.str.endswith("traces")] if "method" in table else table
     assert table.groupby(by)["rms_error"].min()[list(lowest)].to_dict() == approx(lowest, abs=0.025)
 
 

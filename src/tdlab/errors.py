@@ -33,10 +33,17 @@ def one_of(kind: str, name: Any, known: Iterable[str]) -> str:
     raise InputError(f"unknown {kind} {name!r}; {hint}")
 
 
+def _is_real(value: Any) -> bool:
+    """Whether it is a number that a float can hold."""
+    try:
+        return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+    except OverflowError:
+        return False
+
+
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> float:
     """Return `value` if it is finite and within [low, high], or (low, high] with `above`."""
-    real = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
-    if real and low <= value <= high and not (above and value == low):
+    if _is_real(value) and low <= value <= high and not (above and value == low):
         return float(value)
     bounds = [f"{'above' if above else 'at least'} {low:g}"] * (low > -math.inf) + [f"at most {high:g}"] * (
         high < math.inf
@@ -46,8 +53,8 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
 
 def count(name: str, value: Any, low: int = 0, high: int = 2**62) -> int:
     """Return `value` as an int if it is a whole number (1e6 is one) within [low, high]."""
-    if isinstance(value, numbers.Real) and not isinstance(value, bool) and low <= float(value) and value % 1 == 0:
-        whole = int(value)  # type: ignore[call-overload]
+    if _is_real(value) and low <= value and value % 1 == 0:
+        whole = int(value)
         if whole <= high:
             return whole
         raise InputError(f"{name} must be at most {high:,}, not {value!r}")
@@ -59,6 +66,10 @@ def flag(name: str, value: Any) -> bool:
     if isinstance(value, str) or value not in (True, False):
         raise InputError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def missing_extra(what: str, extra: str) -> InputError:
+    return InputError(f"{what} needs packages that are not installed; run: pip install 'tdlab[{extra}]'")
 
 
 def require_room(what: str, size: int) -> None:

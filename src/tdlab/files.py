@@ -1,6 +1,8 @@
 """Reading text as people save it, and writing files without ever losing the old one."""
 
 import gzip
+import json
+import math
 import os
 import re
 import uuid
@@ -8,7 +10,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from tdlab.errors import InputError
 
@@ -75,3 +79,22 @@ def write_csv(table: "pd.DataFrame", path: FilePath) -> None:
 def _defused(cell: object) -> str:
     text = str(cell)
     return f"'{text}" if FORMULA.match(text) else text
+
+
+def as_json(report: dict[str, Any]) -> str:
+    return json.dumps(_plain(report), allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no arrays of NumPy's, and no NaN or infinity: those become null."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and np.isfinite(value).all():
+        return value.tolist()
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, int | None) else str(value)

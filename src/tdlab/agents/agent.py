@@ -19,11 +19,13 @@ from tdlab.exact.policies import as_probabilities
 from tdlab.exact.ties import greedy_policy
 from tdlab.files import FilePath, write_csv
 from tdlab.jit import Array
+from tdlab.notebooks import card
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+_SHOWN = ("alpha", "exploration", "n", "lam", "trace", "double", "planning", "features")
 LONGEST_EPISODE = 300_000_000  # steps; a budget in episodes gives up on one that is longer
 
 
@@ -53,6 +55,14 @@ class Agent:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} on {self.env.name}: {self.steps:,} steps, {self.episodes:,} episodes>"
+
+    def _repr_html_(self) -> str:
+        facts = {name: getattr(self.settings, name) or None for name in _SHOWN} | {"seed": str(self.seed)}
+        facts |= {"gamma": self.gamma, "steps": self.steps, "episodes": self.episodes}
+        if self.episodes:
+            returns = self.history["return"]
+            facts["mean return, latest tenth"] = returns[len(returns) * 9 // 10 :].mean()
+        return card(f"{type(self).__name__} on {self.env.name}", facts)
 
     @property
     def gamma(self) -> float:
@@ -163,17 +173,11 @@ class Agent:
 
         A long run shows a progress bar in a terminal or notebook. After Ctrl-C the agent keeps what it has learned.
         """
-        if steps is not None and episodes is not None:
-            raise InputError("give steps or episodes, not both")
-        if episodes is not None and self._batch.episodes.endless:
-            raise InputError(f"{self.env.name} never ends, so it has no episodes to count; give steps")
         self._batch.connect()
+        unit, budget = defaults.budget(self.env, self.settings, steps, episodes)
         if self._batch.notes.pop("by_hand", False):  # the world is not where the user's own loop left off
             self._batch.cut_off()
-        if steps is None and episodes is None:
-            steps = defaults.steps(self.env, 1 + self.settings.planning, self.settings.features)
-        unit = "steps" if episodes is None else "episodes"
-        start, budget = getattr(self, unit), count(unit, steps if episodes is None else episodes)
+        start = getattr(self, unit)
         lookers: list[Any] = []
         if track is not False:
             every = max(1, budget // tracking.CURVE_POINTS) if track is True else count("track", track, 1)
@@ -282,6 +286,13 @@ class Agent:
         from tdlab.plots import plot_agent
 
         return plot_agent(self, ax, dims=dims, at=at)
+
+    def animate(self, path: FilePath, steps: int | None = None, episodes: int | None = None, frames: int = 30) -> Self:
+        """Go on learning on a grid, as `learn` does, and save how the values and the policy change as a GIF."""
+        from tdlab.plots.film import film
+
+        film(self, path, *defaults.budget(self.env, self.settings, steps, episodes), frames)
+        return self
 
     def _run_until(self, unit: str, goal: int, pace: Pace) -> None:
         while (left := goal - getattr(self, unit)) > 0:

@@ -5,6 +5,7 @@ from typing import Any
 from tdlab.agents.choices import LinearDecay, Schedule, VisitDecay
 from tdlab.envs.base import Environment
 from tdlab.envs.game import AnyGame
+from tdlab.errors import InputError, count
 
 GAME_STEPS = 2_000_000
 BETA = VisitDecay(0.01, 1e-5, scale=10_000)
@@ -47,3 +48,17 @@ def steps(env: Environment, work_per_step: int, features: Any = None) -> int:
     by_chance = len(model.reward) > pairs or model.reward_noise is not None
     usual = min(pairs * (125_000 if by_chance else 5000), 50_000_000 if env.n_actions <= 4 else 30_000_000)
     return max(usual, min(pairs * 1000, 1_000_000_000), 1_000_000) // work_per_step
+
+
+def budget(env: Environment, settings: Any, given_steps: Any, episodes: Any, low: int = 0) -> tuple[str, int]:
+    """How long to learn: the unit, and how many of it."""
+    if episodes is None:
+        usual = given_steps is None
+        return "steps", steps(env, 1 + settings.planning, settings.features) if usual else count(
+            "steps", given_steps, low
+        )
+    if given_steps is not None:
+        raise InputError("give steps or episodes, not both")
+    if env.continuing and not settings.trial_limit:
+        raise InputError(f"{env.name} never ends, so it has no episodes to count; give steps")
+    return "episodes", count("episodes", episodes, low)

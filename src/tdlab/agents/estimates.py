@@ -8,6 +8,7 @@ import numpy as np
 from tdlab.agents.agent import Agent
 from tdlab.agents.evaluation import STEP_CAP, evaluate
 from tdlab.envs.bridge import Bridge
+from tdlab.notebooks import card
 
 SETTLED = 0.05  # the share of the states that it uses in which a settled policy may still have changed
 
@@ -30,6 +31,10 @@ class Estimate:
 
     def __str__(self) -> str:
         return "\n".join(self.verdict)
+
+    def _repr_html_(self) -> str:
+        facts = {"mean": self.mean, "interval": "{:.4g} to {:.4g}".format(*self.interval)}
+        return card(self.verdict[0], facts | {name: getattr(self, name) for name in ("cut_off", "visited", "settled")})
 
 
 def estimate(agent: Agent, notes: Iterable[str]) -> Estimate:

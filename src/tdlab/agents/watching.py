@@ -6,6 +6,7 @@ import numpy as np
 
 from tdlab.agents.batch import UNSEEN
 from tdlab.agents.features import MLP
+from tdlab.engine.runs import PLAYING
 from tdlab.engine.witnesses import STEP, UPDATE, Notebook
 from tdlab.errors import InputError, require_room
 from tdlab.jit import Array
@@ -28,3 +29,15 @@ def watch(agent: "Agent", steps: int) -> tuple[Array, Array]:
     finally:
         agent._batch = agent._batch.rebuilt(witness=UNSEEN)
     return notebook.steps[: notebook.written[0]], notebook.updates[: notebook.written[1]]
+
+
+def position(agent: "Agent") -> int | None:
+    """The state in which it will take its next step, once an episode is under way."""
+    (run,) = agent._batch.runs
+    return int(run["state"]) if run["status"] == PLAYING else None
+
+
+def traces(agent: "Agent") -> Array:
+    """A table's eligibility traces times their step sizes, shaped like `agent.q`."""
+    z = agent._batch.memory.get("traces")
+    return np.zeros(agent.q.shape) if z is None else z[0, 0, : agent.env.n_states, : agent.env.n_actions]

@@ -12,12 +12,13 @@ from tdlab.cli.evaluate import evaluate
 from tdlab.cli.explain import explain
 from tdlab.cli.fit import fit
 from tdlab.cli.game import game
+from tdlab.cli.lab import lab
 from tdlab.cli.solve import solve
 from tdlab.cli.sweep import sweep
 from tdlab.cli.train import train
 from tdlab.errors import InputError, one_of
 
-COMMANDS: list[Callable[..., None]] = [train, sweep, fit, solve, check, evaluate, explain, book, envs]
+COMMANDS: list[Callable[..., None]] = [train, sweep, fit, solve, check, evaluate, explain, book, lab, envs]
 
 app = App(
     name="tdlab",

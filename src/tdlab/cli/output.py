@@ -1,17 +1,15 @@
 """Writing to standard output: text, tables and JSON."""
 
-import json
-import math
 import os
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
 from rich.console import Console, RenderableType
 from rich.table import Table
 
 from tdlab.errors import InputError
+from tdlab.files import as_json
 
 
 def terminal() -> Console:
@@ -34,7 +32,7 @@ def show_lines(text: str) -> None:
 
 
 def show_json(report: dict[str, Any]) -> None:
-    _write(json.dumps(_plain(report), allow_nan=False) + "\n")
+    _write(as_json(report) + "\n")
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Any]], numeric: Sequence[str] = ()) -> Table:
@@ -44,19 +42,6 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]], numeric: Seque
     for row in rows:
         made.add_row(*map(str, row))
     return made
-
-
-def _plain(value: Any) -> Any:
-    """JSON has no arrays of NumPy's, and no NaN or infinity: those become null."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if isinstance(value, int | None) else str(value)
 
 
 def _write(text: str) -> None:

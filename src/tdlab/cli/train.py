@@ -40,6 +40,7 @@ def train(
     csv: OutFile = None,
     plot: Plot = None,
     dims: Word = None,
+    gif: OutFile = None,
     json: Json = False,
 ) -> None:
     """Train an agent, show what it learned, and say how far from optimal it is.
@@ -55,6 +56,7 @@ def train(
         save: Save the agent, after Ctrl-C too.
         csv: Write the values and the policy as a table.
         dims: For --plot with continuous states: the one or two dimensions to draw, such as 0,2.
+        gif: Save the learning on a grid as a GIF.
     """
     if env is None and (resume is None or env_arg):
         raise InputError("train needs ENV, an environment, such as: tdlab train cliff")
@@ -72,9 +74,14 @@ def train(
         raise InputError(f"--csv writes a table, and {agent.env.name} has continuous states; use --save")
     if dims is not None and (plot is None or not agent.env.continuous):
         raise InputError("--dims has no meaning without --plot and continuous states")
+    if gif is not None and (track or until_stable):
+        raise InputError("--gif cannot be combined with --track or --until-stable")
     began, stopped = time.perf_counter(), None
     try:
-        agent.learn(as_number(steps), as_number(episodes), track=track, until_stable=as_number(until_stable))
+        if gif is None:
+            agent.learn(as_number(steps), as_number(episodes), track=track, until_stable=as_number(until_stable))
+        else:
+            agent.animate(gif, as_number(steps), as_number(episodes))
     except KeyboardInterrupt as interrupt:
         stopped = interrupt
     seconds = time.perf_counter() - began

@@ -81,7 +81,7 @@ class GridWorld(MDP):
         for key, value in given.items():
             one_of("grid setting", key, Settings._fields)
             given[key] = parse_setting(key, value) if isinstance(value, str) else value
-        settings = Settings(**given)
+        settings = self.settings = Settings(**given)
         if not isinstance(settings.moves, numbers.Real) or settings.moves not in list(MOVES):
             raise InputError(f"moves must be 2, 4, 8 or 9, not {settings.moves!r}")
 

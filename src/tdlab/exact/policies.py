@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tdlab.envs.mdp import MDP
 from tdlab.errors import InputError, number, one_of
 
 
@@ -43,6 +44,24 @@ def epsilon_greedy(q: NDArray[Any], mask: NDArray[np.bool_], epsilon: float) -> 
     epsilon = number("epsilon", epsilon, 0, 1)
     best = mask & (q == np.where(mask, q, -np.inf).max(axis=1, keepdims=True))
     return epsilon * _normalised(mask) + (1 - epsilon) * _normalised(best)
+
+
+def certain_path(model: MDP, policy: NDArray[Any]) -> list[int]:
+    """The states from the start to the end of an episode; none if chance plays a part or it never ends."""
+    starts = np.flatnonzero(model.start)
+    if len(starts) != 1:
+        return []
+    path, seen = [int(starts[0])], set()
+    while path[-1] not in seen:
+        seen.add(path[-1])
+        pair = path[-1] * model.n_actions + policy.item(path[-1])
+        outcome = model.first.item(pair)
+        if model.first.item(pair + 1) != outcome + 1:
+            break
+        path.append(model.next_state.item(outcome))
+        if model.terminated.item(outcome):
+            return path
+    return []
 
 
 def _normalised(weights: NDArray[Any]) -> NDArray[np.float64]:

@@ -13,6 +13,7 @@ from tdlab.exact.graphs import closed_loops, reached
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.problem import Array, Chain, Problem
 from tdlab.exact.solve import Solution, solve, start_mean
+from tdlab.notebooks import card
 
 ACCURACY = 1e-9  # relative differences below this are rounding
 LOSSES_KEPT = 5
@@ -51,6 +52,10 @@ class Check:
 
     def __str__(self) -> str:
         return "\n".join(self.verdict + self.notes)
+
+    def _repr_html_(self) -> str:
+        names = "start_value", "estimated_start_value", "optimal_start_value", "gap", "rms_error"
+        return card(self.verdict[0], {name: getattr(self, name) for name in names})
 
 
 def score(

@@ -137,11 +137,11 @@ class Fit:
         """Write `table`."""
         write_csv(self.table, path)
 
-    def plot(self) -> "Figure":
+    def plot(self, ax: Any = None) -> "Figure":
         """Draw each state's value and action, and the count of steps behind them."""
         from tdlab.plots import plot_fit
 
-        return plot_fit(self)
+        return plot_fit(self, ax)
 
     def reading(self) -> list[str]:
         """What was read, and what was taken for what."""

@@ -20,9 +20,12 @@ MOST_ROWS = 20
 OTHER = "#b8bec4"
 
 
-def plot_fit(fit: "Fit") -> Figure:
-    """The most visited states by name, beside value against count for all."""
+def plot_fit(fit: "Fit", ax: Axes | None = None) -> Figure:
+    """The most visited states by name, beside value against count for all. Given `ax`, only the first."""
     table, named = (rows[np.isfinite(rows["value"])] for rows in (fit.table, fit.most_visited(MOST_ROWS)))
+    if ax is not None:
+        _draw_named(ax, named, _colours(ax, fit.table)[named.index])
+        return ax.figure.figure
     figure = new_figure(11, max(3.6, 1.8 + 0.22 * len(named)))
     figure.suptitle(f"{fit.title}, from {fit.rows:,} rows", fontsize=12)
     left, right = figure.subplots(1, 2)

@@ -15,6 +15,7 @@ from matplotlib.transforms import blended_transform_factory
 
 from tdlab.envs.layout import Layout
 from tdlab.envs.mdp import MDP
+from tdlab.exact.policies import certain_path
 from tdlab.plots.style import INK, MUTED, Array, add_colour_bar, add_legend, points_from, short_number
 
 FILLS = {  # cells that have no value to show
@@ -39,7 +40,11 @@ def outline(layout: Layout) -> float:
 class GridPicture:
     """Draws on `ax`, where a cell's centre is at x = column, y = row. Arrays have an entry for each state."""
 
-    def __init__(self, ax: Axes, model: MDP, layout: Layout, v: Array, policy: Array | None) -> None:
+    def __init__(
+        self, ax: Axes, model: MDP, layout: Layout, v: Array, policy: Array | None, span: Array | None = None
+    ) -> None:
+        """The colours cover the values in `span`, or else those drawn."""
+        self.span = span
         self.ax, self.model, self.layout, self.v, self.policy = ax, model, layout, v, policy
         self.cells = np.array(layout.cells).view("U1")
         self.row, self.column = np.divmod(np.arange(model.n_states), layout.shape[1])
@@ -70,7 +75,7 @@ class GridPicture:
         ax, (rows, columns), legend = self.ax, self.layout.shape, []
         valued = self.live & np.isfinite(self.v)
         if valued.any():
-            scale = _colour_scale(self.v[valued])
+            scale = _colour_scale(self.v[valued] if self.span is None else self.span)
             self.colours[valued] = scale.to_rgba(self.v[valued])
             add_colour_bar(ax, scale, "value")
         fills = [(self.cells == letter, name, colour) for letter, (name, colour) in FILLS.items()]
@@ -166,7 +171,7 @@ class GridPicture:
             self.ax.scatter(x, y, area * 0.35, ink, marker=f"${letter}$", linewidths=0.4, **style)
 
     def _draw_path(self) -> Legend:
-        if self.policy is None or not (states := _certain_path(self.model, self.policy)):
+        if self.policy is None or not (states := certain_path(self.model, self.policy)):
             return []
         gaps = np.flatnonzero(self.cells[states] == "J") + 1  # a jump has its own arrow
         x, y = (np.insert(place[states].astype(float), gaps, np.nan) for place in (self.column, self.row))
@@ -224,21 +229,3 @@ def _colour_scale(values: Array) -> ScalarMappable:
         low, high = low - room if low else 0, high + room
     shades = matplotlib.colormaps["RdBu"](0.5 + 0.42 * np.linspace(ends[0], ends[1], 256))
     return ScalarMappable(Normalize(low, high), ListedColormap(shades))
-
-
-def _certain_path(model: MDP, policy: Array) -> list[int]:
-    """The states from the start to the end of an episode; none if chance plays a part or it never ends."""
-    starts = np.flatnonzero(model.start)
-    if len(starts) != 1:
-        return []
-    path, seen = [int(starts[0])], set()
-    while path[-1] not in seen:
-        seen.add(path[-1])
-        pair = path[-1] * model.n_actions + policy.item(path[-1])
-        outcome = model.first.item(pair)
-        if model.first.item(pair + 1) != outcome + 1:
-            break
-        path.append(model.next_state.item(outcome))
-        if model.terminated.item(outcome):
-            return path
-    return []

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING, Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tdlab.plots.style import lighten_frame, new_figure
+from tdlab.plots.style import COLOURS, lighten_frame, new_figure
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers; the dashes tell lines apart in grey too.
-COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
-DASHES = ["-", "--", "-.", ":"]
+DASHES = ["-", "--", "-.", ":"]  # to tell lines apart in grey too
 
 
 def panels(columns: int = 1, rows: int = 1, size: tuple[float, float] = (6, 4.2)) -> tuple[Figure, list[Axes]]:

@@ -63,7 +63,7 @@ def plot_values(env: Any, v: Any, policy: Any = None, ax: Axes | None = None, ti
         if not np.isin(policy, np.arange(env.n_actions)).all():
             raise InputError(f"policy must hold actions from 0 to {env.n_actions - 1}")
         policy = policy.astype(np.int64)
-    ax = ax or new_figure(*_size(env)).add_subplot()
+    ax = ax or new_figure(*picture_size(env)).add_subplot()
     set_title(ax, env.name if title is None else title)
     if env.model and (layout := _grid_of(env)):
         GridPicture(ax, env.model, layout, v, policy).draw()
@@ -88,7 +88,7 @@ def _grid_of(env: Environment) -> Layout | None:
     return None if layout and min(layout.shape) == 1 and max(layout.shape) > LONGEST_CORRIDOR else layout
 
 
-def _size(env: Environment) -> tuple[float, float]:
+def picture_size(env: Environment) -> tuple[float, float]:
     """The width and height of the value picture with its labels, in inches."""
     if layout := _grid_of(env):
         cells, shape = max(layout.shape), outline(layout)
@@ -100,7 +100,7 @@ def _size(env: Environment) -> tuple[float, float]:
 
 def _new_pair(env: Environment) -> list[Axes]:
     """The curve goes under a wide picture, and beside any other."""
-    width, height = _size(env)
+    width, height = picture_size(env)
     if (layout := _grid_of(env)) and outline(layout) <= 0.5:
         return list(new_figure(width, height + 2.6).subplots(2, 1, height_ratios=[height - 1.2, 1.9]))
     values, curve = new_figure(width + 5, max(height, 3)).subplots(1, 2, width_ratios=[width - 1.2, 4.2])

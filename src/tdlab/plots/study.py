@@ -12,7 +12,7 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullLoca
 
 from tdlab.errors import one_of
 from tdlab.plots.style import (
-    BLUE,
+    COLOURS,
     INK,
     MUTED,
     Array,
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
     from tdlab.studies.study import Study
 
-COLOURS = [BLUE, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK]  # Okabe and Ito's, for colour blindness
 DASHES, MARKERS = ["-", "--", ":"], "os^Dv"
 MOST_LINES, MOST_FAINT_LINES, FAINT_POINTS, MOST_TICKS = 10, 200, 12, 9
 TITLES = {"return": "Learning curves", "rms_error": "True error of the values", "length": "Length of an episode"}

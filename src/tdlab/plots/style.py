@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 INK, MUTED, BLUE = "#1d232a", "#66707a", "#0072b2"
+# Okabe and Ito's colours, which colour-blind readers can tell apart
+COLOURS = [BLUE, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK]
 
 
 def new_figure(width: float, height: float) -> Figure:

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from tdlab.errors import InputError
+from tdlab.errors import InputError, missing_extra
 from tdlab.studies.plan import Plan, Task
 from tdlab.studies.work import Piece, Worker
 
@@ -59,7 +59,7 @@ def _cluster(plan: Plan, cluster: Any) -> Iterator[Submit]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("a cluster needs Dask; in tdlab's folder, run: pip install '.[dask]'") from None
+        raise missing_extra("a cluster", "dask") from None
 
     with ExitStack() as stack:
         try:

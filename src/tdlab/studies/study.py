@@ -97,6 +97,11 @@ class Study:
     def __repr__(self) -> str:
         return f"<Study: {len(self.settings):,} settings x {len(self._plan.seeds):,} seeds; see summary() and plot()>"
 
+    def _repr_html_(self) -> str:
+        from tdlab.studies.summary import preview
+
+        return preview(self)
+
     @cached_property
     def tables(self) -> list[Array]:
         if not self._plan.tables:

@@ -52,17 +52,30 @@ class Summary(pd.DataFrame):
         return self.text
 
     def _repr_html_(self) -> str:
-        heading, shown, findings = self._parts
-        first, *rest = (f"<p>{html.escape(sentence)}</p>" for sentence in [heading, *findings])
-        return "".join([first, shown.to_html(index=False), *rest])
+        return _html(*self._parts)
+
+
+def _html(heading: str, shown: pd.DataFrame, findings: list[str]) -> str:
+    first, *rest = (f"<p>{html.escape(sentence)}</p>" for sentence in [heading, *findings])
+    return "".join([first, shown.to_html(index=False), *rest])
+
+
+def preview(study: "Study") -> str:
+    """The summary's table as HTML, without the findings, which need more runs."""
+    metric = chosen_metric(study, None)
+    best_first = ranking(study, metric)
+    return _html(*_overview(best_first.sort_index(), _groups(study, best_first), metric), ["See summary() and plot()."])
+
+
+def _groups(study: "Study", best_first: pd.DataFrame) -> list[pd.DataFrame]:
+    groups = [group for _, group in best_first.groupby(group_columns(study), sort=False)]
+    return sorted(groups, key=lambda group: group["setting"].min())
 
 
 def summarise(study: "Study", metric: str | None = None) -> Summary:
     metric = chosen_metric(study, metric)
     best_first, values = ranking(study, metric), _values(study.runs, metric, len(study.settings))
-    table = best_first.sort_index()
-    groups = [group for _, group in best_first.groupby(group_columns(study), sort=False)]
-    groups.sort(key=lambda group: group["setting"].min())
+    table, groups = best_first.sort_index(), _groups(study, best_first)
     winners = [int(group["setting"].iloc[0]) for group in groups]
 
     # The highest of several noisy means is partly luck, which new seeds do not repeat.
