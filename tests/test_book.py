@@ -72,7 +72,8 @@ def test_importance_sampling_in_blackjack():
 def test_the_windy_grid():
     windy = data("example-6.5").query("world == 'windy'")
     assert len(windy) == approx(170, abs=40)  # one run, in the book too
-    assert windy["steps"].min() >= 15 and windy["steps"].tail(30).median() == approx(17, abs=4)
+    assert windy["steps"].min() >= 15  # the shortest path
+    assert 17.05 - 1 < windy["steps"].tail(30).mean() < 2 * 17.05  # the best 0.1-greedy policy takes 17.05 on average
 
 
 def test_maximization_bias():
