@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-install lint bench
 
 demo: .venv/installed
 	$(BIN)/tdlab train cliff --plot demo.png
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
+
+test-install:
+	PYTHON=$(PYTHON) tests/install.sh
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

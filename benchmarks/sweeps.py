@@ -81,7 +81,7 @@ def short_runs() -> None:
     study = partial(td.sweep, td.QLearning, "cliff", episodes=100, alpha=0.5, epsilon=0.1, jobs=1, progress=False)
     study(seeds=100)
     seconds = 1 / rate(partial(study, seeds=100_000), 1)()
-    Worker.do = lambda self, task: profile.runcall(do, self, task)
+    Worker.do = lambda self, tasks: profile.runcall(do, self, tasks)
     study(seeds=100_000)
     Worker.do = do
     code = Batch.advance.__code__

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,14 +36,18 @@ def run(install, **variables):
 
 
 def test_the_cache_is_used_until_a_part_is_edited_or_an_entry_is_damaged(install):
-    assert run(install) == "4.0 0"
+    with ThreadPoolExecutor() as pool:  # two processes compile into it at once
+        assert {result[:3] for result in pool.map(run, [install] * 2)} == {"4.0"}
     assert run(install) == "4.0 1"
     rule = install / "engine" / "learner.py"
     rule.write_text(rule.read_text().replace(", alpha * error)", ", -alpha * error)"))
     assert run(install) == "-4.0 0"
-    for entry in install.glob("engine/__pycache__/*.nb?"):
-        entry.write_bytes(entry.read_bytes()[:40])
+    for entry in install.glob("engine/__pycache__/*.kernel"):
+        content = bytearray(entry.read_bytes())
+        content[content.index(b"\x7fELF" if sys.platform == "linux" else b"object") + 100] ^= 1  # in the machine code
+        entry.write_bytes(content)
     assert run(install) == "-4.0 0"
+    assert run(install) == "-4.0 1"
 
 
 def test_an_install_with_nowhere_to_write_works(install):

@@ -109,7 +109,7 @@ def test_after_a_kill_only_what_is_missing_is_run(tmp_path, monkeypatch):
     first.write_bytes(first.read_bytes()[:100])
 
     ran, do = [], Worker.do
-    monkeypatch.setattr(Worker, "do", lambda self, task: ran.append(task) or do(self, task))
+    monkeypatch.setattr(Worker, "do", lambda self, tasks: ran.extend(tasks) or do(self, tasks))
     resumed = td.sweep(td.QLearning, "cliff", out=tmp_path, **keywords)
     assert len(ran) == 16 - len(saved)
     assert resumed.runs.equals(whole.runs)

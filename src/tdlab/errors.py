@@ -1,10 +1,14 @@
 """The errors that users meet, and the checks that raise them."""
 
 import difflib
+import functools
 import math
 import numbers
 import os
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 LARGEST_VALUE = 1e80  # of a reward or an initial value, so that no sum of them overflows
@@ -61,6 +65,14 @@ def count(name: str, value: Any, low: int = 0, high: int = 2**62) -> int:
     raise InputError(f"{name} must be a whole number, at least {low}, not {value!r}")
 
 
+def as_reward(value: Any) -> float:
+    """A number, a truth value or an array of one. The usual case comes first, as it is paid for at every step."""
+    if isinstance(value, float | int) and -LARGEST_VALUE <= value <= LARGEST_VALUE:
+        return float(value)
+    value = value.item() if getattr(value, "size", None) == 1 else value
+    return number("the reward", int(value) if isinstance(value, bool) else value, -LARGEST_VALUE, LARGEST_VALUE)
+
+
 def flag(name: str, value: Any) -> bool:
     """Return `value` if it is true or false. The text "false" is neither."""
     if isinstance(value, str) or value not in (True, False):
@@ -73,6 +85,23 @@ def missing_extra(what: str, extra: str) -> InputError:
 
 
 def require_room(what: str, size: int) -> None:
-    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
-    if size > 0.8 * machine:
-        raise InputError(f"{what} would bring memory to {size / 1e9:,.1f} GB; this machine has {machine / 1e9:.0f} GB")
+    if size > 0.8 * (room := _memory()):
+        raise InputError(f"{what} would bring memory to {_gigabytes(size)} GB; there are {_gigabytes(room)} GB")
+
+
+def _gigabytes(size: float) -> str:
+    return f"{size / 1e9:,.1f}" if size < 1e24 else "over 10^15"
+
+
+@functools.cache
+def _memory() -> float:
+    """The machine's, or less where a container or `ulimit -v` sets a cap."""
+    if sys.platform == "win32":
+        return math.inf
+    import resource
+
+    caps = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), resource.getrlimit(resource.RLIMIT_AS)[0]]
+    for name in "memory.max", "memory/memory.limit_in_bytes":
+        with suppress(OSError, ValueError):
+            caps.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(cap for cap in caps if cap > 0)

@@ -5,11 +5,13 @@ import json
 import math
 import os
 import re
+import shutil
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 FilePath = str | os.PathLike[str]
 FORMULA = re.compile(r"(?![-+]?\d*\.?\d+$)'*\s*[-+=@]|[\t\r]")  # text that a spreadsheet would run; -1 is no such
+
+drafts: set[Path] = set()  # the unfinished files and folders
 
 
 def read_text(path: FilePath) -> str:
@@ -45,7 +49,11 @@ def replacing(path: FilePath) -> Iterator[Path]:
     """Yield a new file to write, which takes the place of `path` only once it is whole."""
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    drafts.add(draft)
     try:
+        if _is_stream(path):
+            yield Path(path)
+            return
         draft.touch()
         yield draft
         with draft.open("r+b") as written:
@@ -56,15 +64,46 @@ def replacing(path: FilePath) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
-        if draft.exists():
+        with suppress(OSError):
             draft.unlink()
+        drafts.discard(draft)
+
+
+def _is_stream(path: FilePath) -> bool:
+    """Such as /dev/null or a named pipe, which must be written to and never replaced."""
+    return Path(path).is_char_device() or Path(path).is_fifo()
+
+
+@contextmanager
+def scratch_folder() -> Iterator[str]:
+    try:
+        made = TemporaryDirectory(prefix="tdlab-")
+    except OSError as error:
+        raise InputError(f"cannot make a temporary folder: {error.strerror}") from None
+    drafts.add(Path(made.name))
+    with made as folder:
+        try:
+            yield folder
+        finally:
+            drafts.discard(Path(folder))
+
+
+def discard_drafts() -> None:
+    """For a process that is about to end without unwinding."""
+    for draft in list(drafts):
+        with suppress(OSError):
+            shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
 
 
 def check_writable(path: FilePath) -> None:
     """Refuse a path that `replacing` could not write, so that a long run need not be wasted."""
-    if os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises on a name that is too long)
+    try:
+        folder, stream = Path(path).is_dir(), _is_stream(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    if folder:
         raise InputError(f"cannot write {path}: it is a folder")
-    if not os.access(Path(path).resolve().parent, os.W_OK | os.X_OK):
+    if not stream and not os.access(Path(path).resolve().parent, os.W_OK | os.X_OK):
         raise InputError(f"cannot write {path}: its folder is missing or read-only")
 
 

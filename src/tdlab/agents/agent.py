@@ -14,7 +14,7 @@ from tdlab.agents.settings import Keywords, settle
 from tdlab.engine.runs import DIVERGED, PLAYING
 from tdlab.envs.game import AnyGame
 from tdlab.envs.make import make
-from tdlab.errors import LARGEST_VALUE, Diverged, InputError, count, number
+from tdlab.errors import Diverged, InputError, as_reward, count
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.ties import greedy_policy
 from tdlab.files import FilePath, write_csv
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWN = ("alpha", "exploration", "n", "lam", "trace", "double", "planning", "features")
-LONGEST_EPISODE = 300_000_000  # steps; a budget in episodes gives up on one that is longer
 
 
 class Agent:
@@ -38,7 +37,7 @@ class Agent:
         env = make(env)
         settings = settle(self.method, env, dict(keywords))
         seed = secrets.randbits(32) if seed is None else count("seed", seed, high=2**64 - 1)
-        self._adopt(Batch(env, settings, [seed], rows=history.FIRST_ROWS))
+        self._adopt(Batch(env, settings, [seed], rows=history.first_rows(env)))
 
     @classmethod
     def _around(cls, batch: Batch) -> Self:
@@ -49,7 +48,6 @@ class Agent:
     def _adopt(self, batch: Batch) -> None:
         self.env, self.settings, self.seed, self._batch = batch.env, batch.settings, int(batch.seeds[0]), batch
         self.stable = False  # whether until_stable stopped the latest call of learn
-        self._masks_given = False
         batch.runs["last_episode"] = history.capacity(batch)
         self._curve: list[list[float]] = []
 
@@ -224,7 +222,7 @@ class Agent:
             state = self._slot(state, keep=False)
         elif state >= self._batch.states:
             self._covering()
-        if mask is not None or self._masks_given:
+        if mask is not None or self._batch.masks_given:
             self._restrict(state, mask)
         action = self._batch.act(state, greedy)
         if action < 0:  # a tie among greedy actions, of which this is the first
@@ -253,8 +251,7 @@ class Agent:
         env = self.env
         state, next_state = env.state_index(observation), env.state_index(next_observation)
         action, next_action = env.action_index(action), -1 if next_action is None else env.action_index(next_action)
-        if not (isinstance(reward, float | int) and -LARGEST_VALUE < reward < LARGEST_VALUE):
-            reward = number("reward", np.asarray(reward).tolist(), -LARGEST_VALUE, LARGEST_VALUE)
+        reward = as_reward(reward)
         if isinstance(env, AnyGame):
             raise InputError("a game's own rules give its steps, so it learns by learn() and not by update()")
         if env.continuous:
@@ -298,9 +295,7 @@ class Agent:
         while (left := goal - getattr(self, unit)) > 0:
             self._make_room(goal if unit == "episodes" else NEVER)
             run = self._batch.runs[0]
-            longest = LONGEST_EPISODE // (
-                1 if not self.settings.features and self.env.route.startswith("compiled") else 100
-            )
+            longest = defaults.longest_episode(self.env, self.settings.features)
             if unit == "episodes" and run["steps"] - run["episode_began"] > longest:
                 raise InputError(
                     f"an episode has not ended in {longest:,} steps; make sure that the end can be reached, "
@@ -351,9 +346,8 @@ class Agent:
             for policy in settings.policy, settings.behavior:
                 if isinstance(policy, np.ndarray) and policy[state].any() and not policy[state, legal].any():
                     raise InputError(f"the mask bars every action of the policy in state {self.env.state_label(state)}")
-        if "barred" not in self._batch.memory:
-            self._batch = self._batch.rebuilt(masked=True)
-        self._masks_given = True
+        if not self._batch.masks_given:
+            self._batch = self._batch.rebuilt(masks_given=True)
         self._batch.memory["barred"][state, :actions] = np.where(legal, 0, -np.inf)
 
 

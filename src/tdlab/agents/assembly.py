@@ -10,7 +10,7 @@ from tdlab.agents.memory import Memory
 from tdlab.agents.settings import TRACES, Settings
 from tdlab.engine import one_step, policies, returns, schedules, targets, traces
 from tdlab.engine.learner import Learner
-from tdlab.engine.ranks import RANK, RankedTable
+from tdlab.engine.ranks import RANK, Ranked, RankedTable
 from tdlab.engine.rows import WIDEST, Narrow, Row, Wide, stride
 from tdlab.engine.values import SCAN, ActionTable, Double, Masked, ScannedTable, StateTable, Unmasked
 from tdlab.engine.witnesses import Marked, Unmarked
@@ -63,14 +63,14 @@ class Assembly:
         """Whether its parts no longer fit the environment."""
         return self.env.grows and capacity(self.env) > self.states
 
-    def learner(self, *, masked: bool, witness: Part) -> Learner:
-        settings = self.settings
+    def learner(self, *, masks_given: bool, witness: Part) -> Learner:
+        settings, self.masks_given = self.settings, masks_given
         behaviour = self.policy(settings.behavior) if settings.predicts else self.exploration()
         if settings.trial_limit and not settings.predicts:
             behaviour = policies.Greedy()
         marks = not (self.env.model or self.env.continuous)
         return Learner(
-            values=self.values(self.mask() if masked else Unmasked()),
+            values=self.values(self.mask() if masks_given or self.env.masked else Unmasked()),
             behaviour=behaviour,
             target=self.target(behaviour),
             correction=self.correction(),
@@ -92,23 +92,24 @@ class Assembly:
         return Masked(self.memory.claim("barred", (self.states, stride(self.shape)), fill=fill))
 
     def values(self, mask: Part) -> Part:
-        q0 = self.settings.q0
+        q0, wide, masked = self.settings.q0, isinstance(self.shape, Wide), isinstance(mask, Masked)
         if self.env.mask is not None:
             q0 = q0 * self.env.mask.any(1, keepdims=True)
         weights = self.memory.claim("weights", self.cells, fill=q0 if self.settings.predicts else self.padded(q0))
         if self.settings.predicts:
-            return StateTable(weights, Row(self.shape, self.padded(0.0), 0), mask)
+            blank: Part = Row(self.shape, self.padded(0.0), 0)
+            return StateTable(weights, Ranked(self.shape, blank, 0.0, -1, self.actions) if wide else blank, mask)
         tables = [ActionTable(weights, copy * weights[0].size, self.shape, mask) for copy in range(len(weights))]
         if self.settings.double:
             return Double(*tables)
-        if self.settings.trace or isinstance(mask, Masked):
-            return tables[0]
-        if isinstance(self.shape, Wide):
-            ranks = np.zeros(weights.shape[1:3], RANK)
-            ranks["first"], ranks["highest"] = weights[0].argmax(axis=2), weights[0].max(axis=2)
-            ranks["rest"] = np.partition(weights[0], -2, axis=2)[..., -2]
-            return RankedTable(weights, tables[0], ranks, self.actions)
-        if self.runs > 1:
+        if self.settings.trace or (masked and (self.masks_given or not self.env.model)):
+            return tables[0]  # rows then change in ways that a record of their best actions would not follow
+        if wide:
+            rows, ranks = weights[0] + mask.barred if masked else weights[0], np.zeros(weights.shape[1:3], RANK)
+            ranks["highest"] = np.take_along_axis(rows, rows.argmax(axis=2, keepdims=True), 2)[..., 0]
+            ranks["rest"] = np.inf
+            return RankedTable(weights, tables[0], ranks, 0 if masked else self.actions)
+        if self.runs > 1 or masked:
             return tables[0]
         scans = np.zeros(self.states, SCAN)
         scans["highest"] = highest = weights[0, 0].max(axis=1)

@@ -38,18 +38,17 @@ class Batch:
         *,
         rows: int,
         per_row: int = 1,
-        masked: bool = False,
+        masks_given: bool = False,
         witness: Part = UNSEEN,
         earlier: dict[str, Array] | None = None,
         notes: dict[str, Any] | None = None,
     ) -> None:
         """History has `rows` of `per_row` episodes each. The runs go on from `earlier` memory and `notes`, if given."""
         self.env, self.settings, self.seeds, self.notes = env, settings, seeds, dict(notes or {})
-        masked = masked or "barred" in (earlier or {}) or env.masked
-        self.memory = Memory(earlier)
+        self.memory, self.masks_given = Memory(earlier), masks_given  # by the user's own loop
         kind = Playing if isinstance(env, AnyGame) else Approximation if settings.features else Assembly
         assembly = self.assembly = kind(env, settings, seeds, self.memory)
-        self.states, self.learner = assembly.states, assembly.learner(masked=masked, witness=witness)
+        self.states, self.learner = assembly.states, assembly.learner(masks_given=masks_given, witness=witness)
         endless = env.continuing and not settings.trial_limit
         limit = settings.trial_limit or (ENDLESS_ROW if endless else env.limit or NEVER)
         self.history = self.memory.claim("history", (len(seeds), rows), loop.TOTALS)
@@ -84,7 +83,7 @@ class Batch:
 
     def _carried(self) -> dict[str, Any]:
         sizes = {"rows": self.episodes.rows, "per_row": self.episodes.per_row}
-        return sizes | {"earlier": dict(self.memory), "notes": self.notes}
+        return sizes | {"earlier": dict(self.memory), "notes": self.notes, "masks_given": self.masks_given}
 
     def rebuilt(self, arrays: dict[str, Array] | None = None, **changes: Any) -> "Batch":
         """The same runs in new memory. Until the caller swaps it in, Ctrl-C can spoil nothing."""
@@ -178,15 +177,16 @@ class Batch:
     def probability(self) -> Any:
         return bind(by_hand.probability, self.learner, self.episodes, self.runs)
 
-    def values(self, runs: int | slice = slice(None)) -> Array:
+    def values(self, runs: int | slice = slice(None), states: Array | None = None) -> Array:
         """[run, state, action], with -inf where an action is illegal; one column for prediction."""
-        states, actions = self.env.n_states, self.env.n_actions
+        rows, actions = slice(self.env.n_states) if states is None else states, self.env.n_actions
         if self.settings.features:
-            values = self.values_at(None)[runs]
+            values = self.values_at(None)[runs][..., rows, :]
         else:
-            values = self.memory["weights"][:, runs, :states, :actions].mean(axis=0)
+            tables = self.memory["weights"][:, runs][..., rows, :actions]
+            values = tables.mean(axis=0) if self.settings.double else tables[0].copy()
         if "barred" in self.memory and not self.settings.predicts:
-            values += self.memory["barred"][:states, :actions]
+            values += self.memory["barred"][rows, :actions]
         return values
 
     def legal(self) -> Array:

@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -123,10 +124,30 @@ def schedule(name: str, value: Any, *, low: float = 0, high: float = float("inf"
     return value
 
 
+def _within(choice: Any) -> Iterator[Any]:
+    """A schedule or a way to explore, and all that it holds."""
+    if isinstance(choice, Spelled):
+        yield choice
+        for held in vars(choice).values():
+            yield from _within(held)
+
+
 def counts_episodes(choice: Any) -> bool:
-    """Whether this is, or holds, a schedule whose unit is the episode."""
-    parts = vars(choice) if isinstance(choice, Spelled) else {}
-    return bool(parts.get("episodes")) or parts.get("per") == "episode" or any(map(counts_episodes, parts.values()))
+    return any(vars(each).get("episodes") or vars(each).get("per") == "episode" for each in _within(choice))
+
+
+def counting_visits(keywords: dict[str, Any]) -> list[str]:
+    """Those of the keywords that need a count for each state, which only a table has."""
+    read: dict[str, Any] = {name: schedule(name, keywords[name]) for name in ("alpha", "epsilon") if name in keywords}
+    read |= {"beta": schedule("beta", keywords["beta"])} if {"beta", "solver"} <= keywords.keys() else {}
+    ways = {"exploration": exploration(keywords["exploration"])} if "exploration" in keywords else {}
+    return [
+        name for name, choice in (read | ways).items() if any(isinstance(c, VisitDecay | UCB) for c in _within(choice))
+    ]
+
+
+def is_greedy(policy: Any) -> bool:
+    return isinstance(policy, str) and policy == "greedy"
 
 
 def exploration(value: Any) -> Exploration:

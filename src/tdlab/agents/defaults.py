@@ -40,8 +40,7 @@ def steps(env: Environment, work_per_step: int, features: Any = None) -> int:
     if isinstance(env, AnyGame):
         return GAME_STEPS
     if features:
-        compiled = env.route.startswith("compiled")
-        return 200_000 if getattr(features, "word", None) == "mlp" else 3_000_000 if compiled else 300_000
+        return 200_000 if getattr(features, "word", None) == "mlp" else 3_000_000 if env.compiled else 300_000
     if model is None:
         return (20_000_000 if env.route == "compiled" else 300_000) // work_per_step
     pairs = int(model.mask.sum())
@@ -62,3 +61,9 @@ def budget(env: Environment, settings: Any, given_steps: Any, episodes: Any, low
     if env.continuing and not settings.trial_limit:
         raise InputError(f"{env.name} never ends, so it has no episodes to count; give steps")
     return "episodes", count("episodes", episodes, low)
+
+
+def longest_episode(env: Environment, features: Any) -> int:
+    """In steps. A budget in episodes gives up on one that is longer."""
+    quick = env.compiled and not features
+    return max(10_000_000, 1000 * env.n_states * env.n_actions) if quick else 3_000_000

@@ -38,7 +38,7 @@ class Estimate:
 
 
 def estimate(agent: Agent, notes: Iterable[str]) -> Estimate:
-    env, quick = agent.env, agent.env.route.startswith("compiled")
+    env, quick = agent.env, agent.env.compiled
     cap = env.limit or (STEP_CAP if quick else STEP_CAP // 5)
     trial = evaluate(
         agent,

@@ -74,7 +74,8 @@ def trial_batch(agent: Agent, seed: int, cap: int, episodes: int) -> Batch:
         earlier["weights"] = agent._covering().memory["weights"].mean(axis=0, keepdims=True)
     if "barred" in agent._batch.memory and not env.model:
         earlier["barred"] = agent._covering().memory["barred"]
-    return Batch(env, replace(settings, trial_limit=cap), [seed], rows=episodes + 1, earlier=earlier)
+    settings = replace(settings, trial_limit=cap)
+    return Batch(env, settings, [seed], rows=episodes + 1, masks_given="barred" in earlier, earlier=earlier)
 
 
 def interval(samples: Array) -> tuple[float, float]:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tdlab.agents import choices, defaults
-from tdlab.agents.choices import UCB, LinearDecay, VisitDecay
+from tdlab.agents import defaults
+from tdlab.agents.choices import LinearDecay, counting_visits, is_greedy
 from tdlab.agents.features import MLP, Aggregate, Fourier, Linear, Tiles, fitted
 from tdlab.agents.game_settings import game_keywords
 from tdlab.envs.base import Environment
@@ -51,7 +51,7 @@ def with_features(method: str, env: Environment, given: dict[str, Any]) -> dict[
 def _defaults(method: str, env: Environment, features: Any, given: dict[str, Any]) -> dict[str, Any]:
     """Step sizes and exploration fall in a line over the default budget, as there are no visits to count."""
     steps, network = defaults.steps(env, 1, features), isinstance(features, MLP)
-    predicts = method == "td" or (method == "monte-carlo" and not _is_greedy(given.get("policy", "greedy")))
+    predicts = method == "td" or (method == "monte-carlo" and not is_greedy(given.get("policy", "greedy")))
     first = 1e-3 if network else 0.01 if method == "monte-carlo" else 0.05 if predicts else 0.2
     chosen: dict[str, Any] = {"alpha": LinearDecay(first, first / 100, steps=steps), "q0": 0.0}
     if not predicts and not given.keys() & {"epsilon", "exploration", "exploring_starts"}:
@@ -65,29 +65,18 @@ def _defaults(method: str, env: Environment, features: Any, given: dict[str, Any
         chosen["trace"] = "replacing" if isinstance(features, Tiles) else "dutch"
     if method == "monte-carlo":
         chosen["visits"] = "every"
-        if "behavior" in given or _is_greedy(given.get("policy")):
+        if "behavior" in given or is_greedy(given.get("policy")):
             chosen["sampling"] = "ordinary"
     if given.get("solver") == "tdc":
         chosen["beta"] = LinearDecay(0.25, 0.0025, steps=steps)
     return chosen
 
 
-def _is_greedy(policy: Any) -> bool:
-    return isinstance(policy, str) and policy == "greedy"
-
-
 def _refuse_meaningless(env: Environment, features: Any, given: dict[str, Any]) -> None:
-    way = choices.exploration(given["exploration"]) if "exploration" in given else None
-    levels: dict[str, Any] = {
-        name: choices.schedule(name, given[name]) for name in ("alpha", "epsilon") if name in given
-    }
-    levels |= {"exploration": next(iter(vars(way).values()))} if way else {}
     network, solver = isinstance(features, MLP), given.get("solver")
-    levels |= {"beta": choices.schedule("beta", given["beta"])} if solver and "beta" in given else {}
     not_binary = isinstance(features, Fourier) or (isinstance(features, Linear) and not _is_binary(features))
-    refusals = [(name, isinstance(level, VisitDecay), "there are no visits to count") for name, level in levels.items()]
-    refusals += [
-        ("exploration", isinstance(way, UCB), "ucb counts visits"),
+    refusals = [
+        *((name, True, "there are no visits to count") for name in counting_visits(given)),
         ("planning", True, "its model is a table"),
         ("visits", given.get("visits") == "first", "states that share features have no first visit"),
         ("sampling", given.get("sampling") == "weighted", "weighted sampling counts visits"),

@@ -5,30 +5,20 @@ from typing import Any
 import numpy as np
 
 from tdlab.agents import choices, defaults
-from tdlab.agents.choices import LinearDecay, VisitDecay
+from tdlab.agents.choices import LinearDecay
 from tdlab.agents.ntuples import NTuple
 from tdlab.envs.game import AnyGame
 from tdlab.errors import InputError
 
 TABLE = "table"  # as features: one value for each position
+_TAKEN = {"alpha", "gamma", "epsilon", "exploration", "q0", "n", "lam", "trace", "correction", "features"}
 
 
 def game_keywords(method: str, game: AnyGame, given: dict[str, Any]) -> dict[str, Any]:
     """The keywords with a game's defaults filled in."""
     if method not in ("q-learning", "sarsa", "expected-sarsa"):
         raise InputError(f"{method} does not play games; q-learning and sarsa are TD on afterstates")
-    for name in given.keys() - {
-        "alpha",
-        "gamma",
-        "epsilon",
-        "exploration",
-        "q0",
-        "n",
-        "lam",
-        "trace",
-        "correction",
-        "features",
-    }:
+    for name in given.keys() - _TAKEN:
         raise InputError(f"{name} has no meaning for a game")
     usual: dict[str, Any] = {
         "alpha": LinearDecay(0.3, 0.01, steps=defaults.GAME_STEPS),
@@ -39,11 +29,7 @@ def game_keywords(method: str, game: AnyGame, given: dict[str, Any]) -> dict[str
     if "exploration" in given:
         del usual["epsilon"]
     given = usual | given
-    way = (
-        choices.exploration(given["exploration"]) if "exploration" in given else choices.EpsilonGreedy(given["epsilon"])
-    )
-    levels = [choices.schedule("alpha", given["alpha"]), *vars(way).values()]
-    if isinstance(way, choices.UCB) or any(isinstance(level, VisitDecay) for level in levels) or np.ndim(given["q0"]):
+    if choices.counting_visits(given) or np.ndim(given["q0"]):
         raise InputError("in a game, alpha and exploration cannot count visits, and q0 is one number")
     features = given["features"]
     if isinstance(features, str) and features != TABLE:

@@ -5,11 +5,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tdlab.agents.batch import Batch
+from tdlab.envs.base import Environment
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FIRST_ROWS, MOST_ROWS = 1000, 1_000_000
+
+
+def first_rows(env: Environment) -> int:
+    """Growing builds the batch again, which for a large table costs more than the room does."""
+    return FIRST_ROWS if env.n_states * env.n_actions < MOST_ROWS else MOST_ROWS
 
 
 def capacity(batch: Batch) -> int:

@@ -18,7 +18,7 @@ from tdlab.envs.base import Environment
 from tdlab.envs.bridge import LEGACY, Bridge
 from tdlab.envs.simulator import Simulator
 from tdlab.envs.spaces import brief
-from tdlab.errors import LARGEST_VALUE, InputError, number
+from tdlab.errors import LARGEST_VALUE, InputError, as_reward
 from tdlab.jit import Array, Part
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class Link:
 
 
 def tell_route(env: Environment) -> None:
-    if not env.told and not env.route.startswith("compiled"):
+    if not env.told and not env.compiled:
         env.told = True
         log.warning("%s is %s.", env.name, env.route)
 
@@ -162,9 +162,7 @@ class BridgeLink(Link):
 
     def check(self, column: int, seen: Any, reward: Any, terminated: bool, info: Any) -> int:
         try:
-            if not (isinstance(reward, float | int) and abs(reward) <= LARGEST_VALUE):
-                reward = number("the reward", np.squeeze(reward).tolist() + 0, -LARGEST_VALUE, LARGEST_VALUE)
-            self.reward[0] = reward
+            self.reward[0] = as_reward(reward)
             if terminated and not self.env.continuous and not self.env.observation_space.contains(seen):
                 return 0  # nothing follows, so nothing reads it
             row = self.env.rows.index(seen)
@@ -173,10 +171,9 @@ class BridgeLink(Link):
             if self.env.masked and not terminated:
                 self.restrict(row, info)
             return row
-        except (InputError, TypeError) as error:
-            cause = error if isinstance(error, InputError) else f"the reward must be a number, not {brief(reward)}"
+        except InputError as error:
             place = "reset()" if column == RESET else f"step({self.env.action_label(column)!r})"
-            raise InputError(f"{self.env.name}, in {place}: {cause}") from None
+            raise InputError(f"{self.env.name}, in {place}: {error}") from None
 
     def restrict(self, row: int, info: Any) -> None:
         key, actions = self.env.mask_key, self.env.n_actions

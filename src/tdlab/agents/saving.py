@@ -35,7 +35,7 @@ def save(agent: Agent, path: FilePath) -> None:
         "settings": words,
         "environment": facts,
         "episodes_per_row": agent._batch.episodes.per_row,
-        "masks_given": agent._masks_given,
+        "masks_given": agent._batch.masks_given,
         "curve": agent._curve,
         "notes": agent._batch.notes,
     }
@@ -89,12 +89,13 @@ def _rebuild(header: dict[str, Any], arrays: dict[str, Any], env: Any, features:
         [header["seed"]],
         rows=rows,
         per_row=per_row,
+        masks_given=bool(header["masks_given"]),
         earlier=dict(memory),
         notes=header["notes"],
     )
     require_sound(batch, memory)
     agent = BY_NAME[settings.method]._around(batch)
-    agent._masks_given, agent._curve = bool(header["masks_given"]), list(header["curve"])
+    agent._curve = list(header["curve"])
     return agent
 
 

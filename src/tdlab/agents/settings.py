@@ -110,13 +110,13 @@ class Settings:
 
     @property
     def greedy_target(self) -> bool:
-        return isinstance(self.policy, str) and self.policy == "greedy"
+        return choices.is_greedy(self.policy)
 
 
 def settle(method: str, env: Environment, keywords: dict[str, Any]) -> Settings:
     given = with_features(method, env, _given(method, keywords))
     policy, behavior = (_policy(name, given.get(name), env) for name in ("policy", "behavior"))
-    greedy = method == "q-learning" or (isinstance(policy, str) and policy == "greedy")
+    greedy = method == "q-learning" or choices.is_greedy(policy)
     predicts = method == "td" or (method == "monte-carlo" and policy is not None and not greedy)
     off_policy = behavior is not None or (not predicts and (greedy or policy is not None))
     _refuse_meaningless(method, env, given, predicts=predicts, greedy=greedy, off_policy=off_policy)

@@ -104,7 +104,7 @@ def next_milestone(steps: int) -> int:
 
 def keep_policy(agent: "Agent") -> None:
     """With no model to check against, a verdict compares the policy with an earlier one."""
-    policy = agent.q.argmax(axis=1)
-    earlier = agent._batch.memory["earlier_policies"]
-    earlier[0], earlier[1, : len(policy)] = earlier[1], policy
-    agent._batch.notes["milestones"] = agent._batch.notes.get("milestones", 0) + 1
+    batch = agent._covering()
+    earlier, visited = batch.memory["earlier_policies"], np.flatnonzero(batch.memory["visited"][0])
+    earlier[0], earlier[1, visited] = earlier[1], batch.values(0, visited).argmax(axis=1)
+    batch.notes["milestones"] = batch.notes.get("milestones", 0) + 1

@@ -20,6 +20,7 @@ from tdlab.exact.solve import Solution, solve
 from tdlab.exact.ties import greedy_policy
 
 WORTH_A_NOTE = 0.01  # relative gap
+WORTH_COMPARING = 20_000  # states; on more, two further exact solutions cost too much for a remark
 
 
 def check(learned: Any, env: Any = None, gamma: float | None = None, *, quiet: bool = False) -> Check | Estimate:
@@ -106,7 +107,7 @@ def _nothing_learned(agent: Agent) -> Iterator[str]:
 
 def _why_short(agent: Agent, result: Check, optimal: Solution, objective: dict[str, Any]) -> Iterator[str]:
     way, model = agent.settings.exploration, _model_of(agent.env)
-    if agent.settings.policy is None and isinstance(way, EpsilonGreedy):
+    if agent.settings.policy is None and isinstance(way, EpsilonGreedy) and model.n_states <= WORTH_COMPARING:
         epsilon = way.epsilon if isinstance(way.epsilon, float) else way.epsilon.end
         own, shortest = (_exploring_value(model, q, epsilon, objective) for q in (agent.q, optimal.q))
         if epsilon and own > shortest:

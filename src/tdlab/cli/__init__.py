@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from tdlab.cli import process
 from tdlab.errors import InputError
@@ -19,13 +20,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         run(sys.argv[1:] if arguments is None else arguments)
     except KeyboardInterrupt:
         return process.INTERRUPTED
-    except InputError as error:
-        return _refuse(str(error))
-    except MemoryError as error:
-        return _refuse(f"not enough memory. {error}")
-    return 0
-
-
-def _refuse(cause: str) -> int:
-    print("tdlab:", *cause.split(), file=sys.stderr)
-    return BAD_INPUT
+    except Exception as error:
+        if process.interrupted.wait(0.01):  # libraries turn Ctrl-C into errors of their own
+            return process.INTERRUPTED
+        if not isinstance(error, InputError | MemoryError):
+            raise
+        cause = f"not enough memory. {error}" if isinstance(error, MemoryError) else str(error)
+        with suppress(OSError):
+            print("tdlab:", *cause.split(), file=sys.stderr)
+        return BAD_INPUT
+    return process.INTERRUPTED if process.interrupted.is_set() else 0

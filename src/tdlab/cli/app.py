@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from importlib import metadata
+from typing import Literal
 
 from cyclopts import App, CycloptsError, Parameter, UnknownCommandError, UnusedCliTokensError
 
@@ -13,12 +14,19 @@ from tdlab.cli.explain import explain
 from tdlab.cli.fit import fit
 from tdlab.cli.game import game
 from tdlab.cli.lab import lab
+from tdlab.cli.output import show_lines, terminal
 from tdlab.cli.solve import solve
 from tdlab.cli.sweep import sweep
 from tdlab.cli.train import train
 from tdlab.errors import InputError, one_of
 
-COMMANDS: list[Callable[..., None]] = [train, sweep, fit, solve, check, evaluate, explain, book, lab, envs]
+
+def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
+    """Print a script that completes commands and options. In ~/.bashrc: source <(tdlab completion bash)"""
+    show_lines(app.generate_completion(shell=shell))
+
+
+COMMANDS: list[Callable[..., None]] = [train, sweep, fit, solve, check, evaluate, explain, book, lab, envs, completion]
 
 app = App(
     name="tdlab",
@@ -44,4 +52,12 @@ def run(arguments: Sequence[str]) -> None:
         if isinstance(error, UnknownCommandError):
             one_of("command", arguments[0], [*(known.__name__ for known in COMMANDS), "game", "--help", "--version"])
         raise InputError(str(error)) from None
-    command(*bound.args, **bound.kwargs)
+    if (
+        "console" in bound.signature.parameters
+    ):  # --help and --version go through our own output, which a closed pipe does not upset
+        console = terminal()
+        with console.capture() as captured:
+            command(*bound.args, **bound.kwargs | {"console": console})
+        show_lines(captured.get().rstrip())
+    else:
+        command(*bound.args, **bound.kwargs)

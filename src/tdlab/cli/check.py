@@ -6,8 +6,8 @@ import tdlab
 from tdlab.cli import output
 from tdlab.cli.options import EnvArgs, EnvName, Gamma, Json, environment
 from tdlab.cli.parsing import as_number
-from tdlab.cli.tables import read_table
 from tdlab.envs.base import Environment
+from tdlab.envs.table_files import read_table
 from tdlab.errors import number
 
 if TYPE_CHECKING:

@@ -8,11 +8,10 @@ from cyclopts import Group, Parameter
 
 import tdlab
 from tdlab.cli.parsing import as_number, key_values
-from tdlab.cli.tables import read_table
 from tdlab.envs.base import Environment
 from tdlab.envs.make import make
 from tdlab.envs.maps import names_a_file
-from tdlab.envs.table_files import read_npy
+from tdlab.envs.table_files import read_npy, read_table
 
 _SETTINGS = Group("Settings", sort_key=1)
 _OUTPUT = Group("Output", sort_key=2)

@@ -10,14 +10,19 @@ import sys
 import threading
 import time
 
+from tdlab.files import discard_drafts
+
 INTERRUPTED = 130
 GRACE = 0.8  # seconds that a command has to wind up after Ctrl-C
+interrupted = threading.Event()
 saving = threading.Lock()  # held while writing what must not be lost, however long that takes
 
 
 def prepare() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for users' labels on an ASCII terminal
+    usual = sys.unraisablehook  # Ctrl-C can land in a finaliser, where Python would print it and carry on
+    sys.unraisablehook = lambda fault: None if interrupted.wait(0.05) else usual(fault)
     # Imports make many lasting objects, and searching them for garbage would take a good part of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -33,6 +38,8 @@ def _exit_after_ctrl_c(signals: socket.socket, sender: socket.socket) -> None:
     with signals, sender:
         while signals.recv(1)[0] != signal.SIGINT:
             pass
+        interrupted.set()
         time.sleep(GRACE)
         with saving:
+            discard_drafts()
             os._exit(INTERRUPTED)

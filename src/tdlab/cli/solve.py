@@ -6,8 +6,7 @@ import tdlab
 from tdlab.cli.options import Count, EnvArgs, EnvName, Gamma, Json, Plot, WordOrFile, environment, setting
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
-from tdlab.cli.tables import labels
-from tdlab.cli.view import show_values
+from tdlab.cli.view import labels, show_values
 
 
 def solve(

@@ -12,8 +12,7 @@ from tdlab.cli.check import figures
 from tdlab.cli.options import Count, EnvArgs, Json, MethodOptions, OutFile, Plot, Word, environment
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
-from tdlab.cli.tables import labels
-from tdlab.cli.view import show_values
+from tdlab.cli.view import labels, show_values
 from tdlab.errors import InputError, NoFiniteAnswer, one_of
 from tdlab.files import check_writable
 
@@ -85,12 +84,14 @@ def train(
     except KeyboardInterrupt as interrupt:
         stopped = interrupt
     seconds = time.perf_counter() - began
-    with process.saving:
-        if save is not None:
-            agent.save(save)
-        if csv is not None:
-            agent.to_csv(csv)
-    _report(agent, seconds, json, interrupted=stopped is not None)
+    try:
+        with process.saving:
+            if save is not None:
+                agent.save(save)
+            if csv is not None:
+                agent.to_csv(csv)
+    finally:  # what could not be saved is still shown
+        _report(agent, seconds, json, interrupted=stopped is not None)
     if stopped:
         raise stopped
     if plot is not None:
@@ -146,7 +147,7 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
         show_json(report | ({"curve": agent.curve.to_dict("list")} if agent._curve else {}))
         return
     objective = "average reward" if agent.settings.average_reward else f"gamma {agent.gamma:g}"
-    route = f"; {agent.env.route}" if agent.env.route.startswith("compiled") else ""  # the slow one was told at once
+    route = f"; {agent.env.route}" if agent.env.compiled else ""  # the slow one was told at once
     show(f"{agent.method} on {agent.env.name}, {objective}{route}", style="bold")
     if agent.settings.features:
         show(f"features: {report['features']}" + (f"; lam {agent.settings.lam:g}" if agent.settings.lam else ""))

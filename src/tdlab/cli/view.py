@@ -50,6 +50,16 @@ def show_values(env: Environment, v: Array | None, policy: Array | None, *, reac
         _show_list(env, v, policy, live)
 
 
+def labels(env: Environment) -> dict[str, Any]:
+    """The JSON keys that say what each state and action number stands for, where the labels are the user's own."""
+    if not (env.model and env.model.speaks_labels):
+        return {}
+    return {
+        "states": list(map(env.state_label, range(env.n_states))),
+        "actions": list(map(env.action_label, range(env.n_actions))),
+    }
+
+
 def _show_list(env: Environment, v: Array | None, policy: Array | None, live: Array) -> None:
     states = np.flatnonzero(live)
     if len(states) > STATES_LISTED and env.model:

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tdlab.engine.rows import LEGAL, WIDEST
 from tdlab.engine.runs import below, scrambled
 from tdlab.engine.values import Roles
-from tdlab.jit import Array, Part, Record, part
+from tdlab.jit import Array, Part, Record, inline, part
+from tdlab.jit.vectors import largest, maximum, minimum, replaced
 
-# `rest` is at least as large as every value but that of `first`, so the row has a tie only if it equals `highest`.
+# `rest` is at least as large as every value but that of `first`, so the row has a tie only if it reaches `highest`.
+# It is infinite until the row has been scanned.
 RANK = np.dtype([("highest", "f8"), ("rest", "f8"), ("first", "i8")])
 
 
@@ -19,15 +22,18 @@ class Ranked(NamedTuple):
     row: Part
     highest: float
     sole: int  # the only greedy action, or -1
-    actions: int
+    actions: int  # how many there are to explore, or 0 where a mask decides
 
     def best(self) -> float:
         return self.highest
 
     def pick(self, threshold: float, draw: int) -> int:
-        if draw < threshold:
+        explores = draw < threshold
+        if explores and self.actions:
             return below(scrambled(draw), self.actions)
-        return self.sole if self.sole >= 0 else self.shape.pick_reaching(self.row, self.highest, scrambled(draw))
+        if not explores and self.sole >= 0:
+            return self.sole
+        return self.shape.pick_reaching(self.row, LEGAL if explores else self.highest, scrambled(draw))
 
     def at(self, action: int) -> float:
         return self.row.at(action)
@@ -58,19 +64,26 @@ class RankedTable(NamedTuple):
         return Ranked(self.table.shape, self.table.row(run, state), rank.highest, sole, self.actions)
 
     def nudge(self, run: Record, state: int, action: int, amount: float) -> None:
-        old = self.value(run, state, action)
+        row = self.table.row(run, state)
+        old = row.at(action)
         self.table.nudge(run, state, action, amount)
-        rank, new = self.ranks[run.first_row + state], self.value(run, state, action)
-        if new == old:  # as settled ties are, which would otherwise be scanned at every visit
+        rank, new = self.ranks[run.first_row + state], row.at(action)
+        if new == old and rank.rest <= rank.highest:  # as settled ties are, which need no scan at every visit
             return
         if action == rank.first and new > rank.rest:
             rank.highest = new
-        elif action != rank.first and new < rank.highest:
+        elif action != rank.first and new < rank.highest and rank.rest <= rank.highest:
             rank.rest = max(rank.rest, new)
         else:
-            highest, rest, first = -math.inf, -math.inf, 0
-            for other in range(self.actions):
-                value = self.value(run, state, other)
-                first = other if value > highest else first
-                highest, rest = max(highest, value), max(rest, min(highest, value))
-            rank.highest, rank.rest, rank.first = highest, rest, first
+            _scan(row, rank)
+
+
+@inline
+def _scan(row: Part, rank: Record) -> None:
+    """Keep the two largest values at each place in a vector. The runner-up is one of those."""
+    top, second = maximum(row.vector(0), row.vector(1)), minimum(row.vector(0), row.vector(1))
+    for i in range(2, row.shape.vectors()):
+        top, second = maximum(top, row.vector(i)), maximum(second, minimum(top, row.vector(i)))
+    rank.highest = largest(top)
+    rank.first = row.shape.nth_reaching(row, rank.highest, 0)
+    rank.rest = largest(maximum(second, replaced(top, rank.first & WIDEST - 1, -math.inf)))

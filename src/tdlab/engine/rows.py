@@ -11,7 +11,19 @@ from typing import NamedTuple
 
 from tdlab.engine.runs import below, scrambled
 from tdlab.jit import Array, Fixed, Part, inline, part
-from tdlab.jit.vectors import at_least, bit_count, largest, load, lookup, scaled_sum, select, sum_where
+from tdlab.jit.vectors import (
+    at_least,
+    bit_count,
+    largest,
+    load,
+    lookup,
+    maximum,
+    plus_scaled,
+    scaled_sum,
+    select,
+    summed,
+    where_reaching,
+)
 
 LEGAL = -sys.float_info.max  # the floor that every legal action reaches
 WIDEST = 8  # entries in a vector
@@ -49,7 +61,9 @@ class Wide(NamedTuple):
         return self.number
 
     def pick_reaching(self, row: Part, floor: float, draw: int) -> int:
-        n = below(draw, count_reaching(row, floor))
+        return self.nth_reaching(row, floor, below(draw, count_reaching(row, floor)))
+
+    def nth_reaching(self, row: Part, floor: float, n: int) -> int:
         for i in range(self.number):
             found = at_least(row.vector(i), floor)
             if n < bit_count(found):
@@ -65,10 +79,10 @@ def stride(shape: Part) -> int:
 
 
 def _best(self: Part) -> float:
-    highest = largest(self.vector(0))
+    highest = self.vector(0)
     for i in range(1, self.shape.vectors()):
-        highest = max(highest, largest(self.vector(i)))
-    return highest
+        highest = maximum(highest, self.vector(i))
+    return largest(highest)
 
 
 def _pick(self: Part, threshold: float, draw: int) -> int:
@@ -154,7 +168,8 @@ def share_reaching(row: Part, floor: float, action: int) -> float:
 @inline
 def mean_reaching(row: Part, floor: float, worth: Part) -> float:
     """The mean of `worth` over the actions whose values in `row` reach the floor."""
-    total = sum_where(row.vector(0), floor, worth.vector(0))
+    total, found = where_reaching(row.vector(0), floor, worth.vector(0)), bit_count(at_least(row.vector(0), floor))
     for i in range(1, row.shape.vectors()):
-        total += sum_where(row.vector(i), floor, worth.vector(i))
-    return total / count_reaching(row, floor)
+        total = plus_scaled(total, where_reaching(row.vector(i), floor, worth.vector(i)), 1.0)
+        found += bit_count(at_least(row.vector(i), floor))
+    return summed(total) / found

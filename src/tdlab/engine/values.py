@@ -122,7 +122,7 @@ class StateTable(NamedTuple):
     """V(s): one value, whatever the action. Its rows show a policy only which actions are legal."""
 
     weights: Array  # [run, state]
-    blank: Row
+    blank: Part
     mask: Part
 
     roles, value, nudge, active, feature = _roles, _value, _nudge, _active, _feature  # type: ignore[misc]

@@ -7,7 +7,7 @@ import numpy as np
 
 from tdlab.engine.runs import SPAN, acting_draws, below
 from tdlab.jit import Array, Fixed, Part, Record, part
-from tdlab.jit.vectors import select
+from tdlab.jit.vectors import prefetch, select
 
 OUTCOME = np.dtype([("reward", "f8"), ("next_state", "i4"), ("terminated", "?")], align=True)
 SLOT = np.dtype([("keep", "u4"), ("alias", "u4")])
@@ -22,6 +22,9 @@ class Even(NamedTuple):
     def sample(self, which: int, draw: int) -> int:
         return which * len(self.length) + below(draw, len(self.length))
 
+    def expect(self, which: int, entries: Array) -> None:
+        pass
+
 
 @part
 class Alias(NamedTuple):
@@ -34,6 +37,11 @@ class Alias(NamedTuple):
         scaled = draw * (self.first[which + 1] - self.first[which])
         slot = self.first[which] + (scaled >> 32)
         return select(scaled & SPAN - 1 < self.slots[slot].keep, slot, np.int64(self.slots[slot].alias))
+
+    def expect(self, which: int, entries: Array) -> None:
+        """In a large model, each of the three reads of a sample would wait for memory in turn."""
+        prefetch(self.slots, self.first[which])
+        prefetch(entries, self.first[which])
 
 
 def fill_aliases(pinned: Part) -> None:
@@ -65,7 +73,9 @@ class Model(NamedTuple):
         return self.starts[self.start_chances.sample(0, draw)]
 
     def step(self, run: Record, state: int, action: int, draw: int) -> tuple[int, float, bool]:
+        self.chances.expect(state * self.actions + action, self.outcomes)
         outcome = self.outcomes[self.chances.sample(state * self.actions + action, draw)]
+        self.chances.expect(outcome.next_state * self.actions, self.outcomes)
         return np.int64(outcome.next_state), outcome.reward, outcome.terminated  # type: ignore[return-value]
 
     def failed(self, run: Record) -> bool:

@@ -35,6 +35,10 @@ class Environment(gymnasium.Env[Any, Any]):
     __str__ = __repr__
 
     @property
+    def compiled(self) -> bool:
+        return self.route.startswith("compiled")
+
+    @property
     def model(self) -> "MDP | None":
         """The exact model, where one is known."""
         return None

@@ -15,6 +15,7 @@ MAX_TEXT = 32 * MAX_CELLS
 
 Cell = str | float  # a letter, or the reward of an open cell
 
+_LETTERS = {letter: letter for letter in ".F#SGCH"}  # most cells, which need no closer look
 _PADDING = ",;| \t\xa0\u200b\ufeff\x1a\"'"
 _SETTING = re.compile(r"([A-Za-z][\w -]{1,30}?)\s*[:=]\s*(.*)")
 _PLACE = r"(\(\s*\d+\s*,\s*\d+\s*\)|[^\s,;=()])"
@@ -76,7 +77,7 @@ def read_map(source: Any) -> tuple[list[list[Cell]], dict[str, Any]]:
             raise InputError(f"row {len(rows)} of the map has {len(row)} cells, but row 0 has {len(rows[0])}")
         if (len(rows) + 1) * len(row) > MAX_CELLS:
             raise InputError(f"a grid may have at most {MAX_CELLS:,} cells")
-        rows.append([_cell(token, len(rows), column) for column, token in enumerate(row)])
+        rows.append([_LETTERS.get(str(token)) or _cell(token, len(rows), column) for column, token in enumerate(row)])
     if not rows or not rows[0]:
         raise InputError("the map has no cells")
     return rows, settings

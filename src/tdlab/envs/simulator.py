@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from tdlab.envs.base import Environment
 from tdlab.envs.spaces import Coding, Points, brief
-from tdlab.errors import LARGEST_VALUE, InputError, count, flag, number, require_room
+from tdlab.errors import InputError, as_reward, count, flag, number, require_room
 
 
 class Simulator(Environment):
@@ -100,6 +100,8 @@ class Simulator(Environment):
         return self.actions[column]
 
     def state_label(self, state: int) -> Any:
+        if not self.tupled:
+            return self.coding.ranges[0][state]
         return self.points.label(state) if self.continuous else self.coding.member(int(state))
 
     action_label = action_at  # type: ignore[assignment]
@@ -132,7 +134,7 @@ class Simulator(Environment):
         try:
             if not isinstance(result, tuple | list) or len(result) != 3:
                 raise InputError(f"it must return (next_state, reward, terminated), not {brief(result)}")
-            reward = number("the reward", np.asarray(result[1]).tolist(), -LARGEST_VALUE, LARGEST_VALUE)
+            reward = as_reward(result[1])
             if result[2]:  # nothing follows, so this state need not be in range
                 return (self.state_index(result[0]) if self._holds(result[0]) else row), reward, True
             return self._live(self.state_index(result[0])), reward, False

@@ -50,6 +50,11 @@ def total_reward(chain: Chain, run: LongRun) -> Array:
 def visits(chain: Chain, start: Array) -> Array:
     """(states,) expected discounted visits, with a little more discount so that loops count finitely."""
     leak = 1e-4
+    if len(start) > 100_000:  # they only rank mistakes, which is not worth a factorisation
+        back, total = chain.moves.T.tocsr(), start
+        for _ in range(100):
+            total = start + back @ total
+        return total + 1e-300
     return solver(identity_minus(chain.moves * (1 - leak), leak + chain.stop * (1 - leak)).T.tocsr())(start)
 
 

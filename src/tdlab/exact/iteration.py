@@ -14,15 +14,19 @@ from tdlab.exact.chains import LongRun, long_run
 from tdlab.exact.graphs import components, entry_rows, steps_to
 from tdlab.exact.linear import TooSlow
 from tdlab.exact.problem import Array, Problem
+from tdlab.exact.sweeper import ROUNDING, Sweeper
 
-ROUNDING = 1e-13  # an action replaces another only if it is better by this share of the value
 TIE = 1e-11  # actions this close, as a share of the value, count as equally good
 
 
 def optimise(problem: Problem, goals: Array) -> tuple[Array, LongRun]:
     """The policy with the best gain, and its worth. `goals`, the pairs to head for first, affects speed only."""
     distance = steps_to(problem.chain(problem.legal).moves, goals.max(axis=1))
-    return _iterate(problem, _Sweeper(problem, distance), _head_for(problem, goals, distance))
+    sweeper, policy = Sweeper(problem, distance), _head_for(problem, goals, distance)
+    if sweeper.discounted:  # a lower bound stands in for the first evaluation
+        floor = np.full(len(policy), min(problem.chain(policy).reward.min(), 0) / problem.stop.min())
+        policy = sweeper.improve(policy, floor, np.where(problem.legal, problem.reward, -np.inf), 0)
+    return _iterate(problem, sweeper, policy)
 
 
 def settle(problem: Problem, policy: Array, run: LongRun) -> tuple[Array, LongRun]:
@@ -42,7 +46,7 @@ def settle(problem: Problem, policy: Array, run: LongRun) -> tuple[Array, LongRu
         better = (worth.loop >= 0) & (worth.gain > noise)
         if not better.any():
             return policy, run
-        sweeper = _Sweeper(problem, steps_to(problem.chain(problem.legal).moves, better))
+        sweeper = Sweeper(problem, steps_to(problem.chain(problem.legal).moves, better))
         candidate, outcome = _iterate(problem, sweeper, np.where(better, staying, policy))
         if not _is_progress(run, outcome, noise.max()):
             return policy, run
@@ -72,49 +76,13 @@ def _head_for(problem: Problem, goals: Array, distance: Array) -> Array:
     return np.where(choices, after, np.inf).argmin(axis=1)
 
 
-class _Sweeper:
-    """Gauss-Seidel value iteration. States at one distance from the goal, modulo a stride, are updated together."""
-
-    def __init__(self, problem: Problem, distance: Array) -> None:
-        states, actions = problem.legal.shape
-        depth = int(distance.max()) + 1
-        stride = min(depth, 1 + states // 2000)
-        self.sweeps = 4 + min(depth, 600)  # at most about the cost of a few exact evaluations
-        groups = np.split(np.argsort(distance % stride, kind="stable"), np.bincount(distance % stride).cumsum()[:-1])
-        self.blocks = [
-            (
-                group,
-                problem.moves[(group[:, None] * actions + np.arange(actions)).ravel()] if stride > 1 else problem.moves,
-            )
-            for group in groups
-        ]
-
-    def improve(self, policy: Array, v: Array, reward: Array, noise: float) -> Array:
-        """A better policy, given its values v, or the same one if no action is better. Barred pairs pay -inf.
-
-        Ties keep their action, so a policy that ends is never traded for a loop that merely looks as good.
-        """
-        policy, v = policy.copy(), v.copy()
-        blocks = [(group, moves, reward[group], np.arange(len(group))) for group, moves in self.blocks]
-        for _ in range(self.sweeps):
-            switched = False
-            for group, moves, paid, row in blocks:
-                q = paid + (moves @ v).reshape(paid.shape)
-                best, held = q.argmax(axis=1), policy[group]
-                q_best, q_held = q[row, best], q[row, held]
-                switch = q_best > q_held + ROUNDING * abs(q_held) + noise
-                policy[group], v[group] = np.where(switch, best, held), np.where(switch, q_best, q_held)
-                switched |= switch.any()
-            if not switched:
-                break
-        return policy
-
-
-def _iterate(problem: Problem, sweeper: _Sweeper, policy: Array) -> tuple[Array, LongRun]:
+def _iterate(problem: Problem, sweeper: Sweeper, policy: Array) -> tuple[Array, LongRun]:
     run, seen = long_run(problem.chain(policy)), {hash(policy.tobytes())}
     # Tiny values keep their own relative accuracy, unless a step fails and shows that they are lost in noise.
     doubt = 0.0
     while True:
+        if sweeper.discounted and _is_good_enough(problem, run.bias):
+            return policy, run
         noise = doubt * (abs(run.bias).max() + abs(problem.reward).max()) + 1e-290
         candidate, allowed = policy, problem.legal
         if run.gain.any():
@@ -138,6 +106,12 @@ def _iterate(problem: Problem, sweeper: _Sweeper, policy: Array) -> tuple[Array,
             doubt = max(10 * doubt, 1e-15)
         else:
             raise InputError("rounding hides which policy is best in this model; try a smaller gamma, or a horizon")
+
+
+def _is_good_enough(problem: Problem, v: Array) -> bool:
+    """Under a discount, what one step could gain bounds what any policy could."""
+    best = np.where(problem.legal, problem.reward + problem.expected(v), -np.inf).max(axis=1)
+    return bool((best - v <= 1e-9 * problem.stop.min() * abs(v)).all())
 
 
 def _is_progress(old: LongRun, new: LongRun, noise: float) -> bool:

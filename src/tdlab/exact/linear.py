@@ -33,7 +33,10 @@ def totals(moves: csr_array, stop: Array) -> Solver:
         for _ in range(6):
             # Written in differences, the residual keeps its digits however long episodes last.
             drift = np.bincount(rows, moves.data * (v[moves.indices] - v[rows]), len(v))
-            correction = solve(reward - stop * v + drift)
+            residual = reward - stop * v + drift
+            if len(v) > 1000 and abs(residual).max() < 1e-10 * abs(v).max() * stop.min():  # which bounds the error
+                break
+            correction = solve(residual)
             v += correction
             if abs(correction).max() <= 1e-9 * abs(v).max():
                 break
@@ -106,7 +109,7 @@ def _krylov(matrix: csr_array, pivot: bool) -> Solver:
         guess = np.random.default_rng(0).random(len(b)) * np.mean(abs(b) / scale)
         for method, rounds in (bicgstab, 1000), (gcrotmk, 200):
             with np.errstate(all="ignore"):
-                x = method(matrix, b / scale, guess, rtol=1e-10, maxiter=rounds)[0]
+                x = method(matrix, b / scale, guess, rtol=1e-12, maxiter=rounds)[0]
                 if np.linalg.norm(matrix @ x - b / scale) <= 1e-6 * np.linalg.norm(b / scale):
                     return x * scale
         return last_resort()(b)

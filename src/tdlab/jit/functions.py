@@ -1,6 +1,7 @@
 """Compiling users' own functions. They are never cached on disk, so they are never stale."""
 
 import dis
+import functools
 import hashlib
 import random
 import re
@@ -13,6 +14,10 @@ import numba
 import numpy as np
 
 _LIBRARIES = {"numpy", "numba", "scipy", "gymnasium", "tdlab", *sys.stdlib_module_names}  # these do not change
+
+
+# For functions that only compiled code calls, which saves compiling a way in from Python.
+inner = functools.partial(numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class Uncompilable(Exception):
@@ -58,7 +63,7 @@ def jitted(function: Any, done: dict[Any, Any] | None = None) -> Any:
     code, reads = function.__code__, _reads(function)
     scope, cells = dict(function.__globals__), {name: types.CellType() for name in code.co_freevars}
     twin = types.FunctionType(code, scope, function.__name__, function.__defaults__, tuple(cells.values()))
-    done[function] = numba.njit(twin, boundscheck=True)
+    done[function] = inner(twin, boundscheck=True)
     for name, value in reads.items():
         if value is random or value is np.random or (value is np and _reads_attribute(code, name, "random")):
             raise Uncompilable("it draws from a global generator, which a seed cannot repeat; draw from rng")
@@ -85,7 +90,7 @@ def _is_users_module(value: Any) -> bool:
 
 
 def _names(code: types.CodeType) -> tuple[str, ...]:
-    return tuple(name for inner in _codes(code) for name in inner.co_names)
+    return tuple(name for each in _codes(code) for name in each.co_names)
 
 
 def c_function(function: Callable[..., int], integers: int) -> Any:
@@ -127,5 +132,5 @@ def _reads(function: types.FunctionType) -> dict[str, Any]:
 
 
 def _reads_attribute(code: types.CodeType, name: str, attribute: str) -> bool:
-    steps = [step.argval for inner in _codes(code) for step in dis.get_instructions(inner)]
+    steps = [step.argval for each in _codes(code) for step in dis.get_instructions(each)]
     return (name, attribute) in zip(steps, steps[1:], strict=False)  # noqa: RUF007

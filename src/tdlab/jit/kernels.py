@@ -2,16 +2,18 @@
 
 import functools
 import hashlib
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import resources
-from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
 
+from tdlab.jit.cache import KernelCache
 from tdlab.jit.memory import Pinned, describe, outline, words
 
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
@@ -32,21 +34,15 @@ def bind(kernel: Callable[..., Any], *parts: Any) -> Callable[..., Any]:
 def specialise(kernel: Callable[..., Any], parts: Any) -> Any:
     scalars = [_SCALARS[kind] for name, kind in kernel.__annotations__.items() if name not in ("pinned", "return")]
     signature = (Pinned(describe(parts)), *scalars)
-    # Numba's cache notices edits to the kernel's own file only, and processes that add to one index can mix up its
-    # entries. Naming each combination after everything that it depends on gives it an index of its own.
+    # Its name in the cache stands for everything that it depends on, so that the cache is never stale.
     named = FunctionType(kernel.__code__, kernel.__globals__)
     machine = numba.core.registry.cpu_target.target_context.codegen().magic_tuple()
-    identity = f"{_sources()} {signature} {machine} {numba.__version__} {numba.config.BOUNDSCHECK}"
+    identity = f"{_sources()} {signature} {machine} {sys.version} {numba.__version__} {numba.config.BOUNDSCHECK}"
     named.__qualname__ = f"{kernel.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
-    compile_ = functools.partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    try:
-        compiled = compile_(signature, cache=True)(named)
-    except numba.core.errors.NumbaError:
-        raise
-    except Exception:  # no folder to cache in, a full disk or a damaged entry: none should stop the run
-        for damaged in Path(kernel.__code__.co_filename).parent.glob(f"__pycache__/*{named.__qualname__}*"):
-            damaged.unlink(missing_ok=True)
-        compiled = compile_(signature)(named)
+    compiled = numba.njit(named, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    with suppress(RuntimeError):  # there is no folder to cache in
+        compiled._cache = KernelCache(named)
+    compiled.compile(signature)
     return compiled, compiled.get_overload(signature)  # called directly, it skips the dispatch on types
 
 

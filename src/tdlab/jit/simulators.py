@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numba import literal_unroll
 from numba.cpython.unsafe.tuple import tuple_setitem
 
 from tdlab.jit.foreign import peek, poke
-from tdlab.jit.functions import Uncompilable, c_function, jitted
+from tdlab.jit.functions import Uncompilable, c_function, inner, jitted
 from tdlab.jit.generators import generator_at
 
 
@@ -16,7 +15,7 @@ def numbered_states(ranges: list[range]) -> tuple[Any, Any]:
     """Functions from a row to its digits, and from digits to their row."""
     lows, sizes = tuple(digit.start for digit in ranges), tuple(map(len, ranges))
 
-    @numba.njit
+    @inner
     def digits_at(row: Any) -> Any:
         digits = lows
         for place in range(len(sizes) - 1, 0, -1):
@@ -24,7 +23,7 @@ def numbered_states(ranges: list[range]) -> tuple[Any, Any]:
             row = np.int64(np.uint64(row) // np.uint64(sizes[place]))
         return tuple_setitem(digits, 0, lows[0] + row)
 
-    @numba.njit
+    @inner
     def row_of(_: int, digits: Any) -> int:
         row: Any = 0
         place, sound = 0, len(digits) == len(sizes)
@@ -42,14 +41,14 @@ def continuous_states(dimensions: int) -> tuple[Any, Any]:
     """The same for points, whose "row" is the address where the current one lies."""
     origin = (0.0,) * dimensions
 
-    @numba.njit
+    @inner
     def point_at(address: int) -> Any:
         point = origin
         for d in range(dimensions):
             point = tuple_setitem(point, d, peek(address + 8 * d))
         return point
 
-    @numba.njit
+    @inner
     def leave(address: int, given: Any) -> int:
         point, place, total = origin, 0, 0.0
         for x in literal_unroll(given):
@@ -72,22 +71,25 @@ def compile_simulator(
     (digits_at, row_of), step, counted = states, jitted(step), isinstance(actions, range)
     numeric = np.ndim(actions[0]) == 0 and not isinstance(actions[0], str)
     actions = np.array(actions) if numeric else tuple(actions)
-    as_state = numba.njit((lambda digits: digits) if tupled else (lambda digits: digits[0]))
-    as_digits = numba.njit((lambda state: state) if tupled else (lambda state: (state,)))
-    as_action = numba.njit((lambda column: column) if counted else (lambda column: actions[column]))
+    as_state = inner((lambda digits: digits) if tupled else (lambda digits: digits[0]))
+    as_digits = inner((lambda state: state) if tupled else (lambda state: (state,)))
+    as_action = inner((lambda column: column) if counted else (lambda column: actions[column]))
     if callable(start):
         first = jitted(start)
+    elif len(start) == 1:  # rng.integers is slow to compile
+        only = start[0]
+        first = inner(lambda rng: only)
     else:
         starts, blank = np.array([np.ravel(state) for state in start]), tuple(np.ravel(start[0]).tolist())
 
-        @numba.njit
+        @inner
         def first(rng: Any) -> Any:
             digits, chosen = blank, rng.integers(len(starts))
             for place in range(len(blank)):
                 digits = tuple_setitem(digits, place, starts[chosen, place])
             return as_state(digits)
 
-    @numba.njit
+    @inner
     def transition(row: int, column: int, rng: Any, reward_address: int) -> int:
         if column < 0:
             next_row, terminated = row_of(row, as_digits(first(rng))), False
@@ -114,7 +116,7 @@ def compile_features(function: Any, dimensions: int, size: int) -> Any:
     """(point, entries) -> 0, or None if it cannot be compiled."""
     numbers = np.arange(size, dtype=np.int64).view(np.float64)
 
-    @numba.njit
+    @inner
     def encode(point: int, entries: int) -> int:
         x = compiled(np.array([peek(point + 8 * d) for d in range(dimensions)]))
         for k in range(size):

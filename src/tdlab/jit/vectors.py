@@ -55,6 +55,21 @@ def load(_: Any, values: Any, first: Any, width: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, values: Any, index: Any) -> Any:
+    """Begin to bring values[index] into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place = builder.bitcast(address_of(context, builder, *arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [place.type, I32, I32, I32])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [place, *map(I32, (0, 3, 1))]
+        )
+        return context.get_dummy_value()
+
+    return types.none(values, types.int64), generate
+
+
+@intrinsic
 def scaled_sum(_: Any, x: Any, y: Any, scale: Any) -> Any:
     """(x + y) * scale"""
 
@@ -65,14 +80,34 @@ def scaled_sum(_: Any, x: Any, y: Any, scale: Any) -> Any:
     return x(x, y, types.float64), generate
 
 
+def _whichever(builder: Any, relation: str, x: Any, y: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(relation, x, y), x, y)
+
+
+@intrinsic
+def maximum(_: Any, x: Any, y: Any) -> Any:
+    return x(x, y), lambda context, builder, signature, arguments: _whichever(builder, ">", *arguments)
+
+
+@intrinsic
+def minimum(_: Any, x: Any, y: Any) -> Any:
+    return x(x, y), lambda context, builder, signature, arguments: _whichever(builder, "<", *arguments)
+
+
 @intrinsic
 def largest(_: Any, x: Any) -> Any:
     """max(x)"""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _reduce(builder, arguments[0], lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+        return _reduce(builder, arguments[0], functools.partial(_whichever, builder, ">"))
 
     return types.float64(x), generate
+
+
+@intrinsic
+def summed(_: Any, x: Any) -> Any:
+    """sum(x)"""
+    return types.float64(x), lambda context, builder, signature, arguments: _reduce(builder, arguments[0], builder.fadd)
 
 
 @intrinsic
@@ -88,15 +123,15 @@ def at_least(_: Any, x: Any, floor: Any) -> Any:
 
 
 @intrinsic
-def sum_where(_: Any, x: Any, floor: Any, y: Any) -> Any:
-    """sum(y[x >= floor])"""
+def where_reaching(_: Any, x: Any, floor: Any, y: Any) -> Any:
+    """y where x >= floor, and 0 elsewhere"""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         x, floor, y = arguments
         found = builder.fcmp_ordered(">=", x, _repeat(builder, floor, x))
-        return _reduce(builder, builder.select(found, y, ir.Constant(y.type, None)), builder.fadd)
+        return builder.select(found, y, ir.Constant(y.type, None))
 
-    return types.float64(x, types.float64, y), generate
+    return y(x, types.float64, y), generate
 
 
 @intrinsic

@@ -1,24 +1,26 @@
 """Where a sweep's tasks run: threads for compiled code, processes for Python, or a Dask cluster."""
 
 import functools
+import itertools
 import pickle
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from tdlab.engine.loop import LANES
 from tdlab.errors import InputError, missing_extra
 from tdlab.studies.plan import Plan, Task
 from tdlab.studies.work import Piece, Worker
 
-Submit = Callable[[Task], Future[Piece]]
+Submit = Callable[[list[Task]], Future[list[Piece]]]
 
 
 def results(plan: Plan, tasks: list[Task], jobs: int, cluster: Any) -> Generator[tuple[Task, Piece], None, None]:
     """Each task with its result, as it finishes. Closing this stops those that have not."""
     if not tasks:
         return
-    in_python = any(setting.source.in_python for setting in plan.settings)
+    in_python = not all(setting.source.env.compiled for setting in plan.settings)
     pool = (
         _cluster(plan, cluster)
         if cluster
@@ -27,16 +29,25 @@ def results(plan: Plan, tasks: list[Task], jobs: int, cluster: Any) -> Generator
         else _threads(plan, jobs)
     )
     with pool as submit:
-        futures = {submit(task): task for task in tasks}
+        most = 1 if cluster or in_python else len(tasks) // jobs
+        futures = {submit(group): group for group in _groups(tasks, most)}
         for future in as_completed(futures):
-            yield futures.pop(future), future.result()
+            yield from zip(futures.pop(future), future.result(), strict=True)
+
+
+def _groups(tasks: list[Task], most: int) -> Iterator[list[Task]]:
+    """Where tasks outnumber the cores, up to `most` small ones join, so that their runs fill a core's lanes."""
+    for _, alike in itertools.groupby(tasks, lambda task: task.setting):
+        own = list(alike)
+        size = max(1, min(most, LANES // len(own[0].seeds)))
+        yield from (own[first : first + size] for first in range(0, len(own), size))
 
 
 @contextmanager
 def _threads(plan: Plan, jobs: int) -> Iterator[Submit]:
     worker, pool = Worker(plan), ThreadPoolExecutor(jobs)
     try:
-        yield lambda task: pool.submit(worker.do, task)
+        yield lambda tasks: pool.submit(worker.do, tasks)
     finally:
         worker.stop.set()
         pool.shutdown(cancel_futures=True)
@@ -88,5 +99,5 @@ def _worker(packed: bytes) -> Worker:
     return Worker(pickle.loads(packed))
 
 
-def _do(packed: bytes, task: Task) -> Piece:
-    return _worker(packed).do(task)
+def _do(packed: bytes, tasks: list[Task]) -> list[Piece]:
+    return _worker(packed).do(tasks)

@@ -3,7 +3,7 @@
 import copy
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -41,10 +41,6 @@ class Source:
             code = self.env.rules if isinstance(self.env, Game) else self.env
             refresh(code) if isinstance(code, Simulator) else tell_route(code)
             self.env = self.fresh()
-
-    @property
-    def in_python(self) -> bool:
-        return not self.env.route.startswith("compiled")
 
     def fresh(self) -> Environment:
         if not isinstance(self.env, Bridge):
@@ -94,7 +90,7 @@ class Plan:
         for number in settings:
             source, chosen, _, budget = self.settings[number]
             work = budget * (40 if self.unit == "episodes" else 1) * (1 + chosen.planning + 30 * bool(chosen.features))
-            size = STEPS_PER_TASK // (500 * work) if source.in_python else max(STEPS_PER_TASK // work, LANES)
+            size = STEPS_PER_TASK // (500 * work) if not source.env.compiled else max(STEPS_PER_TASK // work, LANES)
             size = max(1, min(size, fair_share, 8192))
             size -= size % LANES if size > LANES else 0
             for first in range(0, len(seeds), size):
@@ -104,11 +100,8 @@ class Plan:
 def make_plan(
     methods: Any, env: Any, seeds: Any, steps: Any, episodes: Any, keywords: dict[str, Any], **options: Any
 ) -> Plan:
-    if steps is not None and episodes is not None:
-        raise InputError("give steps or episodes, not both")
     if "seed" in keywords:
         raise InputError("a sweep takes seeds=, either how many or a list of them")
-    unit, budget = ("steps", steps) if episodes is None else ("episodes", episodes)
     axes = {"method": [method_name(method) for method in _axis("method", methods) or [methods]]}
     fixed = {name: value for name, value in keywords.items() if not _axis(name, value)}
     axes |= {name: values for name, value in {"env": env, **keywords}.items() if (values := _axis(name, value))}
@@ -123,11 +116,10 @@ def make_plan(
         source = sources[at.get("env", 0)]
         varied = {name: axes[name][place] for name, place in at.items() if name not in ("method", "env")}
         chosen = settle(axes["method"][at["method"]], source.env, fixed | varied)
-        if unit == "episodes" and source.env.continuing:
-            raise InputError(f"{source.env.name} never ends, so it has no episodes to count; give steps")
+        # Settings that differ in planning are compared over the same real steps.
+        unit, length = defaults.budget(source.env, replace(chosen, planning=0), steps, episodes, low=1)
         if options["tables"] and (source.env.grows or source.env.continuous):
             raise InputError(f"tables cannot be kept for {source.env.name}, whose states have no fixed rows")
-        length = defaults.steps(source.env, 1, chosen.features) if budget is None else count(unit, budget, 1)
         settings.append(Setting(source, chosen, {name: labels[name][place] for name, place in at.items()}, length))
     return Plan(settings, seeds, unit, **options)
 

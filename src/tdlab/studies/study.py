@@ -10,7 +10,7 @@ import pandas as pd
 
 from tdlab.agents.agent import Agent
 from tdlab.agents.batch import Batch
-from tdlab.agents.history import FIRST_ROWS
+from tdlab.agents.history import first_rows
 from tdlab.agents.methods import BY_NAME
 from tdlab.agents.pacing import Pace
 from tdlab.errors import InputError, count, flag, require_room
@@ -112,7 +112,7 @@ class Study:
         """Replay row `i` of `runs`."""
         setting, seed = divmod(count("the run's row", i, high=len(self.runs) - 1), len(self._plan.seeds))
         source, settings, _, budget = self._plan.settings[setting]
-        batch = Batch(source.fresh(), settings, [self._plan.seeds[seed]], rows=FIRST_ROWS)
+        batch = Batch(source.fresh(), settings, [self._plan.seeds[seed]], rows=first_rows(source.env))
         agent = BY_NAME[settings.method]._around(batch)
         return agent.learn(steps=budget) if self.unit == "steps" else agent.learn(episodes=budget)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tdlab.agents import defaults
 from tdlab.agents.batch import Batch
 from tdlab.agents.features import MLP
 from tdlab.agents.pacing import Pace
@@ -34,6 +35,7 @@ class Worker:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.stop = plan, threading.Event()
         self.truths: dict[Any, Truth | None] = {}
+        self.sizes: dict[int, int] = {}  # of one run, in bytes
         self.solving = threading.Lock()
 
     def truth(self, setting: int) -> Truth | None:
@@ -51,12 +53,17 @@ class Worker:
                 self.truths[name] = found
         return self.truths[name]
 
-    def do(self, task: Task) -> Piece:
-        """Gives a value for each run under `runs.*`, and moments for each point under `curves.*`."""
-        size, seeds = self.batch_size(task), task.seeds
-        parts = [self.run_batch(task.setting, seeds[first : first + size]) for first in range(0, len(seeds), size)]
-        whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        truth = self.truth(task.setting)
+    def do(self, tasks: list[Task]) -> list[Piece]:
+        """Tasks of one setting run together. A piece has each run's `runs.*`, and each point's `curves.*`."""
+        setting, seeds = tasks[0].setting, np.concatenate([task.seeds for task in tasks])
+        size = self.batch_size(setting)
+        parts = [self.run_batch(setting, seeds[first : first + size]) for first in range(0, len(seeds), size)]
+        cuts = np.cumsum([len(task.seeds) for task in tasks[:-1]], dtype=int)
+        split = {name: np.split(np.concatenate([part[name] for part in parts]), cuts) for name in parts[0]}
+        return [self.finish(setting, {name: split[name][i] for name in split}) for i in range(len(tasks))]
+
+    def finish(self, setting: int, whole: Piece) -> Piece:
+        truth = self.truth(setting)
         if truth is not None:
             values = truth.start_values(whole.pop("policy"), whole.pop("tied", None))
             whole |= {"runs.start_value": values} | ({"runs.gap": truth.gap(values)} if truth.policy is None else {})
@@ -68,13 +75,15 @@ class Worker:
                 whole[name] = _moments(array)
         return whole
 
-    def batch_size(self, task: Task) -> int:
-        source, settings, _, _ = self.plan.settings[task.setting]
-        if source.in_python or settings.solver == "lstd" or isinstance(settings.features, MLP):
+    def batch_size(self, setting: int) -> int:
+        source, settings, _, _ = self.plan.settings[setting]
+        if not source.env.compiled or settings.solver == "lstd" or isinstance(settings.features, MLP):
             return 1
-        each = Batch(source.env, settings, [0], rows=self.plan.points).memory.size
+        if setting not in self.sizes:
+            self.sizes[setting] = Batch(source.env, settings, [0], rows=self.plan.points).memory.size
+        each = self.sizes[setting]
         most = max(BATCH_BYTES // each, LANES if each < BATCH_BYTES * 16 else 1)
-        long_slices = self.plan.unit == "steps" and self.plan.marks(task.setting)[0] >= SHORT_SLICE
+        long_slices = self.plan.unit == "steps" and self.plan.marks(setting)[0] >= SHORT_SLICE
         return min(most, 2 * LANES) if long_slices else most
 
     def run_batch(self, setting: int, seeds: Array) -> Piece:
@@ -151,9 +160,7 @@ class Runner:
     def by_episode(self, marks: Array, gauge: Any) -> tuple[Array, Array]:
         env = self.batch.env
         self.batch.episodes = self.batch.episodes._replace(gauge=gauge)
-        longest = (
-            max(10_000_000, 1000 * env.n_states * env.n_actions) if env.route.startswith("compiled") else 3_000_000
-        )
+        longest = defaults.longest_episode(env, self.batch.settings.features)
         lstd = self.batch.settings.solver == "lstd"  # its weights exist only once Python has solved for them
         for point in range(len(marks)) if lstd else [len(marks) - 1]:
             self.batch.runs["last_episode"] = np.where(self.stuck, 0, marks[point])

@@ -8,11 +8,10 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from tdlab.errors import InputError, require_room
-from tdlab.files import FilePath, read_text
+from tdlab.files import FilePath, read_text, scratch_folder
 from tdlab.tables.header import Start, find_start, is_spaced, role_of, row_among_titles
 from tdlab.tables.table import MACROS, Table, literal
 
@@ -42,7 +41,7 @@ def open_table(path: FilePath, known: Callable[[str], object] = role_of) -> Iter
         raise InputError(f"{path} has no header that names its columns" if text.strip() else f"{path} is empty")
     if start.is_header and (line := row_among_titles(text, start)):
         raise InputError(f"{path}, line {line}: this looks like data, but the header comes later, on line {start.line}")
-    with TemporaryDirectory(prefix="tdlab-") as folder, confined_database(folder) as database:
+    with scratch_folder() as folder, confined_database(folder) as database:
         copy, table = Path(folder, "table.csv"), None
         try:
             filled_lines = _write_copy(text, start, copy)

@@ -6,12 +6,12 @@ import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import pandas as pd
 
 from tdlab.errors import InputError
+from tdlab.files import scratch_folder
 from tdlab.tables.frames import Frame
 from tdlab.tables.opening import confined_database, open_table, table_text
 from tdlab.tables.plain import read_plain
@@ -66,11 +66,15 @@ def _as_pandas(source: Any) -> pd.DataFrame:
 def _parquet(path: Path) -> Frame:
     import duckdb
 
-    with TemporaryDirectory(prefix="tdlab-") as folder, confined_database(folder) as database:
+    with scratch_folder() as folder, confined_database(folder) as database:
         try:
             copy = shutil.copyfile(path, Path(folder, "table.parquet"))
             return Frame(str(path), database.sql(f"FROM read_parquet({literal(copy)}, hive_partitioning = false)").df())
-        except (duckdb.Error, OSError):
+        except OSError as error:
+            raise InputError(f"cannot make a working copy of {path} in {folder}: {error.strerror}") from None
+        except duckdb.OutOfMemoryException:
+            raise MemoryError from None
+        except duckdb.Error:
             raise InputError(f"cannot read {path} as Parquet; it may be damaged or cut short") from None
 
 
