@@ -70,7 +70,9 @@ def as_reward(value: Any) -> float:
     if isinstance(value, float | int) and -LARGEST_VALUE <= value <= LARGEST_VALUE:
         return float(value)
     value = value.item() if getattr(value, "size", None) == 1 else value
-    return number("the reward", int(value) if isinstance(value, bool) else value, -LARGEST_VALUE, LARGEST_VALUE)
+    if not isinstance(value, numbers.Real):
+        raise InputError(f"the reward must be a number, not {value!r:.80}")
+    return number("the reward", value + 0, -LARGEST_VALUE, LARGEST_VALUE)  # adding 0 makes True 1
 
 
 def flag(name: str, value: Any) -> bool:

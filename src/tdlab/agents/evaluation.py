@@ -12,7 +12,7 @@ from tdlab.agents.agent import Agent
 from tdlab.agents.batch import NEVER, Batch
 from tdlab.agents.settings import settle
 from tdlab.envs.bridge import Bridge
-from tdlab.errors import InputError, count
+from tdlab.errors import InputError, count, require_room
 from tdlab.jit import Array
 
 STEP_CAP = 10_000  # for an environment with no limit of its own
@@ -48,6 +48,7 @@ def evaluate(
     if getattr(agent.env, "players", 1) == 2:
         raise InputError("in self-play one side's gain is the other's loss, so there is no return to estimate")
     env, episodes = agent.env, count("episodes", episodes, 1, 100_000_000)
+    require_room(f"the returns of {episodes:,} episodes", 40 * episodes)
     cap = count("max_steps", (env.limit or STEP_CAP) if max_steps is None else max_steps, 1)
     cap = min(cap, env.limit or NEVER)
     seed = agent.seed ^ 1 << 63 if seed is None else count("seed", seed, high=2**64 - 1)

@@ -19,11 +19,8 @@ class Memory(dict[str, Array]):
     def claim(self, name: str, shape: tuple[int, ...], dtype: Any = np.float64, fill: Any = None) -> Array:
         """A new array, which begins with whatever an earlier one of this name held."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        what = (
-            f"a table of {shape[-2]:,} states"
-            if name == "weights" and len(shape) == 4
-            else f"this method's {name.replace('_', ' ')}"
-        )
+        is_table = name == "weights" and len(shape) == 4
+        what = f"a table of {shape[-2]:,} rows" if is_table else f"what this method keeps ({name.replace('_', ' ')})"
         require_room(what, self.size + size)
         earlier = self.earlier.pop(name, None)
         if earlier is not None and size > LARGE and (earlier.shape, earlier.dtype) == (shape, dtype):

@@ -95,7 +95,7 @@ def _rebuild(header: dict[str, Any], arrays: dict[str, Any], env: Any, features:
     )
     require_sound(batch, memory)
     agent = BY_NAME[settings.method]._around(batch)
-    agent._curve = list(header["curve"])
+    agent._curve = [[int(s), int(e), float(rms), float(v), float(gap)] for s, e, rms, v, gap in header["curve"]]
     return agent
 
 

@@ -14,7 +14,7 @@ from tdlab.cli.explain import explain
 from tdlab.cli.fit import fit
 from tdlab.cli.game import game
 from tdlab.cli.lab import lab
-from tdlab.cli.output import show_lines, terminal
+from tdlab.cli.output import printing, show_lines
 from tdlab.cli.solve import solve
 from tdlab.cli.sweep import sweep
 from tdlab.cli.train import train
@@ -55,9 +55,7 @@ def run(arguments: Sequence[str]) -> None:
     if (
         "console" in bound.signature.parameters
     ):  # --help and --version go through our own output, which a closed pipe does not upset
-        console = terminal()
-        with console.capture() as captured:
-            command(*bound.args, **bound.kwargs | {"console": console})
-        show_lines(captured.get().rstrip())
+        with printing() as console:
+            command(**bound.arguments | {"console": console})
     else:
         command(*bound.args, **bound.kwargs)

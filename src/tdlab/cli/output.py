@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console, RenderableType
@@ -17,22 +18,31 @@ def terminal() -> Console:
     return Console(markup=False, emoji=False, highlight=False)
 
 
+@contextmanager
+def printing() -> Iterator[Console]:
+    """A console whose output is written in one piece at the end."""
+    console = terminal()
+    with _writing():
+        with console.capture() as captured:
+            yield console
+        print(captured.get(), end="", flush=True)
+
+
 def show(*parts: RenderableType, style: str | None = None) -> None:
     """Print each part on lines of its own. Sentences are wrapped for a terminal, and left whole for a pipe."""
-    console = terminal()
-    with console.capture() as captured:
+    with printing() as console:
         for part in parts:
             console.print(part, style=style, soft_wrap=isinstance(part, str) and not console.is_terminal)
-    _write(captured.get())
 
 
 def show_lines(text: str) -> None:
     """Print columns that are already lined up, and that wrapping would spoil."""
-    _write(text + "\n")
+    with _writing():
+        print(text, flush=True)
 
 
 def show_json(report: dict[str, Any]) -> None:
-    _write(as_json(report) + "\n")
+    show_lines(as_json(report))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Any]], numeric: Sequence[str] = ()) -> Table:
@@ -44,10 +54,11 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]], numeric: Seque
     return made
 
 
-def _write(text: str) -> None:
+@contextmanager
+def _writing() -> Iterator[None]:
     """When the reader has left, as `head` does, carry on quietly: there may still be files to save."""
     try:
-        print(text, end="", flush=True)
+        yield
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tdlab.envs.base import Environment
 from tdlab.envs.layout import Layout
 from tdlab.envs.numbering import Numbering
-from tdlab.errors import InputError, count, flag, number, require_room
+from tdlab.errors import LARGEST_VALUE, InputError, count, flag, number, require_room
 
 TOLERANCE = 1e-6  # probabilities that sum this near to 1 are rescaled
 ROUNDING = 1e-12  # and this near are left alone, so that a saved model comes back bit for bit
@@ -223,7 +223,7 @@ class MDP(Environment):
         for name, column, bad, rule in (
             ("probability", probability, ~((probability >= 0) & (probability < np.inf)), "from 0 to 1"),
             ("next state", next_state, _outside(next_state, self.n_states), f"from 0 to {self.n_states - 1}"),
-            ("reward", reward, ~np.isfinite(reward) & possible, "finite"),
+            ("reward", reward, ~(abs(reward) <= LARGEST_VALUE) & possible, f"finite, and within {LARGEST_VALUE:g}"),
         ):
             if (i := _first(bad)) is not None:
                 raise InputError(f"{self._place(pair[i])}: {name} must be {rule}, not {column[i]}")

@@ -10,6 +10,7 @@ import numpy as np
 from tdlab.envs.base import Environment
 from tdlab.envs.bridge import Bridge
 from tdlab.envs.game import AnyGame
+from tdlab.envs.grid import STEPS
 from tdlab.envs.layout import Layout
 from tdlab.envs.make import make
 from tdlab.envs.mdp import MDP, Outcomes
@@ -77,12 +78,18 @@ def _model(facts: dict[str, Any], arrays: dict[str, Any]) -> MDP:
     if lengths.sum() != len(arrays["reward"]) or len(lengths) != facts["states"] * facts["actions"]:
         raise ValueError("the model's arrays do not fit together")
     pairs = np.divmod(np.repeat(np.arange(len(lengths)), lengths), facts["actions"])
-    cells, moves, wind = facts["layout"] or (None, [], [])
     return MDP(
         Outcomes(*pairs, *(arrays[name] for name in _COLUMNS)),
         start=arrays["start"],
         reward_noise=arrays.get("reward_noise"),
-        layout=cells and Layout(cells, list(map(tuple, moves)), wind),
+        layout=facts["layout"] and _layout(*facts["layout"]),
         **{name: facts[name] for name in ("states", "actions", "name", "gamma", "limit", "speaks_labels")},
         **{name: hashable(facts[name]) for name in ("state_labels", "action_labels")},
     )
+
+
+def _layout(cells: list[str], moves: list[list[int]], wind: list[int]) -> Layout:
+    steps = [(int(down), int(right)) for down, right in moves]
+    if set("".join(cells)) - set(".#SGCHJ") or set(map(len, cells)) != {len(wind)} or set(steps) - set(STEPS.values()):
+        raise ValueError("the layout is not that of a grid")
+    return Layout(cells, steps, list(map(int, wind)))

@@ -2,9 +2,11 @@
 
 import inspect
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from numba import types
+from numba.core import codegen, compiler
 from numba.core.typing.templates import infer_getattr, make_overload_method_template
 from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
@@ -14,7 +16,27 @@ Fixed = tuple[int, ...]  # its length is a constant at compile time
 Part = Any  # one of several parts that have the same methods
 Record = Any  # an element of a structured array, whose fields are attributes in compiled code
 
-INLINE = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+
+class _Unemitted(codegen.JITCodeLibrary):
+    """Code that is only ever inlined needs no machine code of its own, which saves a seventh of a compilation."""
+
+    codegen = property(lambda self: SimpleNamespace(set_env=lambda name, env: None))
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _ForInlining(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _Unemitted(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
+INLINE = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True, "pipeline_class": _ForInlining}
 T = TypeVar("T")
 _methods: dict[str, dict[type, Callable[..., Any]]] = {}
 

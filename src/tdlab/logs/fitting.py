@@ -56,7 +56,7 @@ def fit(
     """
     gamma, seed = number("gamma", gamma, 0, 1), errors.count("seed", seed)
     least = 0.0 if min_count is None else number("min_count", min_count, 0)
-    rounds = errors.count("bootstrap", bootstrap, 20) if bootstrap else 0
+    rounds = errors.count("bootstrap", bootstrap, 20, 100_000) if bootstrap else 0
     if method is not None:
         method = one_of("method", method, ["q", *TITLES])
     columns = {name: value for name, value in keywords.items() if name in LOG_ROLES}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdlab.errors import NoFiniteAnswer
+from tdlab.errors import NoFiniteAnswer, require_room
 from tdlab.logs.batch import Estimate, follow
 from tdlab.logs.columns import option
 from tdlab.logs.counting import Counts, Tally
@@ -61,6 +61,7 @@ def held_out(tally: Tally, choose: Callable[[Counts], Estimate], gamma: float, s
 
 def intervals(log: Log, refit: Callable[[Array], Estimate], fitted: Estimate, rounds: int, seed: int) -> Array:
     """(2, states) 95% percentile intervals, from fitting again to episodes drawn with replacement."""
+    require_room(f"{rounds:,} resamplings", 24 * rounds * len(fitted.v))
     rng, samples = np.random.default_rng(seed), []
     for _ in range(rounds):
         with suppress(NoFiniteAnswer):

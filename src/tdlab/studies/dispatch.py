@@ -3,9 +3,12 @@
 import functools
 import itertools
 import pickle
+import signal
+import threading
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from queue import SimpleQueue
 from typing import Any
 
 from tdlab.engine.loop import LANES
@@ -29,9 +32,17 @@ def results(plan: Plan, tasks: list[Task], jobs: int, cluster: Any) -> Generator
         else _threads(plan, jobs)
     )
     with pool as submit:
-        most = 1 if cluster or in_python else len(tasks) // jobs
-        futures = {submit(group): group for group in _groups(tasks, most)}
-        for future in as_completed(futures):
+        waiting = _groups(tasks, 1 if cluster or in_python else len(tasks) // jobs)
+        futures: dict[Future[list[Piece]], list[Task]] = {}
+        finished: SimpleQueue[Future[list[Piece]]] = SimpleQueue()
+        ahead = len(tasks) if cluster else 2 * jobs  # a pool of processes with a longer queue cannot stop cleanly
+        while True:
+            for group in itertools.islice(waiting, ahead - len(futures)):
+                futures[future := submit(group)] = group
+                future.add_done_callback(finished.put)
+            if not futures:
+                return
+            future = finished.get()
             yield from zip(futures.pop(future), future.result(), strict=True)
 
 
@@ -58,6 +69,12 @@ def _processes(plan: Plan, jobs: int) -> Iterator[Submit]:
     from joblib.externals.loky import get_reusable_executor
 
     packed, pool = _packed(plan), get_reusable_executor(jobs, timeout=30)
+    if threading.current_thread() is threading.main_thread():  # workers start deaf to Ctrl-C, and we stop them
+        usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            pool.submit(int)
+        finally:
+            signal.signal(signal.SIGINT, usual)
     try:
         yield functools.partial(pool.submit, _do, packed)
     except BaseException:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from tdlab.studies.summary import Summary
 
 MOST_POINTS = 10_000
+BYTES_PER_RUN = 400  # at the peak, while the table of runs is built
 
 
 def sweep(
@@ -65,6 +66,8 @@ def sweep(
     }
     jobs = joblib.cpu_count() if jobs in (None, -1) else count("jobs", jobs, 1, 4096)
     plan = make_plan(methods, env, seeds, steps, episodes, keywords, **options)
+    runs = len(plan.settings) * len(plan.seeds)
+    require_room(f"a table of {runs:,} runs", BYTES_PER_RUN * runs)
     if tables:
         cells = sum(setting.source.env.n_states * setting.source.env.n_actions for setting in plan.settings)
         require_room("keeping every table", 16 * cells * len(plan.seeds))
