@@ -153,3 +153,17 @@ def test_an_evaluation_that_never_ends_is_cut_off():
     assert (result.mean, result.cut_off) == (-50, 5)
     assert "5 were cut off" in str(result)
     assert td.evaluate(td.QLearning("cliff", seed=0).learn(), episodes=5, max_steps=13).cut_off == 0
+
+
+@pytest.mark.parametrize("method", [td.Sarsa, td.ExpectedSarsa])
+def test_on_policy_defaults_find_a_way_that_passes_beside_a_cliff(method):
+    narrow = td.GridWorld(["S....#....", ".##..#.##.", "....CC....", ".#......#G"])
+    assert [td.check(method(narrow, seed=seed).learn()).ends for seed in range(8)] == [True] * 8
+
+
+def test_a_reset_that_a_users_loop_does_not_announce_still_ends_the_episode():
+    agent = td.QLearning("tiny", alpha=0.5, epsilon=0.1)
+    for _ in range(3):
+        agent.update(0, 1, -1, 1, False)
+        agent.update(1, 1, -2, 2, False)
+    assert agent.history.to_dict("list") == {"episode": [1, 2], "steps": [2, 2], "return": [-3, -3]}

@@ -176,3 +176,11 @@ def test_a_large_log_reads_the_same_zipped_and_under_a_title(tmp_path):
     frame = pd.DataFrame(columns).assign(done=1)
     (tmp_path / "log.csv.gz").write_bytes(gzip.compress(f"March\n\n{frame.to_csv(index=False)}".encode(), 1))
     assert td.fit(tmp_path / "log.csv.gz").table.equals(td.fit(frame).table)
+
+
+def test_a_header_with_no_usual_name_is_still_listed(tmp_path):
+    (tmp_path / "crm.csv").write_text("Report\n\nCustomer;Segment;Offer;Profit\n1;new;email;10\n1;old;none;5\n")
+    with pytest.raises(td.InputError, match="it has 'Customer', 'Segment', 'Offer', 'Profit'"):
+        td.fit(tmp_path / "crm.csv")
+    notes = " ".join(td.fit(tmp_path / "crm.csv", state=2, reward=4).notes)
+    assert "--action" in notes and "--episode" in notes

@@ -152,3 +152,16 @@ def test_the_command_takes_a_script(tmp_path, capsys):
     assert (report["policy"], report["mean"], report["gap"]) == ([1], 3, None)
     assert main(["train", f"{tmp_path}/problem.py:enb"]) == 2
     assert "did you mean 'env'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("states", [(0.0, 1.0), [(0, 1)]])
+def test_a_state_may_be_one_bare_float(states):
+    env = td.Simulator(lambda x, action, rng: (x + 0.25, x, x > 0.7), start=0.125, states=states, actions=1)
+    assert (env.reset()[0], env.step(0)[0]) == (0.125, 0.375)
+    agent = td.TD(env, features=td.Aggregate(4), alpha=1, gamma=1).learn(episodes=4)
+    assert env.compiled and agent.values([0.125]).item() == 0.125 + 0.375 + 0.625 + 0.875
+
+
+def test_a_script_with_one_environment_needs_no_name(tmp_path):
+    (tmp_path / "problem.py").write_text("import tdlab\nmine = tdlab.make('tiny')")
+    assert td.make(tmp_path / "problem.py").name == "tiny"

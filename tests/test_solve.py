@@ -290,3 +290,11 @@ def test_policy_forms():
 def test_bad_policies(policy, message):
     with pytest.raises(InputError, match=message):
         as_probabilities(policy, MASK)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"step_reward": 0, "rewards": {"G": 1}, "gamma": 0.9}], ids=["costs", "prize"]
+)
+def test_a_large_discounted_grid_agrees_with_plain_value_iteration_in_every_digit_promised(settings):
+    env = GridWorld(["S" + "." * 49, *["." * 20 + "#" * 10 + "." * 20] * 48, "." * 49 + "G"], slip=0.3, **settings)
+    assert solve(env).v == pytest.approx(solve(env, horizon=4000).v, rel=1e-9, abs=0)

@@ -169,3 +169,9 @@ def test_a_cluster_gives_the_same_tables_even_when_a_worker_is_killed():
     assert killed
     assert np.array_equal(remote.tables, local.tables)
     assert remote.curves.equals(local.curves)
+
+
+def test_exact_values_where_several_outcomes_lead_to_one_state():
+    study = td.sweep(td.Sarsa, "windy-stochastic", seeds=8, steps=200_000, alpha=0.1, epsilon=0.1, tables=True)
+    exact = [td.solve("windy-stochastic", policy=table.argmax(axis=1)).start_value for table in study.tables]
+    assert study.runs["start_value"].tolist() == pytest.approx(exact)

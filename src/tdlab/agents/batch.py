@@ -9,6 +9,7 @@ import numpy as np
 
 from tdlab.agents.approximation import Approximation, solve_least_squares
 from tdlab.agents.assembly import Assembly
+from tdlab.agents.defaults import PRACTICE_AFTER
 from tdlab.agents.memory import Memory
 from tdlab.agents.playing import Playing
 from tdlab.agents.settings import Settings
@@ -25,7 +26,6 @@ from tdlab.jit import Array, Part, bind, fixed
 
 UNSEEN = Unseen()
 NEVER = 1 << 62
-PRACTICE_AFTER = 1_000_000  # steps; shorter runs are whole episodes and nothing else
 ENDLESS_ROW = 1000  # steps in a row of history, where a task has no episodes
 
 

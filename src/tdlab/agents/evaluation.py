@@ -30,7 +30,7 @@ class Evaluation:
 
     def __str__(self) -> str:
         low, high = self.interval
-        line = f"Over {len(self.returns):,} episodes the mean return is {self.mean:.6g} (95%: {low:.4g} to {high:.4g})."
+        line = f"Over {len(self.returns):,} episodes the mean return is {self.mean:.6g} (95%: {low:.6g} to {high:.6g})."
         return line + (f" {self.cut_off:,} were cut off after {self.max_steps:,} steps." if self.cut_off else "")
 
 

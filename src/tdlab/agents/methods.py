@@ -3,7 +3,7 @@
 from typing import Any
 
 from tdlab.agents.agent import Agent
-from tdlab.errors import one_of
+from tdlab.errors import InputError, one_of
 
 
 class TD(Agent):
@@ -42,4 +42,6 @@ BY_NAME = {cls.method: cls for cls in (QLearning, Sarsa, ExpectedSarsa, TD, Mont
 def method_name(method: Any) -> str:
     if isinstance(method, type) and issubclass(method, Agent):
         return method.method
+    if isinstance(method, str) and "," in method:
+        raise InputError(f"{method!r} names several methods; a sweep compares them")
     return one_of("method", method, BY_NAME)

@@ -128,11 +128,11 @@ def settle(method: str, env: Environment, keywords: dict[str, Any]) -> Settings:
 
     textbook = predicts or bool(given.keys() & {"epsilon", "exploration", "exploring_starts"})
     by_default = not textbook and keywords.get("practice") is None
-    practice = "practice" in given or (by_default and defaults.practice(env))
+    practice = "practice" in given or (by_default and defaults.practice(env, method))
     average = "average_reward" in given
     gamma = 1.0 if average else number("gamma", given.get("gamma", env.gamma), 0, 1)
     averages = method == "monte-carlo" and (textbook or off_policy)
-    alpha = given.get("alpha", VisitDecay() if averages else defaults.alpha(env))
+    alpha = given.get("alpha", VisitDecay() if averages else defaults.alpha(env, method))
     has_traces = "lam" in given and "n" not in given
     # Accumulating traces overshoot under the default step sizes, which begin at 1.
     trace = given.get("trace", "accumulating" if "alpha" in given else "replacing")
@@ -142,7 +142,7 @@ def settle(method: str, env: Environment, keywords: dict[str, Any]) -> Settings:
         alpha=choices.schedule("alpha", alpha, high=1, positive=True),
         gamma=gamma,
         q0=_initial_values(given.get("q0", 0.0 if textbook else defaults.q0(env, practice)), env, predicts),
-        exploration=None if predicts else _exploration(given, generous=off_policy and practice),
+        exploration=None if predicts else _exploration(given, defaults.epsilon(env, off_policy, practice)),
         policy="greedy" if greedy else policy,
         behavior=behavior,
         n=count("n", given["n"], low=1) if "n" in given else None,
@@ -246,10 +246,10 @@ def _is_weighted(given: dict[str, Any]) -> bool:
     return True
 
 
-def _exploration(given: dict[str, Any], *, generous: bool) -> Exploration:
+def _exploration(given: dict[str, Any], default: Schedule) -> Exploration:
     if "exploration" in given:
         return choices.exploration(given["exploration"])
-    return EpsilonGreedy(given.get("epsilon", 0.0 if "exploring_starts" in given else defaults.epsilon(generous)))
+    return EpsilonGreedy(given.get("epsilon", 0.0 if "exploring_starts" in given else default))
 
 
 def _legal(env: Environment) -> Any:

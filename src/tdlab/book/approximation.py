@@ -78,7 +78,7 @@ def figure_10_5() -> tuple[Any, pd.DataFrame]:
 
 def bairds_weights(sampled: Any, expected_update: Any, names: list[str]) -> tuple[Any, pd.DataFrame]:
     """An agent's weights step by step, beside those of the same update averaged over all states."""
-    x = sampled.settings.features.x.toarray()
+    x = np.c_[np.diag([2] * 6 + [1]), [1] * 6 + [2]]  # the features of Figure 11.1
     w, v, rows = sampled.weights, np.zeros(8), []
     for step in range(1001):
         for name, weights in zip(names, (sampled.weights, w), strict=True):

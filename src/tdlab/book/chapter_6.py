@@ -53,8 +53,8 @@ def figure_6_2(runs: int = 100) -> tuple[Any, pd.DataFrame]:
     rows = []
     for size in sizes:  # the runs do not share states, so one fit serves them all
         batch = log.assign(state=7 * run + here, next_state=7 * run + there)[number < size].drop(columns="action")
-        for method, more in ("td", {}), ("monte-carlo", {"visits": "every"}):
-            table, v = td.fit(batch, 1, method, **more).table, np.full(7 * runs, 0.5)  # type: ignore[arg-type]
+        for method, visits in ("td", None), ("monte-carlo", "every"):
+            table, v = td.fit(batch, 1, method, visits=visits).table, np.full(7 * runs, 0.5)
             v[table["state"].astype(int)] = table["value"]
             errors = v.reshape(runs, 7)[:, 1:6] - np.arange(1, 6) / 6
             rows.append({"method": method, "episodes": size, "rms_error": np.sqrt((errors**2).mean(axis=1)).mean()})
@@ -68,9 +68,9 @@ def example_6_4() -> tuple[Any, pd.DataFrame]:
     log = pd.DataFrame({"episode": [1, 1, 2, 3], "state": list("ABBB"), "reward": [0, 0, 1, 0], "count": [1, 1, 6, 1]})
     data = pd.DataFrame({"state": ["A", "B"]} | {m: td.fit(log, 1, m).table["value"] for m in ("td", "monte-carlo")})
     figure, (ax,) = panels()
-    data.plot.bar(x="state", ax=ax, rot=0, color=["#0072b2", "#e69f00"], ylabel="batch value", ylim=(0, 1))
-    for bars in ax.containers:
-        ax.bar_label(bars)  # type: ignore[arg-type]
+    drawn = data.plot.bar(x="state", ax=ax, rot=0, color=["#0072b2", "#e69f00"], ylabel="batch value", ylim=(0, 1))
+    for bars in drawn.containers:
+        ax.bar_label(bars)
     return figure, data
 
 

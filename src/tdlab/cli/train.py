@@ -13,7 +13,7 @@ from tdlab.cli.options import Count, EnvArgs, Json, MethodOptions, OutFile, Plot
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
 from tdlab.cli.view import labels, show_values
-from tdlab.errors import InputError, NoFiniteAnswer, one_of
+from tdlab.errors import InputError, NoFiniteAnswer
 from tdlab.files import check_writable
 
 if TYPE_CHECKING:
@@ -99,9 +99,9 @@ def train(
 
 
 def new_agent(world: Any, method: str | None, seed: str | None, options: MethodOptions) -> "Agent":
-    from tdlab.agents.methods import BY_NAME
+    from tdlab.agents.methods import BY_NAME, method_name
 
-    kind = BY_NAME[one_of("method", "q-learning" if method is None else method, BY_NAME)]
+    kind = BY_NAME[method_name("q-learning" if method is None else method)]
     return kind(world, seed=as_number(seed), **options.keywords(world))
 
 

@@ -72,7 +72,10 @@ def _show_list(env: Environment, v: Array | None, policy: Array | None, live: Ar
         columns["value"] = _figures(v[listed])
     show(table(list(columns), zip(*columns.values(), strict=True), numeric=["value"]))
     if len(states) > len(listed):
-        show(f"{len(listed)} of {len(states):,} states, starts first; --json gives them all.", style="dim")
+        show(
+            f"{len(listed)} of {len(states):,} states{', starts first' * bool(env.model)}; --json gives them all.",
+            style="dim",
+        )
 
 
 def _show_grid(layout: Layout, v: Array | None, policy: Array | None, live: Array) -> None:

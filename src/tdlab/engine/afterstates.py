@@ -12,7 +12,7 @@ import numpy as np
 from tdlab.engine.calls import RESET
 from tdlab.engine.requests import CANONICAL_OP, LEGAL_OP, MOVE_OP, OPS, RESPOND_OP, STUCK_OP
 from tdlab.engine.rows import Row, stride
-from tdlab.engine.values import Roles
+from tdlab.engine.values import judges_itself
 from tdlab.jit import Array, Fixed, Part, Record, part
 from tdlab.jit.vectors import add_rows
 
@@ -114,8 +114,7 @@ class Afterstates(NamedTuple):
     shape: Part
     scratch: Array  # [padded action]
 
-    def roles(self, run: Record) -> Roles:
-        return Roles(self, self, False)
+    roles = judges_itself  # type: ignore[misc]
 
     def cell(self, run: Record, state: int, action: int) -> int:
         return 0  # step sizes do not go by cell

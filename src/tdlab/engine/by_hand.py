@@ -49,6 +49,8 @@ def update(
     run = runs[0]
     if state != run.state:  # the user reset without saying so, and credit must not flow across that
         end_episode(learner, run)
+        if not episodes.endless and run.episodes < run.last_episode:
+            episodes.record(learner, run)
     if run.status == DIVERGED or run.episodes >= run.last_episode:
         return math.nan
     run.status, run.practising = PLAYING, 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tdlab.engine.learner import Learner, bounded
 from tdlab.engine.rows import WIDEST, Row, stride
 from tdlab.engine.runs import Step
-from tdlab.engine.values import Roles
+from tdlab.engine.values import judges_itself
 from tdlab.jit import Array, Part, Record, part
 from tdlab.jit.vectors import load, plus_scaled, store
 
@@ -35,8 +35,7 @@ class Linear(NamedTuple):
     mask: Part
     rows: Array  # [3, padded action]: a blank one, then room for each copy's latest
 
-    def roles(self, run: Record) -> Roles:
-        return Roles(self, self, False)
+    roles = judges_itself  # type: ignore[misc]
 
     def cell(self, run: Record, state: int, action: int) -> int:
         return 0  # step sizes do not go by cell

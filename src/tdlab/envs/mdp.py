@@ -119,15 +119,15 @@ class MDP(Environment):
     @cached_property
     def reachable(self) -> NDArray[np.bool_]:
         """(states,) where an action can ever be taken, from the start under some policy."""
-        from scipy.sparse import csgraph, csr_array
+        from scipy.sparse import csr_array
 
-        hub, starts = self.n_states, np.flatnonzero(self.start)
-        columns = np.concatenate([np.where(self.terminated, hub, self.next_state), starts])
-        rows = np.append(self.first[:: self.n_actions], len(columns))
-        graph = csr_array((np.ones(len(columns)), columns, rows), shape=(hub + 1, hub + 1))
-        found = np.zeros(hub + 1, bool)
-        found[csgraph.breadth_first_order(graph, hub, return_predecessors=False)] = True
-        return found[:hub]
+        from tdlab.envs.reach import reached
+
+        goes_on = csr_array(
+            (~self.terminated, self.next_state.copy(), self.first[:: self.n_actions].copy()), shape=(self.n_states,) * 2
+        )
+        goes_on.eliminate_zeros()
+        return reached(goes_on, self.start)
 
     @cached_property
     def masked(self) -> bool:  # type: ignore[override]

@@ -21,7 +21,9 @@ def from_script(path: str, name: str | None, keywords: dict[str, Any]) -> Any:
     if (folder := str(file.resolve().parent)) not in sys.path:
         sys.path.append(folder)  # so that it can import its neighbours
     defined = runpy.run_path(str(file), run_name="tdlab_problem")
-    found = defined[one_of(f"name in {path}", name or "env", [key for key in defined if not key.startswith("__")])]
+    made = [key for key, value in defined.items() if isinstance(value, gymnasium.Env)]
+    name = name or (made[0] if len(made) == 1 and "env" not in defined else "env")
+    found = defined[one_of(f"name in {path}", name, [key for key in defined if not key.startswith("__")])]
     if isinstance(found, gymnasium.Env) or not callable(found):
         return found
     arguments = {key: keywords.pop(key) for key in list(keywords) if key != "mask"}

@@ -18,8 +18,8 @@ class Simulator(Environment):
 
     Args:
         start: A state, a list of equally likely ones, or a function of `rng`.
-        states: How many, a range, or for states that are tuples, a tuple of those. For tuples of floats, a
-            (low, high) for each.
+        states: How many, a range, or for states that are tuples, a tuple of those. For a float, (low, high), and
+            for tuples of floats, one of those for each.
         actions: How many, or the actions themselves.
         legal: A function of a state that lists its legal actions, or gives a true or false for each.
         limit: Cut episodes off after this many steps.
@@ -46,9 +46,12 @@ class Simulator(Environment):
         self.gamma, self.limit = number("gamma", gamma, 0, 1), None if limit is None else count("limit", limit, 1)
         self.continuing, self.masked = flag("continuing", continuing) and limit is None, legal is not None
 
+        self.tupled = isinstance(states, tuple | list | spaces.Box)
         if isinstance(states, tuple | list) and states and isinstance(states[0], tuple | list):
-            states = _box(states)
-        self.continuous, self.tupled = isinstance(states, spaces.Box), isinstance(states, tuple | list | spaces.Box)
+            states, self.tupled = _box(states), len(states) > 1 or not isinstance(start, float | int)
+        elif isinstance(states, tuple | list) and len(states) == 2 and all(type(bound) is float for bound in states):
+            states, self.tupled = _box([states]), False
+        self.continuous = isinstance(states, spaces.Box)
         if isinstance(states, spaces.Box):
             if legal is not None or start is None:
                 raise InputError("a simulator with continuous states needs start=, and cannot take legal=")
@@ -86,9 +89,11 @@ class Simulator(Environment):
         self.read_legal()
 
     def state_index(self, observation: Any) -> int:
+        if self.continuous:
+            return self.points.index(observation)
         if type(observation) is int and not self.tupled and observation in (allowed := self.coding.ranges[0]):
             return observation - allowed.start
-        return self.points.index(observation) if self.continuous else self.coding.number(observation)
+        return self.coding.number(observation)
 
     def action_index(self, action: Any) -> int:
         try:
@@ -100,9 +105,9 @@ class Simulator(Environment):
         return self.actions[column]
 
     def state_label(self, state: int) -> Any:
-        if not self.tupled:
-            return self.coding.ranges[0][state]
-        return self.points.label(state) if self.continuous else self.coding.member(int(state))
+        if self.continuous:
+            return self.points.label(state) if self.tupled else self.points.label(state)[0]
+        return self.coding.member(int(state)) if self.tupled else self.coding.ranges[0][state]
 
     action_label = action_at  # type: ignore[assignment]
 

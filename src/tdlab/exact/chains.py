@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from tdlab.exact.graphs import closed_loops, reached
+from tdlab.envs.reach import reached
+from tdlab.exact.graphs import closed_loops
 from tdlab.exact.linear import identity_minus, solver, totals
 from tdlab.exact.problem import Array, Chain
 

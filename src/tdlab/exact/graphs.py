@@ -6,17 +6,6 @@ from scipy.sparse import csgraph, csr_array
 from tdlab.exact.problem import Array, Chain
 
 
-def reached(moves: csr_array, sources: Array) -> Array:
-    """(states,) what can be reached from the states where `sources` is not 0. Transpose moves to go backwards."""
-    moves, hub = moves.tocsr(), len(sources)
-    columns = np.concatenate([moves.indices, np.flatnonzero(sources)], dtype=np.int32)
-    rows = np.concatenate([moves.indptr, [len(columns)]], dtype=np.int32)
-    graph = csr_array((np.ones(len(columns)), columns, rows), shape=(hub + 1, hub + 1))
-    found = np.zeros(hub + 1, bool)
-    found[csgraph.breadth_first_order(graph, hub, return_predecessors=False)] = True
-    return found[:hub]
-
-
 def steps_to(moves: csr_array, targets: Array) -> Array:
     """(states,) the fewest moves to a target. States with no way there come one step after the farthest."""
     if not targets.any():

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from tdlab.envs.reach import reached
 from tdlab.exact.chains import long_run, total_reward
-from tdlab.exact.graphs import reached
 from tdlab.exact.problem import Array, Chain, Problem
 
 
@@ -28,4 +28,5 @@ def _stacked(problem: Problem, policies: Array) -> Chain:
     rows = problem.moves[pairs]
     first = np.repeat(np.arange(0, len(pairs), states, dtype=np.int32), np.diff(rows.indptr[::states]))
     moves = csr_array((rows.data, rows.indices + first, rows.indptr), shape=(len(pairs), len(pairs)))
+    moves.sum_duplicates()  # on which SciPy's search for components can loop forever
     return Chain(moves, problem.reward.ravel()[pairs], problem.stop.ravel()[pairs])

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdlab.envs.mdp import MDP
+from tdlab.envs.reach import reached
 from tdlab.errors import InputError
 from tdlab.exact.chains import visits
-from tdlab.exact.graphs import closed_loops, reached
+from tdlab.exact.graphs import closed_loops
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.problem import Array, Chain, Problem
 from tdlab.exact.solve import Solution, solve, start_mean

@@ -7,9 +7,9 @@ import numpy as np
 
 from tdlab.envs.make import make
 from tdlab.envs.mdp import MDP
+from tdlab.envs.reach import reached
 from tdlab.errors import InputError, NoFiniteAnswer, count, flag, number
 from tdlab.exact.chains import LongRun, long_run, total_reward
-from tdlab.exact.graphs import reached
 from tdlab.exact.iteration import optimise, settle
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.problem import Array, Chain, Problem

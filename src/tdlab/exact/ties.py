@@ -25,7 +25,8 @@ def greedy_policy(q: Array, model: MDP | None, gamma: float) -> Array:
     first = q.argmax(axis=1)
     if model is None or not ties_can_loop(model, gamma):
         return first
-    from tdlab.exact.graphs import entry_rows, reached, steps_to
+    from tdlab.envs.reach import reached
+    from tdlab.exact.graphs import entry_rows, steps_to
     from tdlab.exact.problem import Problem
 
     problem, fair = Problem.of(model, 1.0), epsilon_greedy(q, model.mask, 0.0)

@@ -26,12 +26,8 @@ class View(Environment):
     continuing, route = True, "compiled"
 
     def __init__(self, game: RepeatedGame, player: int) -> None:
-        self.name, self.n_states, self.n_actions, self.gamma = (
-            game.name,
-            game.n_states,
-            game.actions[player],
-            game.gamma,
-        )
+        self.name, self.gamma = game.name, game.gamma
+        self.n_states, self.n_actions = game.n_states, game.actions[player]
 
 
 def compete(

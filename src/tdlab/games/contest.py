@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from tdlab.envs.mdp import MDP
+from tdlab.envs.reach import reached
 from tdlab.errors import InputError, count
 from tdlab.exact.chains import long_run
-from tdlab.exact.graphs import closed_loops, reached
+from tdlab.exact.graphs import closed_loops
 from tdlab.exact.problem import Problem
 from tdlab.exact.solve import solve
 from tdlab.games.repeated import RepeatedGame

@@ -101,24 +101,23 @@ def fit(
 
 
 def _refuse_with_features(method: str | None, settings: dict[str, Any]) -> None:
-    from tdlab.agents.settings import Keywords
-
     if method in ("monte-carlo", "expected-sarsa"):
         raise InputError(f"{method} is for a table; a fit with features takes q, sarsa or td")
-    for name, value in settings.items():
-        if value is not None:
-            one_of("setting", name, [*LOG_ROLES, *Keywords.__annotations__, *(fit.__kwdefaults__ or {})])
-            raise InputError(f"{name} has no meaning for a fit with features, which is by least squares")
+    _refuse_any(settings, "a fit with features, which is by least squares")
 
 
 def _refuse_online_settings(method: str | None, settings: dict[str, Any]) -> None:
     if method == "expected-sarsa":
         raise InputError("expected-sarsa is for an online pass; a batch fit takes q, sarsa, td or monte-carlo")
-    for name in settings:
+    _refuse_any(settings, f"a batch fit, which is exact; it is for {option('online')}")
+
+
+def _refuse_any(settings: dict[str, Any], kind_of_fit: str) -> None:
+    for name in (name for name, value in settings.items() if value is not None):
         from tdlab.agents.settings import Keywords
 
         one_of("setting", name, [*LOG_ROLES, *Keywords.__annotations__, *(fit.__kwdefaults__ or {})])
-        raise InputError(f"{name} has no meaning for a batch fit, which is exact; it is for {option('online')}")
+        raise InputError(f"{name} has no meaning for {kind_of_fit}")
 
 
 def _method_for(log: Log, method: str | None) -> str:

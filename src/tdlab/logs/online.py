@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tdlab.agents import defaults
 from tdlab.agents.agent import Agent
 from tdlab.agents.methods import BY_NAME
 from tdlab.envs.mdp import MDP
@@ -16,10 +17,9 @@ def online_pass(log: Log, model: MDP, method: str, seed: int, settings: dict[str
     """The agent, and each step with its TD error: NaN where the log does not say enough to update."""
     if log.weight is not None:
         raise InputError("an online pass takes each row as one step, so it cannot use a column of counts")
-    defaults: dict[str, Any] = {"q0": 0.0}
-    if method == "monte-carlo":
-        defaults["policy"] = "random"  # asks for prediction; the actions come from the log
-    agent = BY_NAME[method](model, seed=seed, **defaults | settings)
+    # The actions come from the log, so there is no exploring to be careful of. A policy asks for prediction.
+    usual: dict[str, Any] = {"policy": "random"} if method == "monte-carlo" else {"alpha": defaults.alpha(model, "td")}
+    agent = BY_NAME[method](model, seed=seed, **{"q0": 0.0} | usual | settings)
 
     usable = log.terminated | np.append(model.mask.any(axis=1), False)[log.next_state]
     truncated = (log.last | ~np.roll(usable, -1)) & ~log.terminated

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from tdlab.errors import LARGEST_VALUE, InputError
-from tdlab.logs.columns import Columns, find_columns, given_names, is_name, names_of
+from tdlab.logs.columns import Columns, find_columns, given_names, is_name, names_of, option
 from tdlab.logs.ends import settle_ends
 from tdlab.logs.episodes import in_episodes
 from tdlab.logs.labelling import read_labels, shared_labels
@@ -78,6 +78,11 @@ def _read_table(table: Source, given: dict[str, list[str]], numeric: bool) -> Lo
 
     steps, notes = in_episodes(table, found, cells, labels["action"])
     taken = {column for columns in found.values() for column in columns}
+    unused = [name for column, name in enumerate(table.header) if name and column not in taken]
+    if unused and "action" not in found:
+        notes.insert(0, f"There is no action. If an unused column holds it, name that with {option('action')}.")
+    if unused and not found.keys() & {"episode", "next_state", "terminated", "done"}:
+        notes.insert(0, f"Nothing tells episodes apart. If an unused column does, name it with {option('episode')}.")
     return Log(
         state=steps["state"],
         action=steps["action"] if "action" in steps else np.zeros(len(steps["state"]), np.int32),
@@ -93,7 +98,7 @@ def _read_table(table: Source, given: dict[str, list[str]], numeric: bool) -> Lo
         state_labels=labels["state"],
         action_labels=labels["action"],
         columns={role: names_of(table, columns) for role, columns in found.items()},
-        unused=[name for column, name in enumerate(table.header) if name and column not in taken],
+        unused=unused,
         notes=notes,
     )
 

@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from tdlab.plots.states import LONGEST_LABEL, MOST_DOTS, PALETTE
+from tdlab.plots.states import MOST_DOTS, PALETTE, short_label
 from tdlab.plots.style import INK, Array, add_legend, lighten_frame, new_figure, set_title, shown_once
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def _colours(ax: Axes, table: "pd.DataFrame") -> Array:
     """A colour for each row, by action. Those past the palette share grey."""
     common = table["action"].value_counts().index.tolist()
     keyed = dict(zip(sorted(common[: len(PALETTE)], key=str), PALETTE, strict=False))
-    entries = [(Patch(color=colour), _short(action)) for action, colour in keyed.items()]
+    entries = [(Patch(color=colour), short_label(action)) for action, colour in keyed.items()]
     entries += [(Patch(color=OTHER), "others")] * (len(common) > len(keyed))
     columns = max(60 // (max((len(label) for _, label in entries), default=0) + 8), 2)
     add_legend(ax, entries, below=32, columns=columns, title="recommended action")
@@ -71,7 +71,7 @@ def _draw_named(ax: Axes, table: "pd.DataFrame", colours: Array) -> None:
     if "low" in table:
         ax.hlines(places, table["low"], table["high"], color=INK, linewidth=1.2)
     labels = [
-        _short(state) + ("" if action is None else f" → {_short(action)}")
+        short_label(state) + ("" if action is None else f" → {short_label(action)}")
         for state, action in table[["state", "action"]].to_numpy(object)
     ]
     ax.set_yticks(places, labels, parse_math=False)
@@ -79,8 +79,3 @@ def _draw_named(ax: Axes, table: "pd.DataFrame", colours: Array) -> None:
     ax.set_xlabel("value" + ", with its 95% interval" * ("low" in table), fontsize=9)
     ax.grid(alpha=0.25)
     lighten_frame(ax)
-
-
-def _short(label: object) -> str:
-    text = str(label)
-    return text if len(text) <= LONGEST_LABEL else f"{text[: LONGEST_LABEL - 1]}…"

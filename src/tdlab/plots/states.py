@@ -10,11 +10,10 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from tdlab.envs.base import Environment
-from tdlab.plots.style import BLUE, INK, MUTED, Array, add_colour_bar, add_legend, lighten_frame, short_number
+from tdlab.plots.style import BLUE, COLOURS, INK, MUTED, Array, add_colour_bar, add_legend, lighten_frame, short_number
 
 MOST_BARS, MOST_DOTS, LONGEST_LABEL = 30, 20_000, 24
-# Okabe and Ito's colours, which colour-blind readers can tell apart
-PALETTE = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", INK]
+PALETTE = [*COLOURS[:-1], "#f0e442", INK]  # yellow is too faint for a line, but serves for a patch
 
 
 def draw_states(ax: Axes, env: Environment, v: Array, policy: Array | None) -> None:
@@ -25,10 +24,10 @@ def draw_states(ax: Axes, env: Environment, v: Array, policy: Array | None) -> N
         label += f" (a sample of {MOST_DOTS:,} from {len(states):,})"
         # Not evenly spaced, which would pick out one phase of any pattern in the numbering.
         states = np.sort(np.random.default_rng(0).choice(states, MOST_DOTS, replace=False))
-    colours = to_rgba_array([BLUE]) if policy is None else _colour_by_action(ax, env, policy[states])
+    colours = to_rgba_array([BLUE]) if policy is None else colour_by_action(ax, env, policy[states])
     lighten_frame(ax)
     if len(states) <= MOST_BARS:
-        _draw_bars(ax, [_text(env.state_label(state)) for state in states.tolist()], v[states], colours)
+        _draw_bars(ax, [short_label(env.state_label(state)) for state in states.tolist()], v[states], colours)
     else:
         _draw_dots(ax, states, v[states], np.broadcast_to(colours, (len(states), 4)))
         ax.set_xlabel(label, fontsize=9)
@@ -39,7 +38,7 @@ def states_to_draw(env: Environment) -> Array:
     return np.arange(env.n_states) if env.model is None else np.flatnonzero(env.model.reachable)
 
 
-def _colour_by_action(ax: Axes, env: Environment, actions: Array) -> Array:
+def colour_by_action(ax: Axes, env: Environment, actions: Array) -> Array:
     """An RGBA colour for each of `actions`, explained by a legend or, where they are many, a colour bar."""
     keyed = np.arange(env.n_actions) if env.n_actions <= len(PALETTE) else np.unique(actions)
     if len(keyed) > len(PALETTE):
@@ -47,7 +46,7 @@ def _colour_by_action(ax: Axes, env: Environment, actions: Array) -> Array:
         add_colour_bar(ax, scale, "action number", ticks=MaxNLocator(integer=True))
         return np.asarray(scale.to_rgba(actions))
     entries = [
-        (Patch(color=colour), _text(env.action_label(action)))
+        (Patch(color=colour), short_label(env.action_label(action)))
         for action, colour in zip(keyed.tolist(), PALETTE, strict=False)
         if action in actions
     ]
@@ -86,7 +85,7 @@ def _draw_dots(ax: Axes, states: Array, v: Array, colours: Array) -> None:
     ax.grid(axis="y", alpha=0.25)
 
 
-def _text(label: Any) -> str:
+def short_label(label: Any) -> str:
     text = " ".join(str(label).split())
     half = LONGEST_LABEL // 2  # long labels often differ only at one end
     return text if len(text) <= LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"

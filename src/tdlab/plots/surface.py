@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgba
 
 from tdlab.errors import InputError, count
 from tdlab.plots.curve import plot_history
-from tdlab.plots.states import _colour_by_action
+from tdlab.plots.states import colour_by_action
 from tdlab.plots.style import BLUE, Array, add_colour_bar, lighten_frame, new_figure, set_title, short_number
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class _Slice:
         return f", at {', '.join(others)}" if 0 < len(others) <= 6 else ""
 
     def colours(self, ax: Axes) -> Array:
-        colours = _colour_by_action(ax, self.agent.env, self.actions)
+        colours = colour_by_action(ax, self.agent.env, self.actions)
         colours[self.tied] = to_rgba(TIED)
         return colours
 

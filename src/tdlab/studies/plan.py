@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -121,6 +122,11 @@ def make_plan(
         if options["tables"] and (source.env.grows or source.env.continuous):
             raise InputError(f"tables cannot be kept for {source.env.name}, whose states have no fixed rows")
         settings.append(Setting(source, chosen, {name: labels[name][place] for name, place in at.items()}, length))
+    # Methods that compete get one budget, though their defaults may differ.
+    kinds, longest = [(each.source, type(each.settings.features)) for each in settings], Counter[Any]()
+    for kind, each in zip(kinds, settings, strict=True):
+        longest[kind] = max(longest[kind], each.budget)
+    settings = [each._replace(budget=longest[kind]) for kind, each in zip(kinds, settings, strict=True)]
     return Plan(settings, seeds, unit, **options)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from tdlab.errors import InputError
@@ -60,13 +60,22 @@ def is_spaced(line: str) -> bool:
 
 def find_start(text: str, known: Callable[[str], object] = role_of) -> Start | None:
     """The line with the most known names, else the first line of numbers. Lines above it are titles."""
-    found = islice(re.finditer(r"(?m)^.*$", text), LINES_SEARCHED)
-    lines = [Start(number, match.start(), match[0], True) for number, match in enumerate(found, 1)]
+    lines = _first_lines(text)
     best = max(lines, key=lambda line: _score(line.text, known))
     if _score(best.text, known):
         above = (line._replace(is_header=False) for line in lines[: best.line] if _PANDAS_HEADER.fullmatch(line.text))
         return next(above, best)
     return next((line._replace(is_header=False) for line in lines if _holds_numbers(line.text)), None)
+
+
+def find_any_header(text: str) -> Start | None:
+    """A line of words, whatever they are, right above a line of as many cells that has a number."""
+    for line, below in pairwise(line for line in _first_lines(text) if cells_of(line.text)):
+        names, cells = cells_of(line.text), cells_of(below.text)
+        if any(map(_NUMBER.fullmatch, cells)):
+            alike = _SEPARATOR.search(line.text) and len(names) == len(cells)
+            return line if alike and not any(map(_NUMBER.fullmatch, names)) else None
+    return None
 
 
 def row_among_titles(text: str, start: Start) -> int | None:
@@ -92,6 +101,11 @@ def find_roles(source: str, header: Mapping[int, str], wanted: Collection[str]) 
 
 def listed(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:30]) for name in names[:12]) + ", ..." * (len(names) > 12)
+
+
+def _first_lines(text: str) -> list[Start]:
+    found = islice(re.finditer(r"(?m)^.*$", text), LINES_SEARCHED)
+    return [Start(number, match.start(), match[0], True) for number, match in enumerate(found, 1)]
 
 
 def _score(line: str, known: Callable[[str], object]) -> float:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from tdlab.errors import InputError, require_room
 from tdlab.files import FilePath, read_text, scratch_folder
-from tdlab.tables.header import Start, find_start, is_spaced, role_of, row_among_titles
+from tdlab.tables.header import Start, find_any_header, find_start, is_spaced, role_of, row_among_titles
 from tdlab.tables.table import MACROS, Table, literal
 
 if TYPE_CHECKING:
@@ -32,12 +32,17 @@ def table_text(path: FilePath) -> str:
 
 
 @contextmanager
-def open_table(path: FilePath, known: Callable[[str], object] = role_of) -> Iterator[Table]:
+def open_table(
+    path: FilePath, known: Callable[[str], object] = role_of, *, any_header: bool = False
+) -> Iterator[Table]:
     """The table in a file. `known` says whether a cell is a name that its header might hold."""
     import duckdb
 
     text = table_text(path)
-    if (start := find_start(text, known)) is None:
+    start = find_start(text, known)
+    if any_header and not (start and start.is_header):
+        start = find_any_header(text) or start
+    if start is None:
         raise InputError(f"{path} has no header that names its columns" if text.strip() else f"{path} is empty")
     if start.is_header and (line := row_among_titles(text, start)):
         raise InputError(f"{path}, line {line}: this looks like data, but the header comes later, on line {start.line}")

@@ -43,7 +43,7 @@ def read_source(source: Any, read: Callable[[Source], Result], known: Callable[[
         with suppress(InputError):  # the careful reader may do better, and has the last word
             if frame := read_plain(path, str(path)):
                 return read(frame)
-    with open_table(path, known) as table:
+    with open_table(path, known, any_header=True) as table:
         if table.header and table.copy.stat().st_size >= LARGE:  # it may be plain, once unzipped and rid of its titles
             with suppress(InputError):
                 if frame := read_plain(table.copy, str(path), table.first_line):
