@@ -1,5 +1,6 @@
 """The whole `tdlab fit` command, beside a process that only reads the same file with pandas."""
 
+import csv
 import os
 import subprocess
 import sys
@@ -10,8 +11,8 @@ from tempfile import TemporaryDirectory
 from benchmarks.timing import show
 
 STATES, ACTIONS, EPISODE = 10_000, 4, 100
-ROUNDS = 5
-LOGS = [(1_000_000, "whole"), (10_000_000, "whole"), (10_000_000, "continuous"), (10_000_000, "text")]
+ROUNDS = 3
+LOGS = [(1_000_000, "whole"), *((10_000_000, kind) for kind in ("whole", "continuous", "text", "quoted"))]
 READ = """
 import sys, time, pandas
 began = time.perf_counter()
@@ -32,7 +33,11 @@ def write_log(path: str, rows: int, kind: str) -> None:
     for step in range(EPISODE):
         state[:, step + 1] = successors[state[:, step], action[:, step], luck[:, step]]
     noise = rng.normal(size=shape).round(6) if kind == "continuous" else rng.integers(-1, 2, shape)
-    labels = np.array([f"s{number}" for number in range(STATES)], object) if kind == "text" else np.arange(STATES)
+    labels = (
+        np.array([f"s{number}" for number in range(STATES)], object)
+        if kind in ("text", "quoted")
+        else np.arange(STATES)
+    )
     columns = {
         "episode": np.arange(rows) // EPISODE,
         "state": labels[state[:, :-1]],
@@ -41,7 +46,8 @@ def write_log(path: str, rows: int, kind: str) -> None:
         "next_state": labels[state[:, 1:]],
         "done": (np.arange(rows) % EPISODE == EPISODE - 1).astype(int),
     }
-    pd.DataFrame({name: column.ravel() for name, column in columns.items()}).to_csv(path, index=False)
+    quoting = csv.QUOTE_NONNUMERIC if kind == "quoted" else csv.QUOTE_MINIMAL
+    pd.DataFrame({name: column.ravel() for name, column in columns.items()}).to_csv(path, index=False, quoting=quoting)
 
 
 def run(*arguments: str) -> tuple[float, float, bytes]:

@@ -65,7 +65,9 @@ def test_importance_sampling_in_blackjack():
     errors = data("5.3", runs=25).set_index(["sampling", "episodes"])["squared_error"]
     assert errors["weighted"].max() == approx(0.6, abs=0.3)
     assert 3 <= errors["weighted"].idxmax() <= 32
-    assert errors["ordinary"][:10].max() > 2 * errors["weighted"].max()  # its heavy tail needs all 100 runs to pass 5
+    assert (
+        errors["ordinary"].loc[:10].max() > 2 * errors["weighted"].max()
+    )  # its heavy tail needs all 100 runs to pass 5
     assert (errors[:, 1000] < 0.05).all()
 
 

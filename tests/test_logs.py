@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
@@ -150,16 +151,21 @@ def test_malformed_json_and_frames():
         td.fit(LOG.assign(reward=[1, np.nan, 1, 1, 1]))
 
 
+QUOTED = re.sub(r"[^,\n]+", r'"\g<0>"', TEXT)
+
+
 def test_a_plain_file_takes_the_short_cut():
-    for text in TEXT, TEXT.replace("\n", "\r\n"), TEXT.replace(",", ";").rstrip(), TEXT.replace("0.5", "-0.05"):
+    for text in TEXT, TEXT.replace("\n", "\r\n"), TEXT.replace(",", ";").rstrip(), TEXT.replace("0.5", "-0.05"), QUOTED:
         assert read_plain(Path(saved(text)), "log").size == 5
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.integers(30, 110), st.text(',;\t\n\r" .+-#019ex\0é', max_size=3)), max_size=3))
-@example([(46, "\t03")])
-def test_a_damaged_log_reads_alike_by_either_route_or_is_refused(edits):
-    text, results = TEXT, []
+@given(
+    st.lists(st.tuples(st.integers(30, 110), st.text(',;\t\n\r" .+-#019ex\0é', max_size=3)), max_size=3), st.booleans()
+)
+@example([(46, "\t03")], False)
+def test_a_damaged_log_reads_alike_by_either_route_or_is_refused(edits, quoted):
+    text, results = QUOTED if quoted else TEXT, []
     for place, new in edits:
         text = text[:place] + new + text[place + 1 :]
     for large in 0, sources.LARGE:

@@ -4,6 +4,7 @@ pandas reads whole numbers several times faster than any reader yields text. But
 row, so its result counts only where a scan of the bytes proves that nothing of the kind happened.
 """
 
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,8 @@ def read_plain(path: Path, source: str, header_line: int = 1) -> Frame | None:
             header = file.readline(1 << 16).decode("utf-8-sig").rstrip("\r\n")
             separator = max(",;\t", key=header.count)
             names, counts = header.split(separator), _lines_and_separators(file, separator)
-        if counts is None or '"' in header or counts[1] != counts[0] * (len(names) - 1):
+        names = [name[1:-1] if re.fullmatch('".*"', name) else name for name in names]
+        if counts is None or '"' in "".join(names) or counts[1] != counts[0] * (len(names) - 1):
             return None
         with warnings.catch_warnings(action="ignore"):  # of mixed types, which `labels` refuses
             frame = pd.read_csv(path.resolve(), sep=separator, na_filter=False)
@@ -45,12 +47,13 @@ def read_plain(path: Path, source: str, header_line: int = 1) -> Frame | None:
 
 
 def _lines_and_separators(file: Any, separator: str) -> tuple[int, int] | None:
-    """None if a cell is quoted, or begins as 007, -07, -0 or +7 do."""
+    """None if a cell needs its quotes, or begins as 007, -07, -0 or +7 do."""
     lines = separators = 0
     width = None
     while block := file.read(BLOCK) + file.readline():
-        if b'"' in block or b"\0" in block:
+        if b"\0" in block or (b'"' in block and not _quotes_are_idle(block, separator)):
             return None
+        block = block.replace(b'"', b"")
         text = np.frombuffer(b"".join([b"\n", block, b"\n" * (4 - block.endswith(b"\n"))]), np.uint8)
         splits, zero = text == ord(separator), text == ord("0")
         odd = zero[1:-2] & (text[2:-1] - np.uint8(ord("0")) < 10)
@@ -65,3 +68,11 @@ def _lines_and_separators(file: Any, separator: str) -> tuple[int, int] | None:
         if width is None:  # pandas takes a longer first row to begin with an index
             width = block.partition(b"\n")[0].count(separator.encode())
     return (lines, separators) if width is not None and separators == lines * width else None
+
+
+def _quotes_are_idle(block: bytes, separator: str) -> bool:
+    """Whether each pair encloses one whole cell that would read the same without them, as R writes its text."""
+    text = np.frombuffer(b"".join([b"\n", block, b"\n"]), np.uint8)
+    quotes, edges = np.flatnonzero(text == ord('"')), (text == ord(separator)) | (text == 10) | (text == 13)
+    opening, closing, places = quotes[::2], quotes[1::2], np.flatnonzero(edges)
+    return bool(edges[opening - 1].all()) and np.array_equal(places[places.searchsorted(opening)], closing + 1)
