@@ -164,6 +164,7 @@ def test_a_plain_file_takes_the_short_cut():
     st.lists(st.tuples(st.integers(30, 110), st.text(',;\t\n\r" .+-#019ex\0é', max_size=3)), max_size=3), st.booleans()
 )
 @example([(46, "\t03")], False)
+@example([(37, "\r")], True)
 def test_a_damaged_log_reads_alike_by_either_route_or_is_refused(edits, quoted):
     text, results = QUOTED if quoted else TEXT, []
     for place, new in edits:

@@ -19,7 +19,8 @@ def online_pass(log: Log, model: MDP, method: str, seed: int, settings: dict[str
         raise InputError("an online pass takes each row as one step, so it cannot use a column of counts")
     # The actions come from the log, so there is no exploring to be careful of. A policy asks for prediction.
     usual: dict[str, Any] = {"policy": "random"} if method == "monte-carlo" else {"alpha": defaults.alpha(model, "td")}
-    agent = BY_NAME[method](model, seed=seed, **dict(usual, q0=0.0) | settings)
+    usual["q0"] = 0.0
+    agent = BY_NAME[method](model, seed=seed, **usual | settings)
 
     usable = log.terminated | np.append(model.mask.any(axis=1), False)[log.next_state]
     truncated = (log.last | ~np.roll(usable, -1)) & ~log.terminated

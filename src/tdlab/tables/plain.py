@@ -35,7 +35,7 @@ def read_plain(path: Path, source: str, header_line: int = 1) -> Frame | None:
             separator = max(",;\t", key=header.count)
             names, counts = header.split(separator), _lines_and_separators(file, separator)
         names = [name[1:-1] if re.fullmatch('".*"', name) else name for name in names]
-        if counts is None or '"' in "".join(names) or counts[1] != counts[0] * (len(names) - 1):
+        if counts is None or re.search('["\r]', "".join(names)) or counts[1] != counts[0] * (len(names) - 1):
             return None
         with warnings.catch_warnings(action="ignore"):  # of mixed types, which `labels` refuses
             frame = pd.read_csv(path.resolve(), sep=separator, na_filter=False)
