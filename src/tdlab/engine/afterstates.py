@@ -12,7 +12,7 @@ import numpy as np
 from tdlab.engine.calls import RESET
 from tdlab.engine.requests import CANONICAL_OP, LEGAL_OP, MOVE_OP, OPS, RESPOND_OP, STUCK_OP
 from tdlab.engine.rows import Row, stride
-from tdlab.engine.values import judges_itself
+from tdlab.engine.values import Roles
 from tdlab.jit import Array, Fixed, Part, Record, part
 from tdlab.jit.vectors import add_rows
 
@@ -114,7 +114,8 @@ class Afterstates(NamedTuple):
     shape: Part
     scratch: Array  # [padded action]
 
-    roles = judges_itself  # type: ignore[misc]
+    def roles(self, run: Record) -> Roles:
+        return Roles(self, self, False)
 
     def cell(self, run: Record, state: int, action: int) -> int:
         return 0  # step sizes do not go by cell

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tdlab.engine.learner import Learner, bounded
 from tdlab.engine.rows import WIDEST, Row, stride
 from tdlab.engine.runs import Step
-from tdlab.engine.values import judges_itself
+from tdlab.engine.values import Roles
 from tdlab.jit import Array, Part, Record, part
 from tdlab.jit.vectors import load, plus_scaled, store
 
@@ -35,7 +35,8 @@ class Linear(NamedTuple):
     mask: Part
     rows: Array  # [3, padded action]: a blank one, then room for each copy's latest
 
-    roles = judges_itself  # type: ignore[misc]
+    def roles(self, run: Record) -> Roles:
+        return Roles(self, self, False)
 
     def cell(self, run: Record, state: int, action: int) -> int:
         return 0  # step sizes do not go by cell

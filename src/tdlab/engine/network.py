@@ -9,7 +9,7 @@ from tdlab.engine.learner import Learner, bounded
 from tdlab.engine.linear import Encoded
 from tdlab.engine.rows import Row, stride
 from tdlab.engine.runs import Step, below, learning_draws, read_step, write_step
-from tdlab.engine.values import ActionTable, Roles, Unmasked, judges_itself
+from tdlab.engine.values import ActionTable, Roles, Unmasked
 from tdlab.jit import Array, Part, Record, inline, part
 from tdlab.jit.foreign import address, multiply
 
@@ -36,7 +36,8 @@ class Network(NamedTuple):
     blank: Row
     dgemm: int
 
-    roles = judges_itself  # type: ignore[misc]
+    def roles(self, run: Record) -> Roles:
+        return Roles(self, self, False)
 
     def value(self, run: Record, state: int, action: int) -> float:
         self.feed(run, state, 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tdlab.engine.rows import LEGAL, WIDEST
 from tdlab.engine.runs import below, scrambled
-from tdlab.engine.values import judges_itself
+from tdlab.engine.values import Roles
 from tdlab.jit import Array, Part, Record, inline, part
 from tdlab.jit.vectors import largest, maximum, minimum, replaced
 
@@ -49,7 +49,8 @@ class RankedTable(NamedTuple):
     ranks: Array  # [run, state]
     actions: int
 
-    roles = judges_itself  # type: ignore[misc]
+    def roles(self, run: Record) -> Roles:
+        return Roles(self, self, False)
 
     def cell(self, run: Record, state: int, action: int) -> int:
         return self.table.cell(run, state, action)

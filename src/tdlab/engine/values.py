@@ -49,7 +49,7 @@ class Outlook(NamedTuple):
         return mean_reaching(self.row, self.row.best(), self.worth) if self.differ else self.row.best()
 
 
-def judges_itself(self: Part, run: Record) -> Roles:
+def _roles(self: Part, run: Record) -> Roles:
     return Roles(self, self, False)
 
 
@@ -78,7 +78,7 @@ class ActionTable(NamedTuple):
     shape: Part
     mask: Part
 
-    roles, value, nudge, active, feature = judges_itself, _value, _nudge, _active, _feature  # type: ignore[misc]
+    roles, value, nudge, active, feature = _roles, _value, _nudge, _active, _feature  # type: ignore[misc]
 
     def cell(self, run: Record, state: int, action: int) -> int:
         return self.copy + (run.first_row + state) * stride(self.shape) + action
@@ -99,7 +99,7 @@ class ScannedTable(NamedTuple):
     scans: Array  # [run, state]
     legal: int
 
-    roles, value = judges_itself, _value  # type: ignore[misc]
+    roles, value = _roles, _value  # type: ignore[misc]
 
     def cell(self, run: Record, state: int, action: int) -> int:
         return self.table.cell(run, state, action)
@@ -125,7 +125,7 @@ class StateTable(NamedTuple):
     blank: Part
     mask: Part
 
-    roles, value, nudge, active, feature = judges_itself, _value, _nudge, _active, _feature  # type: ignore[misc]
+    roles, value, nudge, active, feature = _roles, _value, _nudge, _active, _feature  # type: ignore[misc]
 
     def cell(self, run: Record, state: int, action: int) -> int:
         return run.first_row + state
