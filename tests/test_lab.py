@@ -170,3 +170,8 @@ def test_a_student_paints_steps_and_runs_to_the_optimal_path(url, browser):
     fetched = browser.execute_script("return performance.getEntriesByType('resource').map((entry) => entry.name)")
     assert fetched and all(name.startswith(url) for name in fetched)
     assert browser.get_log("browser") == []
+
+    find("[name=alpha]")[0].send_keys(Keys.CONTROL, "a", Keys.NULL, "7", Keys.TAB)
+    wait_for("#status", "Alpha must be")
+    find("#run")[0].click()
+    wait_for("#run", "Run")

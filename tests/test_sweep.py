@@ -16,6 +16,7 @@ from gymnasium.envs.toy_text import FrozenLakeEnv
 from models import model, random_model
 
 import tdlab as td
+from tdlab.cli import main
 from tdlab.studies.work import Worker
 
 BOOK = {"alpha": 0.3, "epsilon": 0.2}
@@ -166,6 +167,8 @@ def test_a_cluster_gives_the_same_tables_even_when_a_worker_is_killed():
         threading.Thread(target=kill_a_busy_worker).start()
         remote = td.sweep(td.QLearning, "cliff", cluster=cluster.scheduler_address, **keywords)
         finished.set()
+        line = "sweep cliff --seeds 8 --steps 100 --alpha 0.5 --epsilon 0.1 --cluster"
+        assert main([*line.split(), cluster.scheduler_address]) == 0
     assert killed
     assert np.array_equal(remote.tables, local.tables)
     assert remote.curves.equals(local.curves)

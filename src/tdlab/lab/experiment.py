@@ -11,6 +11,7 @@ from tdlab.agents.tracking import Truth
 from tdlab.agents.watching import position, traces
 from tdlab.envs.grid import GridWorld
 from tdlab.errors import Diverged, InputError, NoFiniteAnswer, count, number
+from tdlab.exact.linear import TooSlow
 from tdlab.exact.policies import certain_path
 from tdlab.lab.boards import Board, map_lines, spelled
 
@@ -108,7 +109,10 @@ class Learner:
         q, best = self.agent.q, self.truth.solution.start_value
         if self.agent.settings.predicts:
             return f"The values are off by {_n(self.truth.rms_error(q))} (RMS) from those of the random policy."
-        value = self.truth.start_values(q.argmax(axis=1)[None], q[None])[0]
+        try:
+            value = self.truth.start_values(q.argmax(axis=1)[None], q[None])[0]
+        except TooSlow:
+            value = -np.inf
         if best - value <= 1e-9 * abs(best):
             return f"The greedy policy is optimal: it is worth {_n(best)} from the start."
         worth = f"is worth {_n(value)} from the start" if np.isfinite(value) else "may never reach the end"

@@ -159,7 +159,7 @@ def _draw_curves(ax: Axes, study: "Study", rows: "pd.DataFrame", y: str) -> None
     if len(rows) > len(entries):
         title = f"best of {len(rows):,} settings; the others are faint"
         if failing:
-            title += f", and {failing:,} have failed runs"
+            title += f"; {failing:,} with failed runs"
     _legend(ax, entries, title)
 
 

@@ -114,6 +114,7 @@ async function play() {
     const [speed, began] = [SPEEDS[$("speed").value], performance.now()];
     const steps = Math.min(Math.ceil(speed / FRAMES), 1e9);
     await advance(steps);
+    if (!run && $("status").className === "error") pause(); // the settings were refused
     await new Promise((resume) => setTimeout(resume, (1000 * steps) / speed - (performance.now() - began)));
   }
 }
