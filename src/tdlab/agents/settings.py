@@ -217,6 +217,9 @@ def _refuse_meaningless(
 def _refuse_unsuited(settings: Settings, env: Environment, given: dict[str, Any]) -> None:
     if settings.method == "monte-carlo" and settings.greedy_target and isinstance(settings.exploration, choices.UCB):
         raise InputError("exploration by ucb is not random, so importance sampling cannot correct for it; use epsilon")
+    averages_its_own_choices = settings.method == "expected-sarsa" and settings.policy is None
+    if averages_its_own_choices and settings.double and isinstance(settings.exploration, choices.UCB):
+        raise InputError("double cannot be combined with ucb in expected-sarsa: one table's bounds favour poor actions")
     exploring = "epsilon" if "epsilon" in given else "exploration"
     for name, choice in [("alpha", settings.alpha), ("beta", settings.beta), (exploring, settings.exploration)]:
         if choices.counts_episodes(choice) and env.continuing:
