@@ -52,9 +52,8 @@ def run(arguments: Sequence[str]) -> None:
         if isinstance(error, UnknownCommandError):
             one_of("command", arguments[0], [*(known.__name__ for known in COMMANDS), "game", "--help", "--version"])
         raise InputError(str(error)) from None
-    if (
-        "console" in bound.signature.parameters
-    ):  # --help and --version go through our own output, which a closed pipe does not upset
+    # --help and --version go through our own output, which a closed pipe does not upset.
+    if "console" in bound.signature.parameters:
         with printing() as console:
             command(**bound.arguments | {"console": console})
     else:

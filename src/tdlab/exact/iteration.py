@@ -23,7 +23,7 @@ def optimise(problem: Problem, goals: Array) -> tuple[Array, LongRun]:
     """The policy with the best gain, and its worth. `goals`, the pairs to head for first, affects speed only."""
     distance = steps_to(problem.chain(problem.legal).moves, goals.max(axis=1))
     sweeper, policy = Sweeper(problem, distance), _head_for(problem, goals, distance)
-    if sweeper.discounted:  # a lower bound stands in for the first evaluation
+    if sweeper.large_and_discounted:  # a lower bound stands in for the first evaluation
         floor = np.full(len(policy), min(problem.chain(policy).reward.min(), 0) / problem.stop.min())
         policy = sweeper.improve(policy, floor, np.where(problem.legal, problem.reward, -np.inf), 0)
     return _iterate(problem, sweeper, policy)
@@ -81,7 +81,7 @@ def _iterate(problem: Problem, sweeper: Sweeper, policy: Array) -> tuple[Array, 
     # Tiny values keep their own relative accuracy, unless a step fails and shows that they are lost in noise.
     doubt = 0.0
     while True:
-        if sweeper.discounted and _is_good_enough(problem, run.bias):
+        if sweeper.large_and_discounted and _is_good_enough(problem, run.bias):
             return policy, run
         noise = doubt * (abs(run.bias).max() + abs(problem.reward).max()) + 1e-290
         candidate, allowed = policy, problem.legal

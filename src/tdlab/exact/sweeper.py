@@ -17,7 +17,8 @@ class Sweeper:
         states, actions = problem.legal.shape
         depth = int(distance.max()) + 1
         stride = 1 if depth < SHALLOW else min(depth, 1 + states // BLOCK)
-        self.discounted = bool(problem.stop.all()) and states > BLOCK  # ties cannot hide a loop, and solving is dear
+        # Then ties cannot hide a loop, and an exact evaluation costs many sweeps.
+        self.large_and_discounted = bool(problem.stop.all()) and states > BLOCK
         self.rounds = 4 + min(depth, 600)  # at most about the cost of a few exact evaluations
         self.order = np.argsort(distance % stride, kind="stable")
         self.back = np.argsort(self.order).astype(np.int32)
@@ -44,6 +45,6 @@ class Sweeper:
                 switched |= switch.any()
             if not switched:
                 break
-            for block, moves, paid in blocks * (7 if self.discounted else 0):
+            for block, moves, paid in blocks * (7 if self.large_and_discounted else 0):
                 v[block] = (paid + (moves @ v).reshape(paid.shape)).max(axis=0)
         return policy[self.back]

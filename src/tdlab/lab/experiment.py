@@ -13,6 +13,7 @@ from tdlab.envs.grid import GridWorld
 from tdlab.errors import Diverged, InputError, NoFiniteAnswer, count, number
 from tdlab.exact.linear import TooSlow
 from tdlab.exact.policies import certain_path
+from tdlab.exact.score import ACCURACY
 from tdlab.lab.boards import Board, map_lines, spelled
 
 MAP_FILE = "grid.txt"
@@ -101,19 +102,19 @@ class Learner:
             "position": position(agent),
             "curve": self.curve(),
             "worked": self.worked,
-            "verdict": self.fault or self.no_truth or self.verdict(),
+            "verdict": self.fault or self.no_truth or self.verdict(q),
             "command": " ".join(["tdlab train", MAP_FILE, *flags]),
         }
 
-    def verdict(self) -> str:
-        q, best = self.agent.q, self.truth.solution.start_value
+    def verdict(self, q: Any) -> str:
+        best = self.truth.solution.start_value
         if self.agent.settings.predicts:
             return f"The values are off by {_n(self.truth.rms_error(q))} (RMS) from those of the random policy."
         try:
             value = self.truth.start_values(q.argmax(axis=1)[None], q[None])[0]
         except TooSlow:
             value = -np.inf
-        if best - value <= 1e-9 * abs(best):
+        if self.truth.gap(value) <= ACCURACY * abs(best):
             return f"The greedy policy is optimal: it is worth {_n(best)} from the start."
         worth = f"is worth {_n(value)} from the start" if np.isfinite(value) else "may never reach the end"
         return f"The greedy policy {worth}; the best is worth {_n(best)}."
