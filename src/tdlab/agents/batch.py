@@ -105,7 +105,7 @@ class Batch:
         elif twin := getattr(env, "twin", None):
             world = None if self._learn else physics.Physics(twin, self.memory["physics"])
         else:
-            from tdlab.agents.links import link_to
+            from tdlab.agents.simulator_link import link_to
 
             link, self.link = self.link, link_to(env, self)
             world = None if link is self.link else self.link.world

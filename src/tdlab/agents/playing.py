@@ -41,7 +41,7 @@ class Playing(Assembly):
     def rules(self, game: Any) -> Part:
         if not isinstance(game, Game):
             return game.rules
-        from tdlab.agents.links import SimulatorLink, refresh
+        from tdlab.agents.simulator_link import SimulatorLink, refresh
 
         self.link = SimulatorLink(game.rules, refresh(game.rules))
         self.failures = self.link.errors
@@ -50,7 +50,7 @@ class Playing(Assembly):
     def is_stale(self) -> bool:
         if not isinstance(self.env, Game):
             return False
-        from tdlab.agents.links import refresh
+        from tdlab.agents.simulator_link import refresh
 
         return refresh(self.env.rules) is not self.link.compiled
 

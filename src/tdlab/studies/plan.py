@@ -37,7 +37,8 @@ class Source:
         )
         self.env = make(given() if self.factory else given)
         if self.env.model is None:
-            from tdlab.agents.links import refresh, tell_route
+            from tdlab.agents.links import tell_route
+            from tdlab.agents.simulator_link import refresh
 
             code = self.env.rules if isinstance(self.env, Game) else self.env
             refresh(code) if isinstance(code, Simulator) else tell_route(code)
