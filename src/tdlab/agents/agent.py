@@ -1,6 +1,7 @@
 """The one learner behind every method."""
 
 import secrets
+import threading
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import numpy as np
@@ -10,21 +11,24 @@ from tdlab.agents.assembly import barring
 from tdlab.agents.batch import NEVER, Batch
 from tdlab.agents.features import MLP
 from tdlab.agents.pacing import Pace
-from tdlab.agents.settings import Keywords, settle
+from tdlab.agents.settings import Keywords, Settings, settle
 from tdlab.engine.runs import DIVERGED, PLAYING
 from tdlab.envs.game import AnyGame
 from tdlab.envs.make import make
+from tdlab.envs.simulator import Simulator
 from tdlab.errors import Diverged, InputError, as_reward, count
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.ties import greedy_policy
 from tdlab.files import FilePath, write_csv
 from tdlab.jit import Array
 from tdlab.notebooks import card
+from tdlab.usercode.twin import Mismatch
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+_BUSY = "this agent is learning in another thread; give each thread an agent of its own, or use td.sweep"
 _SHOWN = ("alpha", "exploration", "n", "lam", "trace", "double", "planning", "features")
 
 
@@ -35,6 +39,8 @@ class Agent:
 
     def __init__(self, env: Any, *, seed: int | None = None, **keywords: Unpack[Keywords]) -> None:
         env = make(env)
+        if isinstance(env, Simulator):
+            env.read_legal()
         settings = settle(self.method, env, dict(keywords))
         seed = secrets.randbits(32) if seed is None else count("seed", seed, high=2**64 - 1)
         self._adopt(Batch(env, settings, [seed], rows=history.first_rows(env)))
@@ -46,7 +52,8 @@ class Agent:
         return agent
 
     def _adopt(self, batch: Batch) -> None:
-        self.env, self.settings, self.seed, self._batch = batch.env, batch.settings, int(batch.seeds[0]), batch
+        self._batch = batch
+        self._learning: list[int] = []  # the threads that are in learn
         self.stable = False  # whether until_stable stopped the latest call of learn
         batch.runs["last_episode"] = history.capacity(batch)
         self._curve: list[list[float]] = []
@@ -61,6 +68,22 @@ class Agent:
             returns = self.history["return"]
             facts["mean return, latest tenth"] = returns[len(returns) * 9 // 10 :].mean()
         return card(f"{type(self).__name__} on {self.env.name}", facts)
+
+    @property
+    def env(self) -> Any:
+        return self._batch.env
+
+    @env.setter
+    def env(self, _: Any) -> None:
+        raise InputError("an agent keeps its environment; to go on in another, make a new agent with q0=agent.q")
+
+    @property
+    def settings(self) -> Settings:
+        return self._batch.settings
+
+    @property
+    def seed(self) -> int:
+        return int(self._batch.seeds[0])
 
     @property
     def gamma(self) -> float:
@@ -171,7 +194,23 @@ class Agent:
 
         A long run shows a progress bar in a terminal or notebook. After Ctrl-C the agent keeps what it has learned.
         """
-        self._batch.connect()
+        before, thread = self.steps, threading.get_ident()
+        self._learning.append(thread)
+        try:
+            if len(self._learning) > 1 and self._learning[0] != thread:
+                raise InputError(_BUSY)
+            while True:
+                try:
+                    return self._learn(steps, episodes, track, until_stable, progress)
+                except Mismatch:
+                    self._curve = [row for row in self._curve if row[0] < self.steps]
+                    if self.steps != before:  # the discarded steps are not all this call's, so it cannot repeat them
+                        raise
+        finally:
+            self._learning.remove(thread)
+
+    def _learn(self, steps: Any, episodes: Any, track: Any, until_stable: Any, progress: bool | None) -> Self:
+        self._covering().connect()
         unit, budget = defaults.budget(self.env, self.settings, steps, episodes)
         if self._batch.notes.pop("by_hand", False):  # the world is not where the user's own loop left off
             self._batch.cut_off()
@@ -217,8 +256,11 @@ class Agent:
 
     def act(self, observation: Any, *, mask: Any = None, greedy: bool = False) -> Any:
         """Choose an action. `mask` is true for each legal one; `greedy` does not explore."""
-        state = self.env.state_index(observation)
-        if self.env.continuous:
+        env = self._batch.env
+        if self._learning:
+            raise InputError(_BUSY)
+        state = env.state_index(observation)
+        if env.continuous:
             state = self._slot(state, keep=False)
         elif state >= self._batch.states:
             self._covering()
@@ -229,7 +271,7 @@ class Agent:
             action = ~action
             if (self.gamma == 1 or self.settings.predicts) and not self.env.continuous:
                 action = int(self.policy[state])
-        return self.env.action_at(action)
+        return env.action_at(action)
 
     def update(
         self,
@@ -248,7 +290,9 @@ class Agent:
         Without `next_action`, Sarsa chooses it here, and the next call of `act` returns it. Without `next_mask`, the
         target keeps to the last mask given for that state.
         """
-        env = self.env
+        env = self._batch.env
+        if self._learning:
+            raise InputError(_BUSY)
         state, next_state = env.state_index(observation), env.state_index(next_observation)
         action, next_action = env.action_index(action), -1 if next_action is None else env.action_index(next_action)
         reward = as_reward(reward)

@@ -1,12 +1,12 @@
 """The engine's parts for a batch of runs that learn with features."""
 
-import ctypes
 import math
 from typing import Any
 
 import numpy as np
 
 from tdlab.agents.assembly import LONGEST_WAIT, Assembly, power_of_two
+from tdlab.agents.feature_link import FeatureLink
 from tdlab.agents.features import MLP, Encoding, Linear
 from tdlab.engine import features as encoders
 from tdlab.engine import linear, network, returns, senses
@@ -50,32 +50,17 @@ class Approximation(Assembly):
         return features.encoding()
 
     def computed(self, features: Linear) -> Encoding:
-        from tdlab.jit.simulators import compile_features
-
         low, high = (np.where(abs(bound) < 1e30, bound, np.sign(bound)) for bound in self.env.bounds())
         points = np.random.default_rng(0).uniform(low, high, (100, len(low)))
         sample = Linear([features.x(point) for point in points]).matrix(len(points))
-        size, failures, memory = sample.shape[1], self.failures, self.memory
+        self.link = FeatureLink(
+            features, len(low), sample.shape[1], lambda: self.memory["runs"]["last_episode"].fill(-1)
+        )
+        self.failures = self.link.errors
+        return features.described(self.link.encoder, sample)
 
-        def callback(point: int, entries: int) -> int:
-            try:
-                given = np.frombuffer(ctypes.string_at(point, 8 * len(low))).copy()
-                out = np.zeros(size, encoders.ENTRY)
-                x = np.asarray(features.x(given), float)
-                if x.shape != (size,) or not np.isfinite(x).all():
-                    raise InputError(f"the features of {given.tolist()} must be {size} finite numbers")
-                out["feature"], out["amount"] = range(size), x
-                ctypes.memmove(entries, out.ctypes.data, out.nbytes)
-            except BaseException as error:
-                failures.append(error)
-                memory["runs"]["last_episode"] = -1  # halts the loop before it learns from this step
-            return 0
-
-        self.callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)(callback)
-        self.compiled = compile_features(features.x, len(low), size)
-        in_python = ctypes.cast(self.callback, ctypes.c_void_p).value or 0
-        encoder = encoders.Computed(size, self.compiled.address if self.compiled else in_python, in_python)
-        return features.described(encoder, sample)
+    def is_stale(self) -> bool:
+        return super().is_stale() or (self.link is not None and self.link.refresh() is not self.link.twin)
 
     def steps_held(self) -> int:
         """How far back credit may reach for an observation."""

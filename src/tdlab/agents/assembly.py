@@ -49,7 +49,8 @@ class Assembly:
 
     def __init__(self, env: Environment, settings: Settings, seeds: Any, memory: Memory) -> None:
         self.env, self.settings, self.seeds, self.runs, self.memory = env, settings, seeds, len(seeds), memory
-        self.failures: list[BaseException] = []  # of users' code that the parts call
+        self.link: Any = None  # to the user's code that the parts call, if any
+        self.failures: list[BaseException] = []  # of that code
         self.states, self.actions = capacity(env), env.n_actions
         self.shape: Part = (
             Narrow(fixed(power_of_two(self.actions)))

@@ -1,5 +1,7 @@
 """Runs that share their settings and differ in seed. An agent is a batch of one."""
 
+import copy
+import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import cached_property
@@ -23,6 +25,7 @@ from tdlab.envs.base import Environment
 from tdlab.envs.game import AnyGame
 from tdlab.envs.mdp import MDP
 from tdlab.jit import Array, Part, bind, fixed
+from tdlab.usercode.twin import Mismatch, Twin
 
 UNSEEN = Unseen()
 NEVER = 1 << 62
@@ -42,6 +45,7 @@ class Batch:
         witness: Part = UNSEEN,
         earlier: dict[str, Array] | None = None,
         notes: dict[str, Any] | None = None,
+        checkpoints: dict[Twin, dict[str, Any]] | None = None,
     ) -> None:
         """History has `rows` of `per_row` episodes each. The runs go on from `earlier` memory and `notes`, if given."""
         self.env, self.settings, self.seeds, self.notes = env, settings, seeds, dict(notes or {})
@@ -76,6 +80,8 @@ class Batch:
         self.runs = self.memory.claim("runs", runs.shape, RUN, runs)
         self.link: Any = None
         self._learn: Any = None
+        self.checkpoints, self._is_new = dict(checkpoints or {}), earlier is None  # from before each twin's first use
+        self.rely_on(assembly.link)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Compiled code holds our addresses, so a copy must be built afresh."""
@@ -87,21 +93,38 @@ class Batch:
 
     def rebuilt(self, arrays: dict[str, Array] | None = None, **changes: Any) -> "Batch":
         """The same runs in new memory. Until the caller swaps it in, Ctrl-C can spoil nothing."""
-        keywords = self._carried() | {"witness": self.learner.witness} | changes
+        keywords = self._carried() | {"witness": self.learner.witness, "checkpoints": self.checkpoints} | changes
         keywords["earlier"] |= arrays or {}
         return Batch(self.env, self.settings, self.seeds, **keywords)
 
     def covering(self) -> "Batch":
         """This batch, or a new one if new states are filling its table or a game's code has changed."""
+        self.discard_if_unsound()
         return self.rebuilt() if self.assembly.is_stale() else self
+
+    def rely_on(self, link: Any) -> None:
+        if link and link.twin and link.twin not in self.checkpoints:
+            self.checkpoints = {twin: kept for twin, kept in self.checkpoints.items() if twin.token != link.twin.token}
+            is_blank = self._is_new and not self.runs["steps"].any()
+            self.checkpoints[link.twin] = copy.deepcopy(self._carried() | ({"earlier": None} if is_blank else {}))
+
+    def discard_if_unsound(self) -> None:
+        """If compiled code has proved to differ from Python, go back to where it was first used, and say so."""
+        for twin, kept in self.checkpoints.items():
+            if twin.mismatch:
+                given = self.env, self.settings, self.seeds
+                vars(self).clear()
+                Batch.__init__(self, *given, **kept)
+                raise Mismatch(twin.token, twin.mismatch, int(self.runs["steps"][0]))
 
     def connect(self) -> None:
         """Make the loop ready to run, on the user's code as it stands now."""
         env = self.env
+        self.discard_if_unsound()
         if isinstance(env, MDP):
             world = None if self._learn else world_of(env)
         elif isinstance(env, AnyGame):
-            world, self.link = None if self._learn else self.assembly.senses, getattr(self.assembly, "link", None)
+            world, self.link = None if self._learn else self.assembly.senses, self.assembly.link
         elif twin := getattr(env, "twin", None):
             world = None if self._learn else physics.Physics(twin, self.memory["physics"])
         else:
@@ -109,6 +132,7 @@ class Batch:
 
             link, self.link = self.link, link_to(env, self)
             world = None if link is self.link else self.link.world
+            self.rely_on(self.link)
         if world is not None:
             if "current" in self.memory:
                 world = senses.Observed(world, self.assembly.senses, self.memory["current"])
@@ -121,12 +145,19 @@ class Batch:
             self.connect()
         if self.env.grows:  # a step and the reset after it can each bring a new state
             steps = min(steps, (self.states - self.env.n_states) // 2 - 1)
-        with self.link.running(self.runs, self.notes) if self.link else nullcontext():
-            self._learn(steps)
+        began = time.perf_counter()
+        try:
+            with self.link.running(self.runs, self.notes) if self.link else nullcontext():
+                self._learn(steps)
+        finally:
+            self.discard_if_unsound()
+        for twin in self.checkpoints:
+            twin.ran_for(time.perf_counter() - began)
         self.raise_failures()
 
     def raise_failures(self) -> None:
         if failures := self.assembly.failures:
+            self.discard_if_unsound()
             error, failures[:] = failures[0], []
             raise error
 

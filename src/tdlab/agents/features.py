@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from tdlab.agents.choices import Spelled, read_spelled
 from tdlab.engine import features as encoders
 from tdlab.errors import InputError, count, flag
 from tdlab.jit import Array, Part, bind
+from tdlab.usercode.twin import UserCode
 
 MOST_TILES, MOST_COSINES = 1 << 20, 100_000
 
@@ -182,9 +183,11 @@ class Linear:
     x: Any
     weights: Any = None
     scale: bool = True
+    code: UserCode = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         flag("scale", self.scale)
+        object.__setattr__(self, "code", UserCode(str(self)))
 
     def __str__(self) -> str:
         return f"linear({getattr(self.x, '__name__', None) or 'x'.join(map(str, np.shape(self.x)))})"

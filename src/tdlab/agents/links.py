@@ -12,6 +12,7 @@ import numpy as np
 
 from tdlab.envs.base import Environment
 from tdlab.jit import Array, Part
+from tdlab.usercode.twin import Twin
 
 log = logging.getLogger("tdlab")
 
@@ -24,6 +25,7 @@ class Link:
     """Carries exceptions across the compiled loop, which ctypes would swallow."""
 
     world: Part
+    twin: Twin | None = None
 
     def __init__(self) -> None:
         self.errors: list[BaseException] = []  # while it holds one, every call fails

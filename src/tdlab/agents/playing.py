@@ -52,7 +52,7 @@ class Playing(Assembly):
             return False
         from tdlab.agents.simulator_link import refresh
 
-        return refresh(self.env.rules) is not self.link.compiled
+        return refresh(self.env.rules) is not self.link.twin
 
     def values(self, mask: Part) -> Part:
         # A network's weights are many and only ever summed, so they are kept in single precision.

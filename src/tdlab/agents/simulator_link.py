@@ -1,7 +1,6 @@
 """The Python side of a simulator that the compiled loop steps."""
 
 import ctypes
-import weakref
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,16 +8,14 @@ import numpy as np
 from tdlab.agents.assembly import barring
 from tdlab.agents.bridge_link import BridgeLink
 from tdlab.agents.links import Link, tell_route
-from tdlab.engine.calls import FAILED, FLAGS, RESET, Simulated
+from tdlab.engine.calls import FLAGS, RESET, Simulated
 from tdlab.envs.bridge import Bridge
 from tdlab.envs.simulator import Simulator
 from tdlab.errors import LARGEST_VALUE
-from tdlab.jit import Array
+from tdlab.usercode.twin import DUE, FAILED, Twin, floats_at
 
 if TYPE_CHECKING:
     from tdlab.agents.batch import Batch
-
-_compiled: weakref.WeakKeyDictionary[Simulator, tuple[Any, Any]] = weakref.WeakKeyDictionary()
 
 
 def link_to(env: Any, batch: "Batch") -> "Link":
@@ -26,28 +23,28 @@ def link_to(env: Any, batch: "Batch") -> "Link":
     barred = batch.memory.get("barred")
     if isinstance(env, Bridge):
         return batch.link or BridgeLink(env, int(batch.seeds[0]), barred, batch.memory.get("current"))
-    compiled = refresh(env)
+    twin = refresh(env)
     if barred is not None and env.masked and (not batch.link or batch.link.mask is not env.mask):
         barred[:, : env.n_actions] = barring(env.mask)
-    unchanged = batch.link and batch.link.compiled is compiled and batch.link.mask is env.mask
-    return batch.link if unchanged else SimulatorLink(env, compiled)
+    unchanged = batch.link and batch.link.twin is twin and batch.link.mask is env.mask
+    return batch.link if unchanged else SimulatorLink(env, twin)
 
 
 class SimulatorLink(Link):
-    def __init__(self, env: Simulator, compiled: Any) -> None:
+    def __init__(self, env: Simulator, twin: Twin | None) -> None:
         super().__init__()
-        self.compiled, self.mask, rng = compiled, env.mask, np.random.Generator(np.random.SFC64())
-        words = np.ctypeslib.as_array((ctypes.c_uint64 * 5).from_address(rng.bit_generator.ctypes.state_address))
-        errors, reward = self.errors, self.reward
+        self.env, self.twin, self.mask, self.rng = env, twin, env.mask, np.random.Generator(np.random.SFC64())
+        self.words = np.frombuffer(
+            (ctypes.c_uint64 * 5).from_address(self.rng.bit_generator.ctypes.state_address), "u8"
+        )
+        errors, reward, step = self.errors, self.reward, self.compared if twin else self.in_python
 
         def callback(row: int, column: int, _generator: int, _reward: int) -> int:
             try:
                 if errors:
                     return FAILED
-                here: Any = _floats_at(row, env.points.size) if env.continuous else row
-                after, reward[0], terminated = (
-                    (env.first_row(rng), 0, 0) if column == RESET else env.transition(here, column, rng)
-                )
+                here: Any = floats_at(row, env.points.size) if env.continuous else row
+                after, reward[0], terminated = step(here, column)
                 if env.continuous:
                     here[:], after = after, 0
                 return after << FLAGS | terminated
@@ -56,33 +53,43 @@ class SimulatorLink(Link):
                 return FAILED
 
         in_python = self.expose(callback)
-        self.world = Simulated(self.compiled.address if self.compiled else in_python, in_python, words, reward)
+        self.world = Simulated(twin.address if twin else in_python, in_python, self.words, reward)
+
+    def in_python(self, here: Any, column: int) -> tuple[Any, float, bool]:
+        if column == RESET:
+            return self.env.first_row(self.rng), 0.0, False
+        return self.env.transition(here, column, self.rng)
+
+    def compared(self, here: Any, column: int) -> Any:
+        env, twin, seed = self.env, self.twin, self.words.copy()
+        assert twin is not None
+
+        def compiled() -> Any:
+            point, self.reward[0] = here.copy() if env.continuous else None, 0.0
+            row = here if point is None else point.ctypes.data
+            result = twin.function.ctypes(row, column, self.words.ctypes.data, self.reward.ctypes.data)
+            self.words[:] = seed
+            if result in (FAILED, DUE):
+                return result
+            return result >> FLAGS if point is None else point, self.reward.item(), bool(result & 1)
+
+        def describe() -> str:
+            return "its start" if column == RESET else env.place(env.state_label(here), env.actions[column])
+
+        return twin.repeat(compiled, lambda: self.in_python(here, column), describe)
 
 
-def _floats_at(address: int, size: int) -> Array:
-    return np.ctypeslib.as_array((ctypes.c_double * size).from_address(address))
-
-
-def refresh(env: Simulator) -> Any:
+def refresh(env: Simulator) -> Twin | None:
     """Compile a simulator, again if its code or anything that it reads has changed. None if it cannot be."""
-    from tdlab.jit.functions import Uncompilable, fingerprint
-    from tdlab.jit.simulators import compile_simulator, continuous_states, numbered_states
+    from tdlab.jit.user.simulators import compile_simulator, continuous_states, numbered_states
 
-    known, now = _compiled.get(env), fingerprint((env.function, env.start, env.legal))
-    if known and known[0] == now:
-        return known[1]
-    if known:
-        env.read_legal()
-    if known and known[1] is None:  # in Python nothing else goes stale
-        _compiled[env] = now, None
-        return None
-    states = continuous_states(env.points.size) if env.continuous else numbered_states(env.coding.ranges)
+    def build(twin: Twin) -> Any:
+        states = continuous_states(env.points.size) if env.continuous else numbered_states(env.coding.ranges)
+        return compile_simulator(twin, env.function, env.start, states, env.tupled, env.actions, live, LARGEST_VALUE)
+
+    env.read_legal()
     live = np.zeros(0, bool) if env.mask is None else env.mask.any(axis=1)
-    try:
-        compiled = compile_simulator(env.function, env.start, states, env.tupled, env.actions, live, LARGEST_VALUE)
-        env.route = "compiled"
-    except Uncompilable as obstacle:
-        compiled, env.route = None, f"stepped in Python, as it cannot be compiled: {obstacle}"
-        tell_route(env)
-    _compiled[env] = now, compiled
-    return compiled
+    twin = env.code.twin((env.function, env.start, live.tobytes()), build)
+    env.route = "compiled" if twin else f"stepped in Python, as {env.code.obstacle}"
+    tell_route(env)
+    return twin

@@ -42,8 +42,7 @@ class Live(NamedTuple):
 class Simulated(NamedTuple):
     """A function of the state. Its generator is seeded afresh from the run's stream at each step.
 
-    So the run depends on its seed alone, and a step on which compiled code fails can be repeated exactly in Python,
-    which knows how to say what went wrong.
+    So the run depends on its seed alone, and Python can repeat exactly any step that compiled code hands over to it.
     """
 
     compiled: int  # (state, action, generator, reward) -> result
@@ -58,7 +57,7 @@ class Simulated(NamedTuple):
         seed = random_word(run), random_word(run), random_word(run)
         result = FAILED
         for function in self.compiled, self.in_python:
-            if result == FAILED:
+            if result < 0:
                 words = self.generator
                 words[0], words[1], words[2] = seed
                 words[3] = words[4] = 0  # its counter, and its spare half word

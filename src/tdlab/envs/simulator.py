@@ -11,6 +11,8 @@ from gymnasium import spaces
 from tdlab.envs.base import Environment
 from tdlab.envs.spaces import Coding, Points, brief
 from tdlab.errors import InputError, as_reward, count, flag, number, require_room
+from tdlab.usercode.reading import Reading
+from tdlab.usercode.twin import UserCode
 
 
 class Simulator(Environment):
@@ -55,7 +57,8 @@ class Simulator(Environment):
         if isinstance(states, spaces.Box):
             if legal is not None or start is None:
                 raise InputError("a simulator with continuous states needs start=, and cannot take legal=")
-            self.observation_space, self.points = states, Points(states)
+            bare = spaces.Box(states.low.min(), states.high.max(), (), np.float64)
+            self.observation_space, self.points = states if self.tupled else bare, Points(states)
         else:
             digits = [_digit(size) for size in (states if isinstance(states, tuple | list) else [states])]
             self.observation_space = spaces.Tuple(digits) if self.tupled else digits[0]
@@ -70,7 +73,7 @@ class Simulator(Environment):
             f"a table of {self.n_states:,} states by {self.n_actions:,} actions",
             self.n_states * self.n_actions * 8 * self.has_table,
         )
-        self.action_space = spaces.Discrete(self.n_actions)
+        self.action_space = _Listed(self.actions) if listed else spaces.Discrete(self.n_actions)
         self._columns = {action: column for column, action in enumerate(self.actions)}
 
         if legal is not None:
@@ -83,7 +86,8 @@ class Simulator(Environment):
             start = tuple(self.state_label(self.state_index(state)) for state in given)
             count("the number of starts", len(start), 1)
         self.start = start
-        self.route = "compiled on first use"
+        self.route, self.code = "compiled on first use", UserCode(self.name)
+        self._legal_as_read: Reading | None = None
         self._state: int | None = None
         self._elapsed = 0
         self.read_legal()
@@ -112,18 +116,23 @@ class Simulator(Environment):
     action_label = action_at  # type: ignore[assignment]
 
     def read_legal(self) -> None:
-        if self.legal is None:
+        """Bring `mask` up to date. Only a function that reads nothing but unchanged plain data is not called again."""
+        if self.legal is None or ((reading := Reading(self.legal)) == self._legal_as_read and not reading.obstacles):
             return
-        self.mask = np.zeros((self.n_states, self.n_actions), bool)
+        mask = np.zeros((self.n_states, self.n_actions), bool)
         for row in range(self.n_states):
             allowed = list(self.legal(state := self.state_label(row)))
             try:
                 if len(allowed) == self.n_actions and all(isinstance(each, bool | np.bool_) for each in allowed):
-                    self.mask[row] = allowed
+                    mask[row] = allowed
                 else:
-                    self.mask[row, list(map(self.action_index, allowed))] = True
+                    mask[row, list(map(self.action_index, allowed))] = True
             except InputError as error:
                 raise InputError(f"{self.name}: legal({state!r}): {error}") from None
+        self.mask, self._legal_as_read = self.mask if np.array_equal(mask, self.mask) else mask, reading
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_legal_as_read": None}
 
     def first_row(self, rng: np.random.Generator) -> int:
         state = self.start(rng) if callable(self.start) else self.start[rng.integers(len(self.start))]
@@ -171,6 +180,28 @@ class Simulator(Environment):
         if self.mask is not None and not self.mask[row].any():
             raise InputError(f"state {self.state_label(row)!r} has no legal action, yet the episode goes on")
         return row
+
+
+class _Listed(spaces.Space[Any]):
+    """Actions that are given one by one, which is how `step` takes them."""
+
+    is_np_flattenable = False
+
+    def __init__(self, actions: list[Any]) -> None:
+        super().__init__()
+        self.actions, self.n = actions, len(actions)
+
+    def __repr__(self) -> str:
+        return f"OneOf({brief(self.actions)})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Listed) and self.actions == other.actions
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        return self.actions[spaces.Discrete(self.n, seed=self.np_random).sample(mask, probability)]
+
+    def contains(self, x: Any) -> bool:
+        return x in self.actions
 
 
 def _box(bounds: Any) -> spaces.Box:

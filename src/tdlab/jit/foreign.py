@@ -44,6 +44,33 @@ def poke(_: Any, address: Any, value: Any) -> Any:
     return types.none(types.int64, types.float64), generate
 
 
+@intrinsic
+def peek_byte(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], ir.IntType(8).as_pointer()))
+
+    return types.uint8(types.int64), generate
+
+
+@intrinsic
+def poke_byte(_: Any, address: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[1], builder.inttoptr(arguments[0], ir.IntType(8).as_pointer()))
+        return context.get_dummy_value()
+
+    return types.none(types.int64, types.uint8), generate
+
+
+@intrinsic
+def leading_bits(_: Any, x: Any) -> Any:
+    """A float's sign, exponent and first four binary digits."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.lshr(builder.bitcast(arguments[0], I64), I64(48))
+
+    return types.int64(types.float64), generate
+
+
 def dgemm_address() -> int:
     return get_cython_function_address("scipy.linalg.cython_blas", "dgemm")
 

@@ -1,0 +1,1 @@
+"""Compiling users' own functions. They are never cached on disk."""

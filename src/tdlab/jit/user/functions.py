@@ -1,0 +1,104 @@
+"""A user's function as one that compiled code can call, with what it reads frozen into it."""
+
+import functools
+import re
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+from tdlab.jit.foreign import peek_byte, poke_byte
+from tdlab.jit.user.guards import Guarded, LongList, Refusal
+from tdlab.usercode.reading import Uncompilable, is_plain_function, place_of, reads, unjitted
+from tdlab.usercode.twin import SLOT_BITS, Twin
+
+LONGEST_TUPLE = 64  # a longer list of numbers becomes an array, as tuples are slow to compile
+_PACKAGES = Path(numba.__file__).resolve().parent, Path(__file__).resolve().parents[2]
+
+# For functions that only compiled code calls, which saves compiling a way in from Python.
+inner = functools.partial(numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+class _StandIn(types.ModuleType):
+    """For a module or an object, with the attributes that are read from it."""
+
+
+def jitted(function: Any, twin: Twin) -> Any:
+    """`function` for Numba, with the plain functions that it calls compiled too, and its lists as tuples."""
+    done: dict[Any, Any] = {}
+
+    def frozen(value: Any) -> Any:
+        if is_plain_function(value := unjitted(value)):
+            return compiled(value)
+        if type(value) is list and len(value) > LONGEST_TUPLE and all(np.isscalar(item) for item in value):
+            return np.array(value).view(LongList)
+        return tuple(map(frozen, value)) if type(value) in (list, tuple) else value
+
+    def compiled(function: Any) -> Any:
+        code = function.__code__
+        if function in done:
+            if done[function] is None:  # compiled code would overflow the stack where Python raises
+                raise Uncompilable(f"{function.__name__} calls itself{place_of(code.co_filename, code.co_firstlineno)}")
+            return done[function]
+        done[function], scope = None, dict[str, Any]()
+        for (*owners, name), value, _ in reads(function):
+            members = scope
+            for owner in owners:
+                members = vars(members.setdefault(owner, _StandIn(owner)))
+            members[name] = frozen(value)
+        cells = tuple(types.CellType(scope.get(name)) for name in code.co_freevars)
+        copy = types.FunctionType(code, scope, function.__name__, frozen(function.__defaults__), cells)
+        vars(copy).update(twin=twin, checked_sum=lambda: compiled(_sum))
+        done[function] = inner(copy, boundscheck=True, pipeline_class=Guarded)
+        return done[function]
+
+    return frozen(function)
+
+
+def _sum(items: Any, total: Any = 0) -> Any:
+    for item in items:
+        total = total + item
+    return total
+
+
+def controls(twin: Twin) -> tuple[Any, Any]:
+    """Compiled functions that say whether the twin is switched off, and whether a call with this key is due."""
+    switch, slots = twin.flags.ctypes.data, twin.due.ctypes.data
+
+    @inner(inline="always")
+    def is_off() -> bool:
+        return peek_byte(switch) != 0
+
+    @inner(inline="always")
+    def is_due(key: int) -> bool:
+        slot = slots + (key * 0x2545F4914F6CDD1D >> 64 - SLOT_BITS & (1 << SLOT_BITS) - 1)
+        if peek_byte(slot) == 0:
+            return False
+        poke_byte(slot, 0)
+        return True
+
+    return is_off, is_due
+
+
+def c_function(function: Callable[..., int], integers: int) -> Any:
+    """Compile a function of so many integers. Its `.address` lasts as long as it does."""
+    try:
+        return numba.cfunc(numba.int64(*[numba.int64] * integers))(function)
+    except Refusal as refusal:
+        raise Uncompilable(str(refusal)) from None
+    except Exception as error:
+        raise Uncompilable(_first_complaint(str(error))) from None
+
+
+def _first_complaint(report: str) -> str:
+    """Numba's report cut to one line for the user, with the line of theirs that it is about."""
+    lines = [line.strip() for line in re.sub(r"\x1b\[[\d;]*m", "", report).splitlines()]
+    cause = next((line for line in lines if line and not line.startswith("Failed in")), "it is unsupported")
+    places = re.findall(r'File "(.+)", line (\d+)', report)
+    where = next(
+        (place_of(*place) for place in places if {*Path(place[0]).resolve().parents}.isdisjoint(_PACKAGES)), ""
+    )
+    return f"Numba says: {cause[:160].rstrip(':.')}{where}"

@@ -1,0 +1,313 @@
+"""A compiler for users' functions. It checks each operation that Numba may do differently from Python.
+
+Where the types alone show a difference, it refuses the function. Where the values decide, it adds a test, and the
+compiled code raises if that fails, so that Python repeats the call.
+"""
+
+import ctypes
+import inspect
+import math
+import operator
+import time
+from typing import Any
+
+import numpy as np
+from llvmlite import ir as llvm
+from numba import types
+from numba.core import analysis, cgutils, compiler, ir, ir_utils, lowering, typed_passes, untyped_passes
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.extending import models, register_jitable, register_model, typeof_impl
+
+from tdlab.jit.user import differences
+from tdlab.jit.user.generators import Generator
+from tdlab.usercode.reading import place_of
+
+TURNS_PER_LOOK = 1 << 12  # of a loop, between looks at the clock
+_clock = ctypes.CFUNCTYPE(ctypes.c_double)(time.monotonic)
+_OVERFLOWING = {operator.add: "sadd", operator.sub: "ssub", operator.mul: "smul"}
+_COMPARING = {operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt}
+_ONLY_LOOKING = {len, bool, operator.not_, operator.truth, operator.is_, operator.is_not}
+_LIKE_A_LIST = {len, min, max, enumerate, zip, operator.contains}
+
+
+class Refusal(BaseException):
+    """Not an Exception, which Numba would bury in a report of its own."""
+
+
+class LongList(np.ndarray):
+    """An array that stands for a list, and so may only be read."""
+
+
+class _LongListType(types.Array):
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(dtype, 1, "A", readonly=True, name=f"list({dtype})")
+
+    def copy(self, *arguments: Any, **changes: Any) -> Any:
+        return self  # a slice is a list too
+
+
+register_model(_LongListType)(models.ArrayModel)
+typeof_impl.register(LongList)(lambda value, context: _LongListType(typeof_impl(value[0], context)))
+
+
+@register_jitable
+def _require(assigned: bool) -> None:
+    """Marks a use of a variable that may have no value."""
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _Prepare(FunctionPass):
+    """Swap built-ins that Numba gets wrong, and keep a flag for each variable that may be used before it is set."""
+
+    _name = "tdlab_prepare"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        code, blocks = state.func_ir, state.func_ir.blocks
+        swaps = {int: lambda: np.int64, float: lambda: np.float64, sum: state.func_id.func.checked_sum}
+        first = blocks[min(blocks)]
+        flags = {name: first.scope.redefine("$assigned", first.loc) for name in sorted(_maybe_unassigned(blocks))}
+
+        def assign(value: Any, target: Any = None) -> Any:
+            body.append(ir.Assign(value, target or first.scope.redefine("$guard", value.loc), value.loc))
+            return body[-1].target
+
+        for block in blocks.values():
+            body: list[Any] = []
+            for flag in flags.values() if block is first else ():
+                assign(ir.Const(False, first.loc), flag)
+            for step in block.body:
+                target, value = (step.target, step.value) if isinstance(step, ir.Assign) else (None, None)
+                for used in step.list_vars():
+                    if used.name in flags and (used is not target or used in getattr(value, "list_vars", list)()):
+                        require = assign(ir.Global("require", _require, step.loc))
+                        assign(ir.Expr.call(require, [flags[used.name]], (), step.loc))
+                if isinstance(value, ir.Expr) and value.op == "call":
+                    called = getattr(ir_utils.guard(ir_utils.get_definition, code, value.func), "value", None)
+                    if callable(called) and called in swaps:
+                        value.func = assign(ir.Global(called.__name__, swaps[called](), step.loc))
+                body.append(step)
+                if target is not None and target.name in flags:
+                    assign(ir.Const(True, step.loc), flags[target.name])
+            block.body = body
+        code._definitions = ir_utils.build_definitions(blocks)
+        return True
+
+
+def _maybe_unassigned(blocks: dict[int, Any]) -> set[str]:
+    """The variables that some path from the start uses before it sets them."""
+    uses, graph = analysis.compute_use_defs(blocks), analysis.compute_cfg_from_blocks(blocks)
+    needed, before = dict(uses.usemap), None
+    while needed != before:
+        before = dict(needed)
+        for label in blocks:
+            later = set().union(*(needed[after] for after, _ in graph.successors(label)))
+            needed[label] = needed[label] | later - uses.defmap[label]
+    return needed[min(blocks)]
+
+
+class _Checking(lowering.Lower):
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self.twin = self.func_ir.func_id.func.twin
+        loops = analysis.compute_cfg_from_blocks(self.blocks).loops()
+        self.loop_heads = [self.blocks[head] for head in loops]
+        self.turns = cgutils.alloca_once_value(self.builder, cgutils.intp_t(0))
+        self.deadline = cgutils.alloca_once_value(self.builder, llvm.DoubleType()(math.inf))
+
+    def refuse(self, reason: str) -> None:
+        raise Refusal(reason + place_of(self.loc.filename, self.loc.line))
+
+    def doubt_if(self, condition: Any, doubt: str) -> None:
+        with cgutils.if_unlikely(self.builder, condition):
+            word = cgutils.intp_t(self.twin.flags.ctypes.data + 8).inttoptr(cgutils.intp_t.as_pointer())
+            self.builder.store(cgutils.intp_t(len(self.twin.doubts)), word)
+            self.twin.doubts.append(doubt + place_of(self.loc.filename, self.loc.line))
+            self.return_exception(ArithmeticError)
+
+    def require(self, condition: differences.Condition, values: list[Any]) -> None:
+        kinds = [types.float64 if value.type == llvm.DoubleType() else types.int64 for value in values]
+        holds = self.context.compile_internal(self.builder, condition[0], types.boolean(*kinds), values)
+        self.doubt_if(self.builder.not_(holds), condition[1])
+
+    def number(self, variable: Any, wanted: Any = None) -> Any:
+        kind = self.typeof(variable.name)
+        wanted = wanted or (types.float64 if _kind(kind) == "f" else types.int64)
+        return self.context.cast(self.builder, self.loadvar(variable.name), kind, wanted)
+
+    def pre_block(self, block: Any) -> None:
+        """A loop that goes on and on is left to Python, where Ctrl-C can end it."""
+        super().pre_block(block)
+        if any(block is head for head in self.loop_heads):
+            builder, self.loc = self.builder, block.loc
+            builder.store(turns := builder.add(builder.load(self.turns), cgutils.intp_t(1)), self.turns)
+            with cgutils.if_unlikely(
+                builder, cgutils.is_null(builder, builder.urem(turns, turns.type(TURNS_PER_LOOK)))
+            ):
+                clock = cgutils.intp_t(ctypes.cast(_clock, ctypes.c_void_p).value)
+                now = builder.call(builder.inttoptr(clock, llvm.FunctionType(llvm.DoubleType(), []).as_pointer()), [])
+                self.doubt_if(builder.fcmp_ordered(">", now, builder.load(self.deadline)), differences.ENDLESS)
+                with builder.if_then(builder.icmp_signed("==", turns, turns.type(TURNS_PER_LOOK))):
+                    builder.store(builder.fadd(now, now.type(1.0)), self.deadline)
+
+    def lower_inst(self, step: Any) -> None:
+        if isinstance(step, ir.SetItem | ir.StaticSetItem):
+            target, value = self.typeof(step.target.name), self.typeof(step.value.name)
+            item = getattr(target, "value_type", None) or getattr(target, "dtype", value)
+            if not (isinstance(target, types.Array) and item == types.boolean):
+                self.refuse_loss(getattr(value, "dtype", value) if isinstance(value, types.Array) else value, item)
+            if isinstance(target, types.DictType) and isinstance(step, ir.SetItem):
+                self.refuse_loss(self.typeof(step.index.name), target.key_type)
+        super().lower_inst(step)
+
+    def refuse_loss(self, given: Any, kept: Any) -> None:
+        if isinstance(given, types.BaseTuple) and isinstance(kept, types.BaseTuple):
+            for pair in zip(given, kept, strict=False):
+                self.refuse_loss(*pair)
+        given, kept = types.unliteral(given), types.unliteral(kept)
+        if _kind(given) + _kind(kept) == "fi" or (kept == types.boolean != given and _kind(given) != "?"):
+            self.refuse("a number is put where compiled code would cut it to a whole one; start with 0.0, not 0")
+        if _is_narrow(kept) and given != kept:
+            self.refuse(f"a number is stored as {kept}; use int64 or float64")
+
+    def lower_expr(self, result_type: Any, expr: Any) -> Any:
+        if expr.op == "call":
+            function, operands = self.typeof(expr.func.name), [*expr.args, *dict(expr.kws).values()]
+            operands += [expr.vararg] if expr.vararg else []
+            if isinstance(function, types.Dispatcher):
+                if not hasattr(function.dispatcher.py_func, "twin"):
+                    self.refuse("a function made inside another is passed on or kept")
+                return super().lower_expr(result_type, expr)
+            if isinstance(getattr(function, "this", None), Generator):
+                self.check_draw(function.typing_key[1], expr)
+            operation = getattr(np, str(function.dtype)) if isinstance(function, types.NumberClass) else None
+            operation = operation or getattr(function, "typing_key", None)
+        elif expr.op in ("binop", "inplace_binop", "unary"):
+            operation = expr.immutable_fn if expr.op == "inplace_binop" else expr.fn
+            operands = [expr.value] if expr.op == "unary" else [expr.lhs, expr.rhs]
+        elif expr.op == "arrayexpr":
+            operation, operands = None, expr.list_vars()
+        else:
+            self.check_reading(expr)
+            return super().lower_expr(result_type, expr)
+        self.check_types(operation, operands, expr, result_type)
+        return self.checked(operation, operands, expr, result_type)
+
+    def check_reading(self, expr: Any) -> None:
+        owner = self.typeof(expr.value.name) if expr.op in ("getiter", "getattr", "getitem") else None
+        if isinstance(owner, types.Set) and getattr(expr, "attr", "pop") == "pop":
+            self.refuse("it depends on the order of a set")
+        if isinstance(owner, _LongListType) and expr.op == "getattr":
+            self.refuse("it calls a method of a long list")
+        if isinstance(owner, types.Array) and expr.op == "getattr" and expr.attr not in ("shape", "size", "astype"):
+            self.refuse_narrow(owner)
+        if expr.op == "getitem" and isinstance(owner, types.DictType):
+            self.refuse_loss(self.typeof(expr.index.name), owner.key_type)
+
+    def refuse_narrow(self, kind: Any) -> None:
+        if narrow := next((item for item in _items(kind) if _is_narrow(item)), None):
+            self.refuse(f"it calculates with NumPy's {narrow}, which rounds or wraps; use int() or float() on it first")
+
+    def check_types(self, operation: Any, operands: list[Any], expr: Any, result_type: Any) -> None:
+        kinds = [self.typeof(operand.name) for operand in operands]
+        if operation in (operator.is_, operator.is_not) and types.none not in kinds:
+            self.refuse("it compares with `is`; use ==")
+        if operation in _ONLY_LOOKING:
+            return
+        if operation is operator.invert and kinds == [types.boolean]:
+            self.refuse("it applies ~ to a truth value; use `not`")
+        for kind in kinds:
+            widened = operation in (np.int64, np.float64) or (operation in _COMPARING and _kind(kind) == "i")
+            if not widened or kind == types.uint64:
+                self.refuse_narrow(kind)
+            if isinstance(kind, _LongListType) and operation not in _LIKE_A_LIST and expr.op != "call":
+                self.refuse("it joins, repeats or compares a long list")
+            if isinstance(kind, types.Set) and expr.op == "call" and operation not in (min, max, sorted, set):
+                self.refuse("it depends on the order of a set")
+            if isinstance(kind, types.Dispatcher) and not hasattr(kind.dispatcher.py_func, "twin"):
+                self.refuse("a function made inside another is passed on or kept")
+        if expr.op != "arrayexpr" and not (expr.op == "call" and (expr.kws or expr.vararg)):
+            for given, kept in zip(kinds, self.fndesc.calltypes[expr].args, strict=False):
+                self.refuse_loss(given, kept if operation not in (np.int64, np.float64, np.bool_) else given)
+
+    def checked(self, operation: Any, operands: list[Any], expr: Any, result_type: Any) -> Any:
+        """Lower an operation, with tests before and after it."""
+        builder, kinds = self.builder, [self.typeof(operand.name) for operand in operands]
+        letters = "".join(map(_kind, kinds))
+        if operation is _require:
+            self.doubt_if(builder.not_(self.number(operands[0], types.boolean)), differences.UNASSIGNED)
+            return self.context.get_dummy_value()
+        if condition := differences.BEFORE.get((operation, letters)):
+            self.require(condition, list(map(self.number, operands)))
+        if operation in _OVERFLOWING and letters == "ii":
+            a, b = map(self.number, operands)
+            if (
+                operation is operator.add
+                and self.twin.meets_numpy
+                and {*map(types.unliteral, kinds)} == {types.boolean}
+            ):
+                self.require(differences.NOT_BOTH, [a, b])
+            outcome = getattr(builder, f"{_OVERFLOWING[operation]}_with_overflow")(a, b)
+            self.doubt_if(builder.extract_value(outcome, 1), differences.OVERFLOW)
+            return self.context.cast(builder, builder.extract_value(outcome, 0), types.int64, result_type)
+        for operand in operands if operation in (min, max) else ():
+            if _kind(self.typeof(operand.name)) == "f":
+                self.require(differences.IS_NUMBER, [self.number(operand)])
+        if is_power := operation in (operator.pow, pow) and letters in ("fi", "if", "ff"):
+            power = self.context.get_function(math.pow, types.float64(types.float64, types.float64))
+            result = power(builder, [self.number(operand, types.float64) for operand in operands])  # as Python's is
+            result = self.context.cast(builder, result, types.float64, result_type)
+        else:
+            result = super().lower_expr(result_type, expr)
+        if (is_power or getattr(operation, "__module__", None) == "math") and result_type == types.float64:
+            self.require(differences.FINITE, [result])
+        return result
+
+    def check_draw(self, name: str, expr: Any) -> None:
+        if valid := differences.DRAWS.get(name):
+            parameters = inspect.signature(valid).parameters
+            given = dict(zip(parameters, expr.args, strict=False)) | dict(expr.kws)
+            if expr.vararg or (name == "binomial" and _kind(self.typeof(given["n"].name)) == "f"):
+                self.refuse(f"rng.{name} needs its arguments written out, and counts as whole numbers")
+            values = [
+                self.number(given[key], types.float64) if key in given else llvm.DoubleType()(parameter.default)
+                for key, parameter in parameters.items()
+            ]
+            self.require((valid, f"rng.{name} is given an extreme argument"), values)
+
+
+def _kind(kind: Any) -> str:
+    kind = kind.type if isinstance(kind, types.Optional) else kind
+    whole = isinstance(kind, types.Integer | types.Boolean | types.IntEnumMember)
+    return "i" if whole else "f" if isinstance(kind, types.Float) else "?"
+
+
+def _items(kind: Any) -> list[Any]:
+    """The types of the numbers in a value of this type."""
+    if isinstance(kind, types.BaseTuple):
+        return [item for each in kind for item in _items(each)]
+    return _items(kind.dtype) if isinstance(kind, types.Array | types.List) else [kind]
+
+
+def _is_narrow(kind: Any) -> bool:
+    return isinstance(kind, types.Number) and types.unliteral(kind) not in (types.int64, types.float64)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _CheckedLowering(typed_passes.NativeLowering):
+    _name = "tdlab_checked_lowering"
+    lowering_class = property(lambda self: _Checking)
+
+
+class Guarded(compiler.CompilerBase):
+    """Numba's pipeline with the two passes above. The function carries its `twin`, and `checked_sum`."""
+
+    def define_pipelines(self) -> Any:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.add_pass_after(_Prepare, untyped_passes.InlineClosureLikes)
+        usual = typed_passes.NativeLowering
+        pipeline.passes = [(_CheckedLowering if step is usual else step, name) for step, name in pipeline.passes]
+        pipeline.finalize()
+        return [pipeline]

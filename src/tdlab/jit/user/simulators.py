@@ -1,0 +1,147 @@
+"""Users' step and feature functions as ones that the loop can call. Each gives FAILED if anything is amiss."""
+
+from typing import Any
+
+import numpy as np
+from numba import literal_unroll
+from numba.cpython.unsafe.tuple import tuple_setitem
+
+from tdlab.jit.foreign import leading_bits, peek, poke
+from tdlab.jit.user.functions import c_function, controls, inner, jitted
+from tdlab.jit.user.generators import generator_at
+from tdlab.usercode.twin import DUE, FAILED, Twin
+
+
+def numbered_states(ranges: list[range]) -> tuple[Any, Any, Any]:
+    """Functions from a row to its digits, from digits to their row or -1, and one that keeps them, if need be."""
+    lows, sizes = tuple(digit.start for digit in ranges), tuple(map(len, ranges))
+
+    @inner
+    def digits_at(row: Any) -> Any:
+        digits = lows
+        for place in range(len(sizes) - 1, 0, -1):
+            digits = tuple_setitem(digits, place, lows[place] + np.int64(np.uint64(row) % np.uint64(sizes[place])))
+            row = np.int64(np.uint64(row) // np.uint64(sizes[place]))
+        return tuple_setitem(digits, 0, lows[0] + row)
+
+    @inner
+    def row_of(digits: Any) -> int:
+        row: Any = 0
+        place, sound = 0, len(digits) == len(sizes)
+        for digit in literal_unroll(digits):
+            if sound:
+                sound = digit == np.int64(digit) and 0 <= digit - lows[place] < sizes[place]
+                row = row * sizes[place] + np.int64(digit) - lows[place]
+                place += 1
+        return row if sound else -1
+
+    return digits_at, row_of, inner(lambda row, digits: None, inline="always")
+
+
+def continuous_states(dimensions: int) -> tuple[Any, Any, Any]:
+    """The same for points. The current one's "row" is its address, and the next one's only a rough hash of it."""
+    origin = (0.0,) * dimensions
+
+    @inner
+    def point_at(address: int) -> Any:
+        point = origin
+        for d in range(dimensions):
+            point = tuple_setitem(point, d, peek(address + 8 * d))
+        return point
+
+    @inner
+    def region_of(point: Any) -> int:
+        region, total = 0, 0.0
+        for x in literal_unroll(point):
+            region, total = region * 31 + leading_bits(x) & 0xFFFFFFFF, total + x
+        return region if len(point) == dimensions and np.isfinite(total) else -1
+
+    @inner
+    def keep(address: int, point: Any) -> None:
+        for x in literal_unroll(point):
+            poke(address, x)
+            address += 8
+
+    return point_at, region_of, keep
+
+
+def compile_simulator(
+    twin: Twin, step: Any, start: Any, states: Any, tupled: bool, actions: Any, live: Any, largest_reward: float
+) -> Any:
+    """(row, column or -1 to start, generator, reward) -> next row * 4 + terminated."""
+    (digits_at, row_of, keep), step, counted = states, jitted(step, twin), isinstance(actions, range)
+    is_off, is_due = controls(twin)
+    numeric = np.ndim(actions[0]) == 0 and not isinstance(actions[0], str)
+    actions = np.array(actions) if numeric else tuple(actions)
+    as_state = inner((lambda digits: digits) if tupled else (lambda digits: digits[0]))
+    as_digits = inner((lambda state: state) if tupled else (lambda state: (state,)))
+    as_action = inner((lambda column: column) if counted else (lambda column: actions[column]))
+    if callable(start):
+        first = jitted(start, twin)
+    elif len(start) == 1:  # rng.integers is slow to compile
+        only = start[0]
+        first = inner(lambda rng: only)
+    else:
+        starts, blank = np.array([np.ravel(state) for state in start]), tuple(np.ravel(start[0]).tolist())
+
+        @inner
+        def first(rng: Any) -> Any:
+            digits, chosen = blank, rng.integers(len(starts))
+            for place in range(len(blank)):
+                digits = tuple_setitem(digits, place, starts[chosen, place])
+            return as_state(digits)
+
+    @inner
+    def arrive(row: int, digits: Any, key: int, terminated: bool) -> int:
+        next_row = row_of(digits)
+        if not terminated and (next_row < 0 or (len(live) and not live[next_row])):
+            return FAILED
+        if is_due(key + next_row * 0x9E3779B1 + terminated):
+            return DUE
+        if next_row >= 0:
+            keep(row, digits)
+        return (row if next_row < 0 else next_row) * 4 + terminated
+
+    @inner
+    def transition(row: int, column: int, rng: Any, reward_address: int) -> int:
+        if column < 0:
+            return arrive(row, as_digits(first(rng)), 0, np.bool_(False))
+        next_state, reward, ended = step(as_state(digits_at(row)), as_action(column), rng)
+        if not abs(reward) <= largest_reward:
+            return FAILED
+        poke(reward_address, reward)
+        return arrive(row, as_digits(next_state), row * 0x85EBCA6B + (column << 17) + leading_bits(reward), bool(ended))
+
+    def guarded(row: int, column: int, generator: int, reward_address: int) -> int:
+        try:
+            return FAILED if is_off() else transition(row, column, generator_at(generator), reward_address)
+        except Exception:
+            return FAILED
+
+    return c_function(guarded, 4)
+
+
+def compile_features(twin: Twin, function: Any, dimensions: int, size: int) -> Any:
+    """(point, entries) -> 0."""
+    numbers, compiled = np.arange(size, dtype=np.int64).view(np.float64), jitted(function, twin)
+    is_off, is_due = controls(twin)
+
+    @inner
+    def encode(point: int, entries: int) -> int:
+        x, region = compiled(np.array([peek(point + 8 * d) for d in range(dimensions)])), 0
+        for k in range(size):
+            if len(x) != size or not np.isfinite(x[k]):
+                return FAILED
+            poke(entries + 16 * k, numbers[k])
+            poke(entries + 16 * k + 8, x[k])
+        for d in range(dimensions):
+            region = region * 31 + leading_bits(peek(point + 8 * d))
+        return DUE if is_due(region) else 0
+
+    def guarded(point: int, entries: int) -> int:
+        try:
+            return FAILED if is_off() else encode(point, entries)
+        except Exception:
+            return FAILED
+
+    return c_function(guarded, 2)

@@ -1,0 +1,146 @@
+"""A user's function and its compiled twin. Python's result, or its exception, is the truth.
+
+Where compiled code is in doubt it fails, and Python repeats the call. For differences that nobody foresaw, it also
+stops at a sample of its calls, which Python repeats and compares.
+"""
+
+import ctypes
+import logging
+import threading
+import time
+import uuid
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tdlab.errors import InputError
+from tdlab.usercode.reading import Reading, Uncompilable
+
+log = logging.getLogger("tdlab")
+
+FAILED, DUE = -1, -2  # what compiled code returns when it is in doubt, and when the call is to be compared
+SLOT_BITS = 12  # a hash of a call's inputs and outputs picks its slot, so rare calls are compared as often as common
+FIRST_LOOK = 0.1  # seconds of comparing allowed at the start, when every slot is due
+SHARE = 0.02  # of the time after that
+MOST_FAILURES = 1_000_000  # of code that allocates, as Numba frees nothing when it raises
+TOLERANCE = 1e-9  # libraries round sums and logarithms differently
+
+
+class Mismatch(InputError):
+    """Compiled code gave another answer than Python. What was learned from it must be thrown away."""
+
+    def __init__(self, token: str, report: str, steps_kept: int = 0) -> None:
+        super().__init__(token, report, steps_kept)
+        if token in _by_token:  # so the news also reaches the original when a worker's copy sends it
+            _by_token[token].distrust = report
+
+    def __str__(self) -> str:
+        _, report, steps_kept = self.args
+        return f"{report}; all learned after step {steps_kept:,} was discarded, and from now on it runs in Python"
+
+
+class Twin:
+    """One compilation. Its machine code holds the addresses of `due` and `flags`."""
+
+    def __init__(self, owner: "UserCode", reading: Reading) -> None:
+        self.name, self.token, self.meets_numpy = owner.name, owner.token, reading.meets_numpy
+        self.due = np.ones(1 << SLOT_BITS, np.uint8)
+        self.flags = np.zeros(2, np.int64)  # whether it is switched off, and the latest of `doubts` that it had
+        self.doubts = [""]
+        self.function: Any = None
+        self.mismatch: str | None = None
+        self._failures, self._told = 0, {""}
+        self._compared, self._spent, self._earned, self._reopened = 0, 0.0, 0.0, 0
+
+    @property
+    def address(self) -> int:
+        return self.function.address
+
+    def repeat(self, compiled: Callable[[], Any], in_python: Callable[[], Any], describe: Callable[[], str]) -> Any:
+        """The outcome of a call that compiled code handed over. `compiled` gives its outcome, FAILED or DUE."""
+        began, claim = time.perf_counter(), DUE
+        while isinstance(claim, int) and claim == DUE:
+            claim = compiled()
+        if self.mismatch:
+            raise Mismatch(self.token, self.mismatch)
+        if isinstance(claim, int):
+            truth = in_python()
+            self._note_failure()
+            return truth
+        try:
+            truth = in_python()
+        except Exception as error:
+            truth = error
+        if isinstance(truth, Exception) or not agree(claim, truth):
+            self.flags[0], found = True, f"raises {truth!r}" if isinstance(truth, Exception) else "gives another result"
+            self.mismatch = f"{describe()} {found} in Python, unlike its compiled form"
+            raise Mismatch(self.token, self.mismatch)
+        self._compared, self._spent = self._compared + 1, self._spent + time.perf_counter() - began
+        if self._spent > FIRST_LOOK + 2 * self._earned:
+            self.due[:] = 0
+        return claim  # and not the truth, as the last bit of a run must not depend on which calls were compared
+
+    def ran_for(self, seconds: float) -> None:
+        """Make as many slots due again, in turn, as its share of this time pays for."""
+        self._earned += SHARE * seconds
+        if self._compared and (slots := int(self._earned / self._spent * self._compared) - self._reopened) > 0:
+            self.due[(self._reopened + np.arange(min(slots, len(self.due)))) % len(self.due)] = 1
+            self._reopened += slots
+
+    def _note_failure(self) -> None:
+        self._failures += 1
+        if self._failures == MOST_FAILURES and "NRT_MemInfo_alloc" in self.function.inspect_llvm():
+            self.flags[0] = True
+        if (doubt := self.doubts[self.flags[1]]) not in self._told:
+            self._told.add(doubt)
+            log.warning("%s runs in Python, which is slower, whenever %s.", self.name, doubt)
+
+
+def agree(claim: Any, truth: Any) -> bool:
+    if isinstance(claim, tuple):
+        return all(map(agree, claim, truth))
+    if isinstance(claim, np.ndarray):
+        return bool(((claim == truth) | (abs(claim - truth) <= TOLERANCE * abs(truth).max(initial=1e-3))).all())
+    return claim == truth or (isinstance(claim, float) and abs(claim - truth) <= TOLERANCE * max(abs(truth), 1e-3))
+
+
+class UserCode:
+    """Keeps the twin of some functions up to date. A copy in another process compiles its own."""
+
+    def __init__(self, name: str, token: str | None = None, distrust: str | None = None) -> None:
+        self.name, self.token, self.distrust = name, token or uuid.uuid4().hex, distrust
+        self.obstacle: str | None = None  # why it runs in Python
+        self._compiled: tuple[Any, Twin | None] = None, None
+        self._lock = threading.Lock()
+        _by_token.setdefault(self.token, self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return UserCode, (self.name, self.token, self.distrust)
+
+    def twin(self, functions: tuple[Any, ...], build: Callable[[Twin], Any]) -> Twin | None:
+        """Compiled by `build`, again if they or anything that they read has changed. None if they cannot be."""
+        reading = Reading(*functions)
+        with self._lock:
+            known, twin = self._compiled
+            self.distrust = self.distrust or (twin and twin.mismatch)
+            if self.distrust:
+                twin, self.obstacle = None, self.distrust
+            elif reading != known:
+                try:
+                    if reading.obstacles:
+                        raise Uncompilable(reading.obstacles[0])
+                    twin = Twin(self, reading)
+                    twin.function, self.obstacle = build(twin), None
+                except Uncompilable as obstacle:
+                    twin, self.obstacle = None, f"it cannot be compiled: {obstacle}"
+            self._compiled = reading, twin
+            return twin
+
+
+_by_token: weakref.WeakValueDictionary[str, UserCode] = weakref.WeakValueDictionary()
+
+
+def floats_at(address: int, size: int) -> Any:
+    return np.frombuffer((ctypes.c_double * size).from_address(address))
