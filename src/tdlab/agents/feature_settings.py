@@ -26,8 +26,9 @@ def with_features(method: str, env: Environment, given: dict[str, Any]) -> dict[
         return game_keywords(method, env, given)
     if "solver" in given and one_of("solver", given["solver"], ("semi-gradient", "tdc", "lstd")) == "semi-gradient":
         given = {name: value for name, value in given.items() if name != "solver"}
-    if env.name == "baird" and method == "td" and not given.keys() & {"features", "policy", "behavior"}:
-        given = _baird() | ({"alpha": 0.005, "beta": 0.05} if given.get("solver") == "tdc" else {}) | given
+    if (own := env.prediction) and method == "td" and not given.keys() & {"features", "policy", "behavior"}:
+        steps = own.tdc_steps if given.get("solver") == "tdc" else {}
+        given = {"features": Linear(own.features, weights=own.weights, scale=False)} | own.policies | steps | given
     classic = _CLASSIC.get(type(getattr(env, "twin", None)).__name__, {})
     asked = given.get("features", classic.get("tiles"))
     if asked is None:
@@ -96,10 +97,3 @@ def _refuse_meaningless(env: Environment, features: Any, given: dict[str, Any]) 
 
 def _is_binary(features: Linear) -> bool:
     return not callable(features.x) and bool(np.isin(features.x.data, [0, 1]).all())
-
-
-def _baird() -> dict[str, Any]:
-    """The features and policies that make it a counterexample."""
-    x = np.hstack([np.diag([2.0] * 6 + [1.0]), [[1.0]] * 6 + [[2.0]]])
-    features = Linear(x, weights=[1, 1, 1, 1, 1, 1, 10, 1], scale=False)
-    return {"features": features, "policy": [1] * 7, "behavior": [[6 / 7, 1 / 7]] * 7}

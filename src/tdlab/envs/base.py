@@ -1,12 +1,21 @@
 """What every kind of environment tells the rest of tdlab."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium
 import numpy as np
 
 if TYPE_CHECKING:
     from tdlab.envs.mdp import MDP
+
+
+class Prediction(NamedTuple):
+    """A prediction problem that comes with an environment."""
+
+    features: Any  # (states, features)
+    weights: list[float]  # to begin with
+    policies: dict[str, Any]  # policy and behavior
+    tdc_steps: dict[str, float]  # alpha and beta
 
 
 class Environment(gymnasium.Env[Any, Any]):
@@ -24,6 +33,7 @@ class Environment(gymnasium.Env[Any, Any]):
     continuing: bool = False  # whether it is known that no episode ever ends
     grows: bool = False  # whether states get their rows as they appear
     continuous: bool = False  # whether states are points, which have no rows; `state_index` then gives the point
+    prediction: Prediction | None = None  # what TD learns here, if given no features or policies
 
     def __repr__(self) -> str:
         limit = f", limit {self.limit:,}" if self.limit else ""

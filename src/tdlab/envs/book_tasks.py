@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tdlab.envs.base import Prediction
 from tdlab.envs.mdp import MDP, Outcomes
 from tdlab.errors import count
 
@@ -94,4 +95,11 @@ def baird(**settings: Any) -> MDP:
     rows = [(s, 0, 1 / 6, upper, 0, False) for s in range(7) for upper in range(6)]
     rows += [(s, 1, 1, 6, 0, False) for s in range(7)]
     usual: dict[str, Any] = {"name": "baird", "gamma": 0.99, "action_labels": ["dashed", "solid"]}
-    return MDP(Outcomes(*np.array(rows, float).T), states=7, actions=2, start=np.full(7, 1 / 7), **usual | settings)
+    env = MDP(Outcomes(*np.array(rows, float).T), states=7, actions=2, start=np.full(7, 1 / 7), **usual | settings)
+    env.prediction = Prediction(
+        features=np.hstack([np.diag([2.0] * 6 + [1.0]), [[1.0]] * 6 + [[2.0]]]),
+        weights=[1, 1, 1, 1, 1, 1, 10, 1],
+        policies={"policy": [1] * 7, "behavior": [[6 / 7, 1 / 7]] * 7},
+        tdc_steps={"alpha": 0.005, "beta": 0.05},
+    )
+    return env
