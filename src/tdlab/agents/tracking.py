@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tdlab.agents.choices import EpsilonGreedy, ExponentialDecay, Softmax
 from tdlab.agents.settings import Settings
 from tdlab.envs.base import Environment
 from tdlab.errors import InputError
@@ -14,19 +15,39 @@ from tdlab.jit import Array
 
 if TYPE_CHECKING:
     from tdlab.agents.agent import Agent
+    from tdlab.exact.exploring import Exploring
 
 CURVE_COLUMNS = ["steps", "episodes", "rms_error", "start_value", "gap"]
 CURVE_POINTS = 100
 LOOKS = 20  # at the policy, within the time for which it must be stable
 
 
+def aim(settings: Settings) -> "Exploring | None":
+    """The exploring that a method's values allow for in the end; None if it aims for q*, or a given policy's values.
+
+    Only on-policy control learns about its own exploring. UCB, and a schedule that ends at 0, are greedy in the limit.
+    """
+    from tdlab.exact.exploring import Exploring
+
+    way = settings.exploration
+    if settings.policy is not None or not isinstance(way, EpsilonGreedy | Softmax):
+        return None
+    level = way.epsilon if isinstance(way, EpsilonGreedy) else way.temperature
+    if not isinstance(level, float):
+        level = level.start if isinstance(level, ExponentialDecay) and level.factor == 1 else level.end
+    if not level:
+        return None
+    return Exploring(epsilon=level) if isinstance(way, EpsilonGreedy) else Exploring(temperature=level)
+
+
 class Truth:
-    """The exact values that a method should reach, to measure its tables against."""
+    """Exact values: the `solution` that a method's policy is judged by, and those `aimed` for by its tables."""
 
     def __init__(self, env: Environment, settings: Settings) -> None:
+        from tdlab.exact.exploring import exploring_values
         from tdlab.exact.problem import Problem
         from tdlab.exact.score import states_reached
-        from tdlab.exact.solve import solve
+        from tdlab.exact.solve import solve_model
 
         if env.model is None:
             raise InputError(f"{env.name} has no known model, so there is no true error to track")
@@ -34,7 +55,9 @@ class Truth:
         self.objective: dict[str, Any] = {"gamma": settings.gamma, "average_reward": settings.average_reward}
         given = settings.given_policy
         self.policy = None if given is None else as_probabilities(given, self.model.mask)
-        self.solution = solve(self.model, policy=self.policy, **self.objective)
+        self.solution = solve_model(self.model, policy=self.policy, **self.objective)
+        self.exploring = way = aim(settings)
+        self.aimed = exploring_values(self.model, self.gamma, way, self.solution) if way else self.solution
         self.states = self.model.reachable if self.policy is None else states_reached(self.model, self.policy)
         self.ties_can_loop = given is None and ties_can_loop(self.model, settings.gamma)
         self.problem = Problem.of(self.model, settings.gamma)
@@ -44,7 +67,7 @@ class Truth:
         from tdlab.exact.score import rms_error
 
         v = q.max(axis=-1) if self.policy is None else (self.policy * np.where(self.policy > 0, q, 0)).sum(axis=-1)
-        return rms_error(v, self.solution, self.states)
+        return rms_error(v, self.aimed, self.states)
 
     def start_values(self, policies: Array, q: Array | None) -> Array:
         """The exact values of [run, state] actions, which are the first best ones of `q`, or of the given policy."""

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from tdlab.agents.agent import Agent
-from tdlab.agents.choices import EpsilonGreedy
 from tdlab.agents.estimates import Estimate, estimate
+from tdlab.agents.tracking import aim
 from tdlab.envs.make import make
 from tdlab.envs.mdp import MDP
 from tdlab.envs.table_files import read_table
 from tdlab.errors import InputError
 from tdlab.exact.policies import epsilon_greedy
-from tdlab.exact.score import Check, score, score_prediction
-from tdlab.exact.solve import Solution, solve
+from tdlab.exact.score import ACCURACY, Check, score, score_prediction
+from tdlab.exact.solve import Solution, solve_model
 from tdlab.exact.ties import greedy_policy
 
 WORTH_A_NOTE = 0.01  # relative gap
@@ -85,10 +85,10 @@ def _check_agent(agent: Agent) -> Check:
         values = (policy * np.where(policy > 0, agent.q, 0)).sum(axis=1)
         result = score_prediction(model, policy=policy, values=values, **objective)
         return replace(result, notes=tuple(_nothing_learned(agent)))
-    optimal = solve(model, **objective)
-    result = score(model, policy=agent.policy, values=agent.v, optimal=optimal, **objective)
+    optimal = solve_model(model, **objective)
+    result = score(model, policy=agent.policy, values=agent.v, optimal=optimal, exploring=aim(settings), **objective)
     notes = list(_nothing_learned(agent))
-    if not notes and result.gap:
+    if not notes and (result.relative_gap or 0) > ACCURACY:
         notes += _why_short(agent, result, optimal, objective)
     return replace(result, notes=tuple(notes))
 
@@ -106,11 +106,10 @@ def _nothing_learned(agent: Agent) -> Iterator[str]:
 
 
 def _why_short(agent: Agent, result: Check, optimal: Solution, objective: dict[str, Any]) -> Iterator[str]:
-    way, model = agent.settings.exploration, _model_of(agent.env)
-    if agent.settings.policy is None and isinstance(way, EpsilonGreedy) and model.n_states <= WORTH_COMPARING:
-        epsilon = way.epsilon if isinstance(way.epsilon, float) else way.epsilon.end
+    way, model = aim(agent.settings), _model_of(agent.env)
+    if way and (epsilon := way.epsilon) and model.n_states <= WORTH_COMPARING:
         own, shortest = (_exploring_value(model, q, epsilon, objective) for q in (agent.q, optimal.q))
-        if epsilon and own > shortest:
+        if own > shortest:
             yield (
                 f"This is an on-policy method: it learns the best way to act while it goes on exploring, which is a "
                 f"safer path. With epsilon = {epsilon:g} its policy is worth {own:.4g}, and the optimal one only "
@@ -122,9 +121,9 @@ def _why_short(agent: Agent, result: Check, optimal: Solution, objective: dict[s
     elif (result.relative_gap or 0) > WORTH_A_NOTE:
         constant = isinstance(agent.settings.alpha, float)
         yield "To come closer, learn for longer" + (", or leave alpha unset so that it decays." if constant else ".")
-    if agent.settings.policy is None:
+    if way:
         yield "An on-policy method learns values that allow for its own exploring, so its policy can stay cautious."
 
 
 def _exploring_value(model: MDP, q: Any, epsilon: float, objective: dict[str, Any]) -> float:
-    return solve(model, policy=epsilon_greedy(q, model.mask, epsilon), **objective).start_value
+    return solve_model(model, policy=epsilon_greedy(q, model.mask, epsilon), **objective).start_value

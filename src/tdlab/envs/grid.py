@@ -59,7 +59,7 @@ class GridWorld(MDP):
 
     Keywords, which override the map's own `key: value` lines:
         start: a place, a list of places or "any", in place of the S cells. Several are equally likely.
-        goals: a place or a list of places, besides the G cells.
+        goals: a place or a list of places, besides the G cells. None says that a grid is meant to have no goal.
         rewards: {place: reward}, or a matrix, which needs no map. Cliffs and holes default to -100.
         step_reward: the reward of every other cell; -1.
         bump_reward: paid instead when a wall or the edge leaves the agent where it was.
@@ -86,6 +86,9 @@ class GridWorld(MDP):
             raise InputError(f"moves must be 2, 4, 8 or 9, not {settings.moves!r}")
 
         board, names = _Board(rows, settings), MOVES[settings.moves]
+        self.goals_given = "goals" in given  # even as None, which says that no goal is meant
+        # Whether only a goal could give it a purpose: a step earns nothing, and no cell has a reward of its own.
+        self.aimless = settings.step_reward <= 0 and not board.has_own_rewards
         wind = _wind(settings, board.cells.shape)
         super().__init__(
             _outcomes(board, wind, settings),
@@ -113,6 +116,7 @@ class _Board:
         falls = np.isin(self.cells, ["C", "H"])
         usual = np.where(falls, FALL_REWARD, number("step_reward", settings.step_reward))
         self.reward = np.where(np.isnan(written), usual, written)
+        self.has_own_rewards = settings.rewards is not None or not np.isnan(written).all()
         if settings.rewards is not None:
             self._set_rewards(settings.rewards)
         self.jumps = [] if settings.jumps is None else self._jumps(settings.jumps)

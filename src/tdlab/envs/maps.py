@@ -99,6 +99,8 @@ def parse_setting(key: str, text: str) -> Any:
         return [scalar(word) for word in re.findall(r"[^\s,;\[\]]+", text)]
     if key == "start" and text.lower() == "any":
         return "any"
+    if key == "goals" and text.lower() == "none":
+        return None
     if key not in _ENTRIES:
         return text
     entry, example = _ENTRIES[key]

@@ -9,11 +9,13 @@ import numpy as np
 from tdlab.envs.mdp import MDP
 from tdlab.envs.reach import reached
 from tdlab.errors import InputError
+from tdlab.exact.arrival import can_arrive, goal_fault, has_goal
 from tdlab.exact.chains import visits
+from tdlab.exact.exploring import Exploring, exploring_values
 from tdlab.exact.graphs import closed_loops
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.problem import Array, Chain, Problem
-from tdlab.exact.solve import Solution, solve, start_mean
+from tdlab.exact.solve import Solution, solve_model, start_mean
 from tdlab.notebooks import card
 
 ACCURACY = 1e-9  # relative differences below this are rounding
@@ -67,43 +69,54 @@ def score(
     gamma: float | None = None,
     average_reward: bool = False,
     optimal: Solution | None = None,
+    exploring: Exploring | None = None,
     subject: str = "The greedy policy",
 ) -> Check:
     """Compare a policy with the best one, and (states,) `values` with the optimal values.
 
+    With `exploring`, they are compared with the values of a learner that goes on exploring in that way.
     `optimal` saves solving the model again; `subject` is what the verdict calls the policy.
     """
     probabilities = as_probabilities(policy, model.mask)
-    optimal = optimal or solve(model, gamma, average_reward=average_reward)
-    own = solve(model, gamma, policy=probabilities, average_reward=average_reward)
-    chain = Problem.of(model, 1.0).chain(probabilities)
+    optimal = optimal or solve_model(model, gamma, average_reward=average_reward)
+    own = solve_model(model, gamma, policy=probabilities, average_reward=average_reward)
+    discount = 1.0 if average_reward else model.gamma if gamma is None else gamma
+    aimed = exploring_values(model, discount, exploring, optimal) if exploring else optimal
+    problem = Problem.of(model, 1.0)
+    chain = problem.chain(probabilities)
     visited = reached(chain.moves, model.start)
     best = optimal.start_value
     gap = best - own.start_value
     # Where rewards cancel to a value near 0, rounding is on the scale of the values along the way.
     cancels = model.reward.min(initial=0) < 0 < model.reward.max(initial=0) or average_reward
     along = abs(optimal.v[visited & np.isfinite(optimal.v)]).max(initial=0) if cancels else 0
+    headline = None
     if gap <= ACCURACY * abs(best) + 1e-13 * along:
-        gap = 0.0
+        worth = f"its {_measure(average_reward)} is {own.start_value:.6g}"
+        headline, sure = _as_good_as_any(model, problem, probabilities, visited, own, optimal, subject, worth)
+        gap = 0.0 if sure or gap <= 1e-13 * max(abs(best), along) else gap
     check = Check(
         own.start_value,
         best,
         gap,
         relative_gap=gap / abs(best) if best else math.inf if gap else 0.0,
-        rms_error=None if values is None else _rms_error(model, values, optimal, model.reachable),
+        rms_error=None if values is None else _rms_error(model, values, aimed, model.reachable),
     )
     if gap:
-        discount = 1.0 if average_reward else model.gamma if gamma is None else gamma
         often = visits(Problem.of(model, discount).chain(probabilities), model.start)
         check = replace(check, losses=_losses(probabilities, optimal, np.where(visited, often, 0)))
     if model.limit and not average_reward and model.limit * (len(model.reward) + 10_000) <= LIMIT_WORK:
         check = replace(
             check,
-            return_within_limit=solve(model, 1.0, policy=probabilities, horizon=model.limit).start_value,
-            best_within_limit=solve(model, 1.0, horizon=model.limit).start_value,
+            return_within_limit=solve_model(model, 1.0, policy=probabilities, horizon=model.limit).start_value,
+            best_within_limit=solve_model(model, 1.0, horizon=model.limit).start_value,
         )
     check = _with_ending(check, model, chain, visited)
-    return replace(check, verdict=_control_verdict(check, model, subject, _measure(average_reward)))
+    verdict = [headline] if headline else [_shortfall(check, subject, average_reward), *_stuck_verdict(check, model)]
+    verdict = [*_goal_verdict(model), *verdict, *_walled_in(model, problem), *_details(check, model)]
+    if check.rms_error is not None:
+        verdict.append(values_verdict(check.rms_error, exploring, best))
+    return replace(check, verdict=tuple(verdict))
 
 
 def score_prediction(
@@ -114,7 +127,7 @@ def score_prediction(
     Differential values do not estimate the gain, so under average reward there is no estimated start value.
     """
     probabilities = as_probabilities(policy, model.mask)
-    truth = solve(model, gamma, policy=probabilities, average_reward=average_reward)
+    truth = solve_model(model, gamma, policy=probabilities, average_reward=average_reward)
     chain = Problem.of(model, 1.0).chain(probabilities)
     visited = reached(chain.moves, model.start)
     error = _rms_error(model, values, truth, visited)
@@ -124,6 +137,7 @@ def score_prediction(
     )
     headline = f"The policy's true {_measure(average_reward)} is {truth.start_value:.6g}"
     verdict = (
+        *_goal_verdict(model),
         headline + ("." if estimate is None else f"; the estimate is {estimate:.6g}."),
         *_stuck_verdict(check, model),
         f"The estimates are off by {error:.3g} (RMS over the states that the policy reaches).",
@@ -145,7 +159,7 @@ def rms_error(values: Array, truth: Solution, states: Array) -> Any:
     """[..., state] -> [...], over those of `states` whose true value is finite."""
     finite = states & np.isfinite(truth.v)
     if not finite.any():
-        return np.full(values.shape[:-1], math.inf if states.any() else 0.0)
+        return np.full(values.shape[:-1], abs(truth.v[states]).max(initial=0))  # inf, or NaN if they are unknown
     error = values[..., finite] - truth.v[finite]
     if truth.gain is not None:
         error -= error.mean(axis=-1, keepdims=True)  # differential values are fixed only up to a constant
@@ -189,27 +203,74 @@ def _stuck_verdict(check: Check, model: MDP) -> list[str]:
     return [f"It never reaches the end from state {model.state_label(check.stuck_in)}: it loops forever."]
 
 
-def _control_verdict(check: Check, model: MDP, subject: str, measure: str) -> tuple[str, ...]:
+def _goal_verdict(model: MDP) -> list[str]:
+    fault = goal_fault(model)
+    return [f"{fault.text[0].upper()}{fault.text[1:]}."] if fault else []
+
+
+def _walled_in(model: MDP, problem: Problem) -> list[str]:
+    """Of a grid where only some of the starts can reach a goal."""
+    if not has_goal(model) or np.count_nonzero(model.start) == 1:
+        return []
+    lost = np.flatnonzero((model.start > 0) & ~can_arrive(model, problem, model.mask))
+    if len(lost) in (0, np.count_nonzero(model.start)):
+        return []
+    return [f"The goal is walled off from {len(lost):,} of the starts, such as {model.state_label(int(lost[0]))}."]
+
+
+def _as_good_as_any(
+    model: MDP, problem: Problem, policy: Array, visited: Array, own: Solution, best: Solution, subject: str, worth: str
+) -> tuple[str, bool]:
+    """The headline for a policy whose value cannot be told from the best, and whether it surely is the best."""
+    if (fault := goal_fault(model)) and fault.fatal:
+        return f"{subject} earns as much as any: {worth}.", True
+    astray = visited & ~can_arrive(model, problem, policy > 0)
+    if astray.any():
+        astray &= can_arrive(model, problem, model.mask)
+    if not astray.any():
+        return f"{subject} is optimal: {worth}.", True
+    floor = best.v - ACCURACY * abs(best.v) - 1e-13 * abs(model.reward).max()
+    needless = astray & (can_arrive(model, problem, model.mask & (best.q >= floor[:, None])) | (own.v < floor))
+    state = model.state_label(int((needless if needless.any() else astray).argmax()))
+    never = f"never reaches the {'goal' if has_goal(model) else 'end'} from state {state}"
+    if needless.any():
+        return (
+            f"{subject} {never}, and its value hides that: {worth}, within rounding of the best. "
+            "For arriving to count, raise gamma or the reward for it."
+        ), False
+    if has_goal(model):
+        return f"{subject} {never}, yet no policy earns more: {worth}. As the task is set, arriving pays less.", True
+    return f"{subject} is optimal: {worth}. It {never}, as going on pays more.", True
+
+
+def _shortfall(check: Check, subject: str, average_reward: bool) -> str:
     own, best, share = check.start_value, check.optimal_start_value, check.relative_gap or 0.0
-    if not check.gap:
-        lines = [f"{subject} is optimal: its {measure} is {own:.6g}."]
-    elif own == -math.inf:
-        lines = [f"{subject} can lose without bound; the best {measure} is {best:.6g}."]
-    else:
-        below = "less than 0.01%" if share < 1e-4 else f"{100 * share:.3g}%" if share <= 1 else f"{check.gap:.6g}"
-        lines = [f"{subject} is {below} below optimal: its {measure} is {own:.6g}, and the best is {best:.6g}."]
-    lines += _stuck_verdict(check, model)
-    for state, action, better, loss in check.losses[:1]:
-        lines.append(
-            f"It loses most in state {model.state_label(state)}, where it takes action {model.action_label(action)} "
-            f"and {model.action_label(better)} is better by {loss:.3g}."
-        )
+    measure = _measure(average_reward)
+    if own == -math.inf:
+        return f"{subject} can lose without bound; the best {measure} is {best:.6g}."
+    below = "less than 0.01%" if share < 1e-4 else f"{100 * share:.3g}%" if share <= 1 else f"{check.gap:.6g}"
+    return f"{subject} is {below} below optimal: its {measure} is {own:.6g}, and the best is {best:.6g}."
+
+
+def _details(check: Check, model: MDP) -> list[str]:
+    lines = [
+        f"It loses most in state {model.state_label(state)}, where it takes action {model.action_label(action)} "
+        f"and {model.action_label(better)} is better by {loss:.3g}."
+        for state, action, better, loss in check.losses[:1]
+    ]
     if check.return_within_limit is not None:
         lines.append(
             f"Within the limit of {model.limit:,} steps, an episode returns {check.return_within_limit:.6g} on "
             f"average; the best possible is {check.best_within_limit:.6g}."
         )
-    if check.rms_error is not None:
-        off = f"off by {check.rms_error:.3g} (RMS over all reachable states, rare ones too)"
-        lines.append(f"The values are {'exact' if check.rms_error <= ACCURACY * abs(best or 0) else off}.")
-    return tuple(lines)
+    return lines
+
+
+def values_verdict(error: float, exploring: Exploring | None, size: float) -> str:
+    """How far a table of about this `size` is from the values that its method aims for, and which those are."""
+    if exploring and not math.isfinite(error):
+        return f"The method aims for the values of {exploring}, and no finite ones were found to compare with."
+    aim = f"those of {exploring}, which the method aims for" if exploring else "the best possible values"
+    if error <= ACCURACY * abs(size):
+        return f"The values are exact: they are {aim}."
+    return f"The values are off by {error:.3g} from {aim} (RMS over all reachable states, rare ones too)."

@@ -1,5 +1,6 @@
 """Exact values of a known model: the best possible, or those of a given policy."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +10,14 @@ from tdlab.envs.make import make
 from tdlab.envs.mdp import MDP
 from tdlab.envs.reach import reached
 from tdlab.errors import InputError, NoFiniteAnswer, count, flag, number
+from tdlab.exact import precise
+from tdlab.exact.arrival import goal_fault, has_goal
 from tdlab.exact.chains import LongRun, long_run, total_reward
 from tdlab.exact.iteration import optimise, settle
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.problem import Array, Chain, Problem
+
+log = logging.getLogger("tdlab")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,11 +54,30 @@ def solve(
 
     Raises:
         NoFiniteAnswer: At gamma = 1, a rewarding loop can be reached, or every policy loses without bound.
+        InputError: The best policy is asked for on a grid that has no goal, and nothing else to aim for.
     """
     env = make(env)
     model = env.model
     if model is None:
         raise InputError(f"{env.name} has no known model, so it cannot be solved exactly; evaluate it by simulation")
+    fault = goal_fault(model)
+    if fault and fault.fatal and policy is None and not has_goal(model):
+        raise InputError(fault.text)
+    solution = solve_model(model, gamma, policy=policy, horizon=horizon, average_reward=average_reward)
+    if fault:
+        log.warning("%s: %s.", model.name, fault.text)
+    return solution
+
+
+def solve_model(
+    model: MDP,
+    gamma: float | None = None,
+    *,
+    policy: Any = None,
+    horizon: int | None = None,
+    average_reward: bool = False,
+) -> Solution:
+    """`solve`, for callers that say for themselves when a goal is missing."""
     probabilities = None if policy is None else as_probabilities(policy, model.mask)
     if flag("average_reward", average_reward):
         if horizon is not None:
@@ -61,10 +85,11 @@ def solve(
         if gamma is not None and gamma != 1:
             raise InputError("gamma has no meaning with average_reward, which does not discount")
         return _average(model, probabilities)
-    problem = Problem.of(model, number("gamma", env.gamma if gamma is None else gamma, 0, 1))
+    gamma = number("gamma", model.gamma if gamma is None else gamma, 0, 1)
+    problem = Problem.of(model, gamma)
     if horizon is not None:
         return _within(model, problem, probabilities, count("horizon", horizon, 1))
-    return _best(model, problem) if probabilities is None else _follow(model, problem, probabilities)
+    return _best(model, gamma, problem) if probabilities is None else _follow(model, gamma, problem, probabilities)
 
 
 def start_mean(model: MDP, v: Array) -> float:
@@ -73,13 +98,36 @@ def start_mean(model: MDP, v: Array) -> float:
     return float((model.start[starts] * v[starts]).sum())
 
 
-def _best(model: MDP, problem: Problem) -> Solution:
-    policy, run = optimise(problem, _goals(model))
+def _optimum(model: MDP, gamma: float, problem: Problem, *, total: bool) -> tuple[Array, LongRun]:
+    """The best policy by gain, and for `total` reward by bias too."""
+    delicate = precise.applies(model, problem)
+    try:
+        policy, run = optimise(problem, _goals(model))
+        if total and not problem.stop.all() and not (run.gain[model.reachable] > 0).any():
+            policy, run = settle(problem, policy, run)
+    except InputError:  # lost in rounding
+        if not delicate:
+            raise
+        return precise.precisely(model, gamma, problem, problem.legal.argmax(axis=1), choosing=True)
+    if delicate and precise.in_doubt(problem, run, policy, choosing=True):
+        return precise.precisely(model, gamma, problem, policy, choosing=True)
+    return policy, run
+
+
+def _worth(model: MDP, gamma: float, problem: Problem, probabilities: Array, chain: Chain) -> LongRun:
+    run = long_run(chain)
+    if precise.applies(model, problem) and precise.in_doubt(problem, run, probabilities, choosing=False):
+        return precise.precisely(model, gamma, problem, probabilities, choosing=False)[1]
+    return run
+
+
+def _best(model: MDP, gamma: float, problem: Problem) -> Solution:
+    policy, run = _optimum(model, gamma, problem, total=True)
     _refuse_rewarding_loop(model, run, model.reachable)
-    if not problem.stop.all():
-        policy, run = settle(problem, policy, run)
     v = total_reward(problem.chain(policy), run)
     for state in np.flatnonzero((model.start > 0) & (v == -np.inf)):
+        if fault := goal_fault(model):
+            raise NoFiniteAnswer(f"no finite answer at gamma = 1: every policy loses reward forever, as {fault.text}")
         raise NoFiniteAnswer(
             f"no finite answer at gamma = 1: from start state {model.state_label(int(state))}, every policy "
             "risks losing reward forever; open a way to the end, or try gamma below 1, a horizon or average_reward"
@@ -87,9 +135,9 @@ def _best(model: MDP, problem: Problem) -> Solution:
     return _solution(model, problem, v, v, policy)
 
 
-def _follow(model: MDP, problem: Problem, probabilities: Array) -> Solution:
+def _follow(model: MDP, gamma: float, problem: Problem, probabilities: Array) -> Solution:
     chain = problem.chain(probabilities)
-    run = long_run(chain)
+    run = _worth(model, gamma, problem, probabilities, chain)
     if (run.gain > 0).any():
         _refuse_rewarding_loop(model, run, reached(chain.moves, model.start))
     v = total_reward(chain, run)
@@ -117,9 +165,9 @@ def _average(model: MDP, probabilities: Array | None) -> Solution:
     if (problem.stop * problem.legal)[model.reachable].any():
         raise InputError(f"average_reward needs a task that never ends, but episodes of {model.name} do; use gamma")
     if probabilities is None:
-        policy, run = optimise(problem, _goals(model))
+        policy, run = _optimum(model, 1.0, problem, total=False)
     else:
-        policy, run = None, long_run(problem.chain(probabilities))
+        policy, run = None, _worth(model, 1.0, problem, probabilities, problem.chain(probabilities))
     q = _action_values(model, problem, run.bias) - run.gain[:, None]
     gain = start_mean(model, run.gain)
     return Solution(run.bias, q, q.argmax(axis=1) if policy is None else policy, gain, gain)

@@ -11,9 +11,10 @@ from tdlab.agents.tracking import Truth
 from tdlab.agents.watching import position, traces
 from tdlab.envs.grid import GridWorld
 from tdlab.errors import Diverged, InputError, NoFiniteAnswer, count, number
+from tdlab.exact.arrival import goal_fault, has_goal
 from tdlab.exact.linear import TooSlow
 from tdlab.exact.policies import certain_path
-from tdlab.exact.score import ACCURACY
+from tdlab.exact.score import ACCURACY, score, values_verdict
 from tdlab.lab.boards import Board, map_lines, spelled
 
 MAP_FILE = "grid.txt"
@@ -65,6 +66,10 @@ class Learner:
         self.grid, self.agent = grid, BY_NAME[method_name(chosen["method"])](grid, seed=seed, **self.keywords)
         self.worked: list[str] = []
         self.fault = self.no_truth = ""
+        self.no_goal = ""
+        if goal_fault(grid):
+            self.no_goal = "The goal is walled off. " if has_goal(grid) else "The grid has no goal. "
+        self.headline = b"", ""  # the latest policy that was worth the best, and what is to be said of it
         try:
             self.truth = Truth(grid, self.agent.settings)
         except InputError as error:
@@ -86,7 +91,7 @@ class Learner:
             return None
         solution = self.truth.solution
         best = np.isclose(solution.q, solution.v[:, None], 1e-9, 1e-12) & (not self.agent.settings.predicts)
-        return {"v": solution.v, "best": [np.flatnonzero(row) for row in best]}
+        return {"v": self.truth.aimed.v, "best": [np.flatnonzero(row) for row in best]}
 
     def view(self) -> dict[str, Any]:
         agent, q, policy = self.agent, self.agent.q, self.agent.policy
@@ -102,22 +107,31 @@ class Learner:
             "position": position(agent),
             "curve": self.curve(),
             "worked": self.worked,
-            "verdict": self.fault or self.no_truth or self.verdict(q),
+            "verdict": self.fault or self.no_goal + (self.no_truth or self.verdict(q, policy)),
             "command": " ".join(["tdlab train", MAP_FILE, *flags]),
         }
 
-    def verdict(self, q: Any) -> str:
+    def verdict(self, q: Any, policy: Any) -> str:
         best = self.truth.solution.start_value
         if self.agent.settings.predicts:
             return f"The values are off by {_n(self.truth.rms_error(q))} (RMS) from those of the random policy."
+        way = self.truth.exploring
+        values = f" {values_verdict(float(self.truth.rms_error(q)), way, best)}" if way else ""
         try:
             value = self.truth.start_values(q.argmax(axis=1)[None], q[None])[0]
         except TooSlow:
             value = -np.inf
         if self.truth.gap(value) <= ACCURACY * abs(best):
-            return f"The greedy policy is optimal: it is worth {_n(best)} from the start."
+            return self.as_good_as_any(policy) + values
         worth = f"is worth {_n(value)} from the start" if np.isfinite(value) else "may never reach the end"
-        return f"The greedy policy {worth}; the best is worth {_n(best)}."
+        return f"The greedy policy {worth}; the best is worth {_n(best)}.{values}"
+
+    def as_good_as_any(self, policy: Any) -> str:
+        """What `check` says, which knows a policy that never arrives from an optimal one."""
+        if self.headline[0] != policy.tobytes():
+            verdict = score(self.grid, policy=policy, optimal=self.truth.solution).verdict
+            self.headline = policy.tobytes(), verdict[bool(self.no_goal)]  # the grid's own fault comes first
+        return self.headline[1]
 
     def curve(self) -> dict[str, Any]:
         """Means over stretches of episodes, which grow longer as the run does."""
