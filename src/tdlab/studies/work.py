@@ -10,7 +10,7 @@ from tdlab.agents import defaults
 from tdlab.agents.batch import Batch
 from tdlab.agents.features import MLP
 from tdlab.agents.pacing import Pace
-from tdlab.agents.tracking import Truth
+from tdlab.agents.tracking import Truth, aim
 from tdlab.engine import gauges, policies
 from tdlab.engine.loop import LANES
 from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING
@@ -41,7 +41,7 @@ class Worker:
     def truth(self, setting: int) -> Truth | None:
         source, settings, _, _ = self.plan.settings[setting]
         model, exact = source.env.model, self.plan.exact
-        name = id(source), settings.gamma, settings.average_reward, fingerprint(settings.given_policy)
+        name = id(source), settings.gamma, settings.average_reward, fingerprint(settings.given_policy), aim(settings)
         with self.solving:
             if name not in self.truths:
                 found = None
@@ -180,9 +180,9 @@ def _gauge(truth: Truth, predicts: bool, readings: Array) -> Any:
     given = truth.policy
     policy = policies.Greedy() if given is None else policies.Proportional(policies.Given(given, given.shape[1]))
     estimate = gauges.FromStates() if predicts else gauges.FromActions(policy)
-    states = np.flatnonzero(truth.states & np.isfinite(truth.solution.v))
+    states = np.flatnonzero(truth.states & np.isfinite(truth.aimed.v))
     centred = truth.solution.gain is not None
-    return gauges.Gauge(estimate, states, truth.solution.v[states], centred, readings, readings.shape[1])
+    return gauges.Gauge(estimate, states, truth.aimed.v[states], centred, readings, readings.shape[1])
 
 
 def _ratio(total: Array, number: Array) -> Array:
