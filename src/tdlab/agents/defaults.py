@@ -73,7 +73,8 @@ def budget(env: Environment, settings: Any, given_steps: Any, episodes: Any, low
     if given_steps is not None:
         raise InputError("give steps or episodes, not both")
     if env.continuing and not settings.trial_limit:
-        raise InputError(f"{env.name} never ends, so it has no episodes to count; give steps")
+        why = ", as no goal can be reached" if env.model and env.model.layout else ""
+        raise InputError(f"{env.name} never ends{why}, so it has no episodes to count; give steps")
     return "episodes", count("episodes", episodes, low)
 
 
