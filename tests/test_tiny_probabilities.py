@@ -20,9 +20,10 @@ def trap(chance, padding=0):
     return model(rows, states=4 + padding, gamma=1)
 
 
-@pytest.mark.parametrize("power", [10, 30, 36, 40, 45, 52, 70, 300])
+@pytest.mark.parametrize("power", [10, 30, 36, 38, 40, 45, 52, 70, 300])
 def test_a_loop_that_all_but_breaks_even_does_not_hide_one_that_does(power):
     assert td.solve(trap(2.0**-power)).v[:4] == approx([0, 1, -1, 0], abs=1e-12)
+    assert td.solve(trap(2.0**-power, padding=300)).start_value == approx(0, abs=1e-9)
 
 
 def test_a_way_out_of_a_losing_loop_is_taken_however_rarely_it_opens():

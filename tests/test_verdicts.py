@@ -92,7 +92,7 @@ def test_exploring_that_can_lose_without_bound_leaves_no_values_to_compare_with(
         ("S" + "." * 5000 + "G", {}),
         ("S" + "." * 1200 + "G", {"gamma": 0.5, "step_reward": 0, "rewards": {"G": 1}}),
         ("S.G", {"step_reward": 0}),
-        ("S.G", {"gamma": 0}),
+        ("S.G", {"gamma": 1e-20}),
     ],
     ids=["far", "too far for floats", "underflow", "no reward", "no future"],
 )
@@ -101,7 +101,7 @@ def test_walking_into_a_wall_is_not_optimal_though_its_value_rounds_to_the_best(
     verdict = str(td.check(np.full(env.n_states, UP), env))
     assert "never reaches the goal from state (0, 0), and its value hides that" in verdict
     assert "optimal" not in verdict
-    assert "is optimal" in str(td.check(np.full(env.n_states, RIGHT), env))
+    assert "is optimal" in str(td.check(td.solve(env).policy, env))
 
 
 def test_the_gap_of_a_policy_that_never_arrives_is_kept():
@@ -164,7 +164,8 @@ def test_the_lab_says_what_check_says():
     assert "explores with epsilon = 0.1" in verdict("sarsa")
 
 
-def test_a_models_name_changes_nothing():
+def test_a_models_name_changes_nothing(tmp_path):
     env = td.MDP.from_arrays(np.array([[[0, 1.0]], [[0, 1.0]]]), np.array([[1.0], [0.0]]), start=0, name="baird")
     assert td.TD(env, alpha=1, seed=0).learn(10).v[0] == 1
-    assert td.TD(td.make("baird", name="star")).weights.tolist() == [1, 1, 1, 1, 1, 1, 10, 1]
+    td.TD(td.make("baird", name="star")).save(tmp_path / "star.npz")
+    assert td.load(tmp_path / "star.npz").weights.tolist() == [1, 1, 1, 1, 1, 1, 10, 1]

@@ -86,9 +86,9 @@ class GridWorld(MDP):
             raise InputError(f"moves must be 2, 4, 8 or 9, not {settings.moves!r}")
 
         board, names = _Board(rows, settings), MOVES[settings.moves]
-        self.goals_given = "goals" in given  # even as None, which says that no goal is meant
+        self.goals_given: bool = "goals" in given  # even as None, which says that no goal is meant
         # Whether only a goal could give it a purpose: a step earns nothing, and no cell has a reward of its own.
-        self.aimless = settings.step_reward <= 0 and not board.has_own_rewards
+        self.aimless: bool = settings.step_reward <= 0 and not board.has_own_rewards
         wind = _wind(settings, board.cells.shape)
         super().__init__(
             _outcomes(board, wind, settings),

@@ -1,4 +1,4 @@
-"""Whether the goal can be reached, and whether a policy reaches it. Values alone cannot tell: a far goal rounds away."""
+"""Whether the goal can be reached, and whether a policy reaches it. Values cannot tell: a far goal rounds away."""
 
 from typing import NamedTuple
 
@@ -40,7 +40,7 @@ def goal_fault(model: MDP) -> GoalFault | None:
 
 def can_arrive(model: MDP, problem: Problem, pairs: Array) -> Array:
     """(states,) from where these (states, actions) can lead to a goal, or in a model with no goal cells to the end."""
-    return reached(problem.chain(pairs).moves.T, (_arriving(model) & pairs).any(axis=1))
+    return reached(problem.chain(pairs).moves.T, (_arriving(model) & pairs).max(axis=1))
 
 
 def _arriving(model: MDP) -> Array:

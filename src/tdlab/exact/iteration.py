@@ -35,9 +35,10 @@ def settle(problem: Problem, policy: Array, run: LongRun) -> tuple[Array, LongRu
     Such a loop ties with the way out in the Bellman equation, so no one-step improvement finds it. Staying is worth
     v(s) minus the loop's mean of v, so finding the best one is an average-reward problem with reward -v.
     """
-    while True:
+    strictness = 1.0
+    while strictness < 1e5:
         v, noise = run.bias, TIE * (abs(run.bias) + abs(problem.reward).max())
-        tied = problem.reward + problem.expected(v) >= (v - noise)[:, None]
+        tied = problem.reward + problem.expected(v) >= (v - noise / strictness)[:, None]
         tied &= problem.legal & (problem.stop == 0) & (run.gain == 0)[:, None] & (problem.expected(abs(run.gain)) == 0)
         if not (problem.reward[tied] >= 0).any() or not (v < -noise)[tied.any(axis=1)].any():
             return policy, run
@@ -48,9 +49,11 @@ def settle(problem: Problem, policy: Array, run: LongRun) -> tuple[Array, LongRu
             return policy, run
         sweeper = Sweeper(problem, steps_to(problem.chain(problem.legal).moves, better))
         candidate, outcome = _iterate(problem, sweeper, np.where(better, staying, policy))
-        if not _is_progress(run, outcome, noise.max()):
-            return policy, run
-        policy, run = candidate, outcome
+        if _is_progress(run, outcome, noise.max()):
+            policy, run = candidate, outcome
+        else:  # a loop that loses a hair passed for a tie, and may hide one that breaks even
+            strictness *= 10
+    return policy, run
 
 
 def _loops_within(problem: Problem, pairs: Array, reward: Array) -> Problem:

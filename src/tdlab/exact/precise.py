@@ -17,7 +17,7 @@ from tdlab.exact.problem import Array, Chain, Problem
 
 TINY = 1e-3
 MOST_STATES, MOST_OUTCOMES = 200, 2000
-RAREST = 400  # no event is taken to be rarer than 10 ** -RAREST
+MOST_DIGITS = 350
 END, REWARD = -1, -2  # keys of a row, besides next states
 Row = dict[int, Decimal]
 
@@ -25,7 +25,16 @@ Row = dict[int, Decimal]
 def applies(model: MDP, problem: Problem) -> bool:
     """Whether the model is small, has a tiny probability, and has too little discount to bound the harm."""
     small = model.n_states <= MOST_STATES and len(model.reward) <= MOST_OUTCOMES
-    return bool(small and problem.stop.min() < 1e-6 and model.probability.min() < TINY)
+    return bool(
+        small and problem.stop.min() < 1e-6 and model.probability.min() < TINY and _rarity(model) <= MOST_DIGITS
+    )
+
+
+def _rarity(model: MDP) -> int:
+    """No path without a repeated state has a chance below 10 ** -rarity."""
+    rarest = np.ones(model.n_states)
+    np.minimum.at(rarest, model.pair // model.n_actions, model.probability)
+    return 1 + int(-np.log10(rarest).sum())
 
 
 def in_doubt(problem: Problem, run: LongRun, policy: Array, *, choosing: bool) -> bool:
@@ -54,16 +63,15 @@ def _can_linger(problem: Problem, pairs: Array) -> bool:
     likely = problem.moves.data >= TINY
     rows, columns = entry_rows(problem.moves)[likely], problem.moves.indices[likely]
     pairs = pairs & (problem.stop < TINY)
-    while (leaving := pairs.flat[rows] & ~pairs.any(axis=1)[columns]).any():
+    while (leaving := pairs.flat[rows] & ~pairs.max(axis=1)[columns]).any():
         pairs.flat[rows[leaving]] = False
     return bool(pairs.any())
 
 
 def precisely(model: MDP, gamma: float, problem: Problem, policy: Array, *, choosing: bool) -> tuple[Array, LongRun]:
     """The worth of a policy, or if `choosing` the best actions and their worth, starting from these."""
-    rarest = np.ones(model.n_states)
-    np.minimum.at(rarest, model.pair // model.n_actions, model.probability)
-    digits = int(min(-np.log10(rarest).sum(), RAREST)) + 20
+    rarest_choices = np.where(policy > 0, policy, 1).min(axis=1) if policy.ndim == 2 else np.ones(1)
+    digits = _rarity(model) + min(int(-np.log10(rarest_choices).sum()), MOST_DIGITS) + 20
     with localcontext(Context(prec=5 * digits + 60)):
         leak, rows = Decimal(10) ** (-2 * digits), _rows(model, gamma)
         no_gain = leak * Decimal(abs(model.reward).max())

@@ -229,7 +229,7 @@ def _as_good_as_any(
         astray &= can_arrive(model, problem, model.mask)
     if not astray.any():
         return f"{subject} is optimal: {worth}.", True
-    floor = best.v - ACCURACY * abs(best.v) - 1e-13 * abs(model.reward).max()
+    floor = best.v * (1 - ACCURACY * np.sign(best.v)) - 1e-13 * abs(model.reward).max()
     needless = astray & (can_arrive(model, problem, model.mask & (best.q >= floor[:, None])) | (own.v < floor))
     state = model.state_label(int((needless if needless.any() else astray).argmax()))
     never = f"never reaches the {'goal' if has_goal(model) else 'end'} from state {state}"
