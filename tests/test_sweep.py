@@ -146,7 +146,7 @@ def test_a_different_sweep_is_refused_and_overwrites_nothing(tmp_path):
 def test_a_folder_knows_users_code_by_its_content(tmp_path):
     same = {"seeds": 2, "steps": 50, "jobs": 1, "out": tmp_path, **BOOK}
     assert td.sweep(td.QLearning, Lake(), **same).runs.equals(td.sweep(td.QLearning, Lake(), **same).runs)
-    with pytest.raises(td.InputError, match="environments differ"):
+    with pytest.raises(td.InputError, match="different sweep"):
         td.sweep(td.QLearning, Lake(is_slippery=False), **same)
 
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 FilePath = str | os.PathLike[str]
 FORMULA = re.compile(r"(?![-+]?\d*\.?\d+$)'*\s*[-+=@]|[\t\r]")  # text that a spreadsheet would run; -1 is no such
+WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 drafts: set[Path] = set()  # the unfinished files and folders
 
@@ -51,7 +52,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
     draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     drafts.add(draft)
     try:
-        if _is_stream(path):
+        if is_stream(path):
             yield Path(path)
             return
         draft.touch()
@@ -69,7 +70,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
         drafts.discard(draft)
 
 
-def _is_stream(path: FilePath) -> bool:
+def is_stream(path: FilePath) -> bool:
     """Such as /dev/null or a named pipe, which must be written to and never replaced."""
     return Path(path).is_char_device() or Path(path).is_fifo()
 
@@ -98,21 +99,44 @@ def discard_drafts() -> None:
 def check_writable(path: FilePath) -> None:
     """Refuse a path that `replacing` could not write, so that a long run need not be wasted."""
     try:
-        folder, stream = Path(path).is_dir(), _is_stream(path)
+        folder, stream = Path(path).is_dir(), is_stream(path)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
     if folder:
         raise InputError(f"cannot write {path}: it is a folder")
+    if _suffixes(path) & WORKBOOKS:
+        raise InputError(f"cannot write {path}: tdlab writes no workbooks; a table can be .csv or .parquet")
     if not stream and not os.access(Path(path).resolve().parent, os.W_OK | os.X_OK):
         raise InputError(f"cannot write {path}: its folder is missing or read-only")
 
 
-def write_csv(table: "pd.DataFrame", path: FilePath) -> None:
-    """Write text so that a spreadsheet shows it, and never takes it for a formula."""
+def _suffixes(path: FilePath) -> set[str]:
+    """Of the name given, and of the file that it links to."""
+    return {Path(name).suffix.lower() for name in (path, os.path.realpath(path))}
+
+
+def write_table(table: "pd.DataFrame", path: FilePath) -> None:
+    """Write Parquet if the name says so, and else CSV whose text a spreadsheet never takes for a formula."""
+    check_writable(path)
+    parquet = ".parquet" in _suffixes(path)
+    as_text = str if parquet else _defused
     texts = table.columns[table.dtypes.map(lambda dtype: dtype.kind not in "biuf")]
-    table = table.assign(**{name: table[name].map(_defused, na_action="ignore") for name in texts})
+    table = table.assign(**{name: table[name].map(as_text, na_action="ignore") for name in texts})
     with replacing(path) as draft:
-        table.rename(columns=_defused).to_csv(draft, index=False)
+        if parquet:
+            _write_parquet(table, draft)
+        else:
+            table.rename(columns=_defused).to_csv(draft, index=False)
+
+
+def _write_parquet(table: "pd.DataFrame", path: Path) -> None:
+    import duckdb
+
+    with duckdb.connect() as database:
+        try:
+            database.from_df(table).write_parquet(str(path), use_tmp_file=False)
+        except duckdb.IOException as error:
+            raise OSError(str(error)) from None
 
 
 def _defused(cell: object) -> str:

@@ -13,6 +13,7 @@ from tdlab.cli.evaluate import evaluate
 from tdlab.cli.explain import explain
 from tdlab.cli.fit import fit
 from tdlab.cli.game import game
+from tdlab.cli.guard import guarding
 from tdlab.cli.lab import lab
 from tdlab.cli.output import printing, show_lines
 from tdlab.cli.solve import solve
@@ -57,4 +58,5 @@ def run(arguments: Sequence[str]) -> None:
         with printing() as console:
             command(**bound.arguments | {"console": console})
     else:
-        command(*bound.args, **bound.kwargs)
+        with guarding():
+            command(*bound.args, **bound.kwargs)

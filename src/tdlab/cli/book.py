@@ -7,10 +7,11 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from tdlab.cli import guard
 from tdlab.cli.options import Json
 from tdlab.cli.output import show, show_json, show_lines, table
 from tdlab.errors import InputError
-from tdlab.files import write_csv
+from tdlab.files import write_table
 
 
 def book(
@@ -44,15 +45,17 @@ def book(
         raise InputError(f"cannot write in {out}: {error.strerror}") from None
     import matplotlib.pyplot as plt
 
+    stems = {name: name if name.startswith("example") else f"figure-{name}" for name in names}
+    paths = {name: [str(Path(out, stem + suffix)) for suffix in (".png", ".csv")] for name, stem in stems.items()}
+    guard.writes(*(path for files in paths.values() for path in files))
     drawn = []
     for name in names:
-        began, stem = time.perf_counter(), name if name.startswith("example") else f"figure-{name}"
+        began, stem, files = time.perf_counter(), stems[name], paths[name]
         picture, data = book.RECIPES[name]()
         picture.suptitle(f"{stem.replace('-', ' ').capitalize()}. {book.title(name)}", wrap=True)
-        files = [str(Path(out, stem + suffix)) for suffix in (".png", ".csv")]
         plots.save_figure(picture, files[0])
         plt.close(picture)
-        write_csv(data.rename(columns=str), files[1])
+        write_table(data.rename(columns=str), files[1])
         drawn.append({"figure": name, "files": files, "seconds": time.perf_counter() - began})
         if not json:
             show(f"{' and '.join(files)}, in {drawn[-1]['seconds']:.1f} seconds")

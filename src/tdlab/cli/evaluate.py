@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import tdlab
-from tdlab.cli.options import Count, EnvArgs, Json, environment
+from tdlab.cli.options import Count, EnvArgs, Json, Transfer, environment
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
 
@@ -19,6 +19,7 @@ def evaluate(
     seed: Count = None,
     env: Annotated[str | None, Parameter(metavar="ENV")] = None,
     env_arg: EnvArgs = (),
+    transfer: Transfer = False,
     json: Json = False,
 ) -> None:
     """Play a saved agent's greedy policy, and report its mean return.
@@ -30,7 +31,7 @@ def evaluate(
         seed: The default follows from the agent's own.
         env: The environment, where that is your own code.
     """
-    agent = tdlab.load(file, None if env is None else environment(env, env_arg))
+    agent = tdlab.load(file, None if env is None else environment(env, env_arg), transfer=transfer)
     result = tdlab.evaluate(agent, as_number(episodes), max_steps=as_number(max_steps), seed=as_number(seed))
     if json:
         figures = {name: getattr(result, name) for name in ("mean", "interval", "cut_off", "max_steps")}

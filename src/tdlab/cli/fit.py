@@ -1,17 +1,17 @@
 """`tdlab fit`: values and a policy from a log."""
 
-import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
 import tdlab
+from tdlab.cli import guard
 from tdlab.cli.options import Count, Json, Number, OutFile, Plot, Word
 from tdlab.cli.output import show, show_json, table
 from tdlab.cli.parsing import as_number
 from tdlab.errors import InputError
-from tdlab.files import check_writable, write_csv
+from tdlab.files import write_table
 
 if TYPE_CHECKING:
     from tdlab.logs.result import Fit
@@ -126,7 +126,7 @@ def fit(
     if model is not None and features is not None:
         raise InputError("--model has no meaning with --features, which build no model")
     files = {"table": out, "action_values": action_values, "model_table": model, "errors": errors}
-    _check_outputs(logs, [path for path in (*files.values(), plot) if path is not None])
+    guard.writes(*files.values(), plot)
     if plot is not None:
         from tdlab import plots
 
@@ -159,18 +159,9 @@ def fit(
     else:
         _show(found, hint=out is None)
     for path, written in tables.items():
-        write_csv(written, path)
+        write_table(written, path)
     if plot is not None:
         plots.save_figure(found.plot(), plot)
-
-
-def _check_outputs(logs: tuple[str, ...], paths: list[str]) -> None:
-    taken = set(map(os.path.realpath, logs))
-    for path in paths:
-        check_writable(path)
-        if os.path.realpath(path) in taken:
-            raise InputError(f"cannot write {path}: it is also a log or another output")
-        taken.add(os.path.realpath(path))
 
 
 def _report(found: "Fit") -> dict[str, Any]:

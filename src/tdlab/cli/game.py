@@ -8,12 +8,12 @@ import numpy as np
 from cyclopts import App, Parameter
 
 import tdlab
-from tdlab.cli import process
-from tdlab.cli.options import Count, EnvArgs, Json, Number, OutFile, Plot, Word
+from tdlab.cli import guard, process
+from tdlab.cli.options import Count, EnvArgs, Json, Number, OutFile, Plot, Transfer, Word
 from tdlab.cli.output import show, show_json, show_lines
 from tdlab.cli.parsing import as_number, key_values
 from tdlab.errors import InputError, one_of
-from tdlab.files import check_writable, write_csv
+from tdlab.files import write_table
 
 if TYPE_CHECKING:
     from tdlab.agents.agent import Agent
@@ -34,6 +34,7 @@ def tic_tac_toe(
     seed: Count = None,
     play: Word = None,
     resume: InFile = None,
+    transfer: Transfer = False,
     save: OutFile = None,
     json: Json = False,
 ) -> None:
@@ -50,7 +51,7 @@ def tic_tac_toe(
     if side and json:
         raise InputError("--play cannot be combined with --json")
     agent, report = _learn(
-        tdlab.QLearning, tictactoe.tic_tac_toe(opponent or "self"), episodes, lam, seed, resume, save
+        tdlab.QLearning, tictactoe.tic_tac_toe(opponent or "self"), episodes, lam, seed, resume, save, transfer
     )
     losses = tictactoe.losing_games(agent)
     verdict = f"can lose {losses:,} different games" if losses else "loses no game"
@@ -115,13 +116,16 @@ def twenty48(
 
 
 def _learn(
-    method: Any, world: Any, episodes: Any, lam: Any, seed: Any, resume: Any, save: Any
+    method: Any, world: Any, episodes: Any, lam: Any, seed: Any, resume: Any, save: Any, transfer: bool = False
 ) -> tuple["Agent", dict[str, Any]]:
-    if save is not None:
-        check_writable(save)
+    guard.writes(save)
     if resume is not None and lam is not None:
         raise InputError("--lam cannot change on --resume")
-    agent = tdlab.load(resume, world) if resume else method(world, lam=as_number(lam), seed=as_number(seed))
+    if resume:
+        with guard.updating(save, resume):
+            agent = tdlab.load(resume, world, transfer=transfer)
+    else:
+        agent = method(world, lam=as_number(lam), seed=as_number(seed))
     before = agent.learn(0).steps  # compiles, which the seconds leave out
     began = time.perf_counter()
     try:
@@ -196,8 +200,7 @@ def _compete(world: Any, beta: str, options: Rivalry) -> None:
     from tdlab.games.markets import as_published
 
     csv, plot = options.csv, options.plot
-    if csv is not None:
-        check_writable(csv)
+    guard.writes(csv, plot)
     if plot is not None:
         from tdlab import plots
 
@@ -231,6 +234,6 @@ def _compete(world: Any, beta: str, options: Rivalry) -> None:
         )
     show_json(report) if options.json else show(*lines)
     if csv is not None:
-        write_csv(runs, csv)
+        write_table(runs, csv)
     if plot is not None:
         plots.save_figure(contest.plot(), plot)

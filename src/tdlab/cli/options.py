@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 import tdlab
+from tdlab.cli.guard import reads
 from tdlab.cli.parsing import as_number, key_values
 from tdlab.envs.base import Environment
 from tdlab.envs.make import make
@@ -28,6 +29,7 @@ WordOrFile = Annotated[str | None, Parameter(metavar="WORD|FILE")]
 Gamma = Annotated[Number, Parameter(help="The discount. The default is the environment's own, else 0.99.")]
 Plot = Annotated[str | None, Parameter(metavar="FILE", group=_OUTPUT, help="Save a picture: .png, .svg or .pdf.")]
 OutFile = Annotated[str | None, Parameter(metavar="FILE", group=_OUTPUT)]
+Transfer = Annotated[bool, Parameter(help="Accept an environment that has changed since the agent was saved.")]
 Json = Annotated[bool, Parameter(group=_OUTPUT, help="Print one JSON object and nothing else.")]
 
 
@@ -99,4 +101,7 @@ def setting(name: str, given: str | bool | None, env: Environment) -> Any:
 
 
 def environment(name: str, env_args: tuple[str, ...]) -> Environment:
-    return make(name, **key_values(env_args))
+    keywords = key_values(env_args)
+    for value in keywords.values():
+        reads(value)  # the environment may open it through a library that Python does not see into
+    return make(name, **keywords)

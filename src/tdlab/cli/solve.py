@@ -3,6 +3,7 @@
 import math
 
 import tdlab
+from tdlab.cli import guard
 from tdlab.cli.options import Count, EnvArgs, EnvName, Gamma, Json, Plot, WordOrFile, environment, setting
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
@@ -28,6 +29,7 @@ def solve(
         horizon: Count only this many steps. By default all count, whatever the environment's step limit.
         average_reward: Measure the reward per step of a task that never ends.
     """
+    guard.writes(plot)
     world = environment(env, env_arg)
     if plot is not None:
         from tdlab import plots

@@ -15,12 +15,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import tdlab
+from tdlab.cli import guard
 from tdlab.cli.options import Count, EnvArgs, EnvName, Json, MethodOptions, Plot, Word, environment, setting
 from tdlab.cli.output import show_json, show_lines
 from tdlab.cli.parsing import as_number
 from tdlab.envs.base import Environment
 from tdlab.errors import InputError, one_of
-from tdlab.files import write_csv
+from tdlab.files import write_table
 
 if TYPE_CHECKING:
     from tdlab.studies.study import Study
@@ -43,6 +44,7 @@ def sweep(
     jobs: Count = None,
     cluster: Annotated[str | None, Parameter(metavar="ADDRESS")] = None,
     out: Annotated[str | None, Parameter(metavar="DIR")] = None,
+    recheck: Annotated[bool, Parameter(negative="--no-recheck")] = True,
     plot: Plot = None,
     json: Json = False,
 ) -> None:
@@ -61,9 +63,11 @@ def sweep(
         jobs: How many cores to use. The default is all.
         cluster: Run on the Dask cluster whose scheduler is here.
         out: Save in this folder as it goes. The same command then runs only what is missing.
+        recheck: Repeat some saved runs of your own code, to see that it has not changed. This is the default.
     """
     from tdlab.studies.summary import METRICS
 
+    _name_outputs(plot, out)
     world = environment(env, env_arg)
     if metric is not None:
         one_of("metric", metric, METRICS)
@@ -81,6 +85,7 @@ def sweep(
             jobs=as_number(jobs),
             cluster=cluster,
             out=out,
+            recheck=recheck,
             **{name: _axis(name, given, world) for name, given in vars(options).items() if given is not None},
         )
         summary = study.summary(metric)
@@ -93,7 +98,7 @@ def sweep(
             show_lines(summary.text)
         pictures: list[str | Path] = [] if plot is None else [plot]
         if out is not None:
-            write_csv(summary, Path(out).expanduser() / "summary.csv")
+            write_table(summary, Path(out).expanduser() / "summary.csv")
             pictures.append(Path(out).expanduser() / "curves.png")
         if pictures:
             _draw(study, metric, pictures)
@@ -112,6 +117,18 @@ def _axis(name: str, given: str | bool | None, env: Environment) -> Any:
         return given
     values = [None if part == "default" else setting(name, part, env) for part in _split(name, given)]
     return values if len(values) > 1 else values[0]
+
+
+def _name_outputs(plot: str | None, out: str | None) -> None:
+    from tdlab.studies.folder import RECORDS, RESULTS
+
+    pictures = [] if plot is None else [plot]
+    if out is None:
+        guard.writes(*pictures)
+        return
+    folder = Path(out).expanduser()
+    records = [folder, *(folder / name for name in RECORDS), *folder.glob("parts/*.npz")]
+    guard.writes(to_come=[*(folder / name for name in RESULTS), *pictures], records=records)
 
 
 def _check_plot(plot: str, out: str | None) -> None:

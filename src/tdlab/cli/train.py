@@ -7,14 +7,13 @@ import numpy as np
 from cyclopts import Parameter
 
 import tdlab
-from tdlab.cli import process
+from tdlab.cli import guard, process
 from tdlab.cli.check import figures
-from tdlab.cli.options import Count, EnvArgs, Json, MethodOptions, OutFile, Plot, Word, environment
+from tdlab.cli.options import Count, EnvArgs, Json, MethodOptions, OutFile, Plot, Transfer, Word, environment
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
 from tdlab.cli.view import labels, show_values
 from tdlab.errors import InputError, NoFiniteAnswer
-from tdlab.files import check_writable
 
 if TYPE_CHECKING:
     from tdlab.agents.agent import Agent
@@ -33,6 +32,7 @@ def train(
     seed: Count = None,
     env_arg: EnvArgs = (),
     resume: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    transfer: Transfer = False,
     options: MethodOptions = MethodOptions(),  # noqa: B008 (it is frozen)
     track: bool = False,
     save: OutFile = None,
@@ -59,16 +59,20 @@ def train(
     """
     if env is None and (resume is None or env_arg):
         raise InputError("train needs ENV, an environment, such as: tdlab train cliff")
+    if transfer and resume is None:
+        raise InputError("--transfer has no meaning without --resume")
+    guard.writes(save, csv, plot, gif)
     world = None if env is None else environment(env, env_arg)
-    for path in filter(None, [save, csv]):
-        check_writable(path)
     if plot is not None:
         from tdlab import plots
 
         plots.check_picture_path(plot)
-    agent = (
-        new_agent(world, method, seed, options) if resume is None else _resumed(resume, world, method, seed, options)
-    )
+    if resume is None:
+        agent = new_agent(world, method, seed, options)
+    else:
+        with guard.updating(save, resume):
+            agent = tdlab.load(resume, world, transfer=transfer)
+        _require_same_run(agent, resume, method, seed, options)
     if csv is not None and agent.env.continuous:
         raise InputError(f"--csv writes a table, and {agent.env.name} has continuous states; use --save")
     if dims is not None and (plot is None or not agent.env.continuous):
@@ -105,11 +109,10 @@ def new_agent(world: Any, method: str | None, seed: str | None, options: MethodO
     return kind(world, seed=as_number(seed), **options.keywords(world))
 
 
-def _resumed(path: str, world: Any, method: str | None, seed: str | None, options: MethodOptions) -> "Agent":
+def _require_same_run(agent: "Agent", path: str, method: str | None, seed: str | None, options: MethodOptions) -> None:
     """The command that began a run may be repeated, but it cannot change the run."""
     from tdlab.agents.saving import as_keywords
 
-    agent = tdlab.load(path, world)
     given = options.keywords(agent.env)
     saved: dict[str, Any] = as_keywords(agent.settings) | {"method": agent.method, "seed": agent.seed}
     asked: dict[str, Any] = saved | {"method": method or agent.method, "seed": as_number(seed or str(agent.seed))}
@@ -120,7 +123,6 @@ def _resumed(path: str, world: Any, method: str | None, seed: str | None, option
         if not np.array_equal(asked.get(key, []), saved.get(key, [])):
             flag = "--" + name.replace("_", "-")
             raise InputError(f"{flag} cannot change on --resume; {path} was saved with {key} {saved.get(key)}")
-    return agent
 
 
 def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = False) -> None:

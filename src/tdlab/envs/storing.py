@@ -18,6 +18,7 @@ from tdlab.envs.numbering import hashable
 from tdlab.errors import InputError
 
 _COLUMNS = ("probability", "next_state", "reward", "terminated")
+TRANSFER = "to carry the agent over to it, pass transfer=True (--transfer)"
 
 
 def store(env: Environment) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -32,16 +33,25 @@ def store(env: Environment) -> tuple[dict[str, Any], dict[str, Any]]:
     return facts, {name: getattr(env, name) for name in names if getattr(env, name) is not None}
 
 
-def restore(facts: dict[str, Any], arrays: dict[str, Any], given: Environment | None) -> Environment:
-    """The stored environment, or the one given if it is the same."""
+def restore(facts: dict[str, Any], arrays: dict[str, Any], given: Environment | None, transfer: bool) -> Environment:
+    """The stored environment, or the one given if its data are the same. With `transfer`, if its table would be."""
     if facts["kind"] == "code":
         return _reconnect(facts, given)
     if given is None:
         return _model(facts, arrays)
     own_facts, own = store(given)
-    same = all(own_facts.get(name) == facts[name] for name in ("kind", "states", "actions", "limit"))
-    if not same or own.keys() != arrays.keys() or not all(np.array_equal(own[name], arrays[name]) for name in own):
-        raise InputError(f"it learned on {facts['name']}, and this {given.name} is not the same environment")
+    if not all(own_facts.get(name) == facts[name] for name in ("kind", "states", "actions")) or not np.array_equal(
+        np.diff(own["first"]) > 0, np.diff(arrays["first"]) > 0
+    ):
+        raise InputError(
+            f"it learned on {facts['name']}, and this {given.name} is not the same environment: "
+            "it has other states or legal actions"
+        )
+    same = own_facts["limit"] == facts["limit"] and own.keys() == arrays.keys()
+    if not transfer and not (same and all(np.array_equal(own[name], arrays[name]) for name in own)):
+        raise InputError(
+            f"it learned on {facts['name']}, and this {given.name} is not the same environment; {TRANSFER}"
+        )
     return given
 
 

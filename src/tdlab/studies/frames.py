@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tdlab.agents.evaluation import half_width
-from tdlab.errors import InputError
-from tdlab.files import replacing, write_csv
+from tdlab.files import write_table
 from tdlab.jit import Array
 from tdlab.studies.plan import Plan
 from tdlab.studies.work import Piece
@@ -49,12 +48,6 @@ def _labelled(settings: pd.DataFrame, blocks: dict[int, dict[str, Array]]) -> pd
 
 
 def write(folder: Path, **tables: pd.DataFrame) -> None:
-    import duckdb
-
     for name, table in tables.items():
-        write_csv(table, folder / f"{name}.csv")
-        with replacing(folder / f"{name}.parquet") as draft, duckdb.connect() as database:
-            try:
-                database.from_df(table).write_parquet(str(draft))
-            except duckdb.IOException as error:
-                raise InputError(f"cannot write {folder / name}.parquet: {error}") from None
+        for suffix in "csv", "parquet":
+            write_table(table, folder / f"{name}.{suffix}")

@@ -1,5 +1,7 @@
 """`sweep`, and the study that it returns."""
 
+import itertools
+from collections.abc import Generator
 from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,11 +18,11 @@ from tdlab.agents.pacing import Pace
 from tdlab.errors import InputError, count, flag, require_room
 from tdlab.files import FilePath
 from tdlab.jit import Array
-from tdlab.studies import frames
+from tdlab.studies import evidence, frames
 from tdlab.studies.dispatch import results
 from tdlab.studies.folder import Folder
-from tdlab.studies.plan import Plan, make_plan
-from tdlab.studies.work import Piece
+from tdlab.studies.plan import Plan, Task, make_plan
+from tdlab.studies.work import Piece, Worker
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,6 +44,7 @@ def sweep(
     exact: bool | None = None,
     tables: bool = False,
     out: FilePath | None = None,
+    recheck: bool = True,
     jobs: int | None = None,
     cluster: Any = None,
     progress: bool | None = None,
@@ -56,7 +59,8 @@ def sweep(
         exact: Whether to measure against the exact answer. By default, wherever a model is small enough to solve.
         tables: Keep each run's final table.
         out: A folder to save in as it goes. The same sweep then runs only what is missing there.
-        jobs: How many cores to use; by default all.
+        recheck: Repeat some saved runs of your own code, and refuse the folder if they differ. False takes your word.
+        jobs: How many cores to use; by default all. With 1, everything runs in the calling thread.
         cluster: A Dask client, or a scheduler's address, to run on instead.
     """
     options = {
@@ -65,13 +69,19 @@ def sweep(
         "tables": flag("tables", tables),
     }
     jobs = joblib.cpu_count() if jobs in (None, -1) else count("jobs", jobs, 1, 4096)
+    for method in methods if isinstance(methods, list | tuple) else [methods]:
+        if isinstance(method, type) and issubclass(method, Agent) and method not in BY_NAME.values():
+            raise InputError(
+                f"a sweep cannot run the code of your subclass {method.__name__}; give a built-in method instead"
+            )
+    recheck = flag("recheck", recheck)
     plan = make_plan(methods, env, seeds, steps, episodes, keywords, **options)
     runs = len(plan.settings) * len(plan.seeds)
     require_room(f"a table of {runs:,} runs", BYTES_PER_RUN * runs)
     if tables:
         cells = sum(setting.source.env.n_states * setting.source.env.n_actions for setting in plan.settings)
         require_room("keeping every table", 16 * cells * len(plan.seeds))
-    study = Study(plan, None if out is None else Folder(out, plan), jobs, cluster, progress)
+    study = Study(plan, None if out is None else Folder(out, plan, recheck), jobs, cluster, progress)
     if study._folder:
         frames.write(study._folder.path, runs=study.runs, curves=study.curves)
     return study
@@ -92,7 +102,7 @@ class Study:
         self.unit = plan.unit
         self.settings = pd.DataFrame([{"setting": i} | setting.labels for i, setting in enumerate(plan.settings)])
         self.axes: list[str] = list(self.settings.columns[2:])
-        self._pieces = self._run(list(range(len(plan.settings))), plan.seeds)
+        self._pieces = self._run(list(plan.tasks(list(range(len(plan.settings))), plan.seeds)))
         self._fresh: dict[int, pd.DataFrame] = {}
         self.runs = frames.runs(self.settings, self._pieces, plan.seeds)
         self.curves = frames.curves(self.settings, self._pieces, plan)
@@ -122,9 +132,10 @@ class Study:
     def fresh_runs(self, settings: list[int]) -> pd.DataFrame:
         """Like `runs`, for these settings on as many seeds again, which follow the largest used so far."""
         seeds = self._plan.seeds.max() + 1 + np.arange(len(self._plan.seeds))
-        for setting in settings:
-            if setting not in self._fresh:
-                self._fresh[setting] = frames.runs(self.settings, self._run([setting], seeds), seeds)
+        new = [setting for setting in dict.fromkeys(settings) if setting not in self._fresh]
+        if tasks := [task for setting in new for task in self._plan.tasks([setting], seeds)]:
+            for setting, pieces in self._run(tasks).items():
+                self._fresh[setting] = frames.runs(self.settings, {setting: pieces}, seeds)
         return pd.concat([self._fresh[setting] for setting in settings], ignore_index=True)
 
     def summary(self, metric: str | None = None) -> "Summary":
@@ -139,20 +150,63 @@ class Study:
 
         return plot_study(self, metric, **keywords)
 
-    def _run(self, settings: list[int], seeds: Array) -> dict[int, list[Piece]]:
+    def _run(self, tasks: list[Task]) -> dict[int, list[Piece]]:
         """Each setting's pieces, in order of seed."""
-        folder, tasks = self._folder, list(self._plan.tasks(settings, seeds))
+        folder = self._folder
+        if folder:
+            folder.require_same_code()
         pieces = {task.name: piece for task in tasks if folder and (piece := folder.read(task))}
-        missing = [task for task in tasks if task.name not in pieces]
-        cluster = None if getattr(self._cluster, "status", None) == "closed" else self._cluster
-        done, finishing = 0, results(self._plan, missing, self._jobs, cluster)
-        with Pace(0, sum(len(task.seeds) for task in missing), "runs", self._progress) as pace, closing(finishing):
-            for task, piece in finishing:
-                if folder:
-                    folder.write(task, piece)
-                pieces[task.name], done = piece, done + len(task.seeds)
-                pace.lap(0, done)
-        by_setting: dict[int, list[Piece]] = {setting: [] for setting in settings}
+        doubted = [
+            task for task in tasks if folder and task.name in pieces and folder.in_doubt(task, pieces[task.name])
+        ]
+        repeats = [
+            repeat
+            for _, alike in itertools.groupby(doubted, lambda task: task.setting)
+            for repeat in evidence.repeats(self._plan, [(task, pieces[task.name]) for task in alike])
+        ]
+        outdated = self._complete(pieces, [task for task in tasks if task.name not in pieces], repeats)
+        self._complete(pieces, [task for task in doubted if task.setting in outdated], [])
+        by_setting: dict[int, list[Piece]] = {task.setting: [] for task in tasks}
         for task in tasks:
             by_setting[task.setting].append(pieces[task.name])
         return by_setting
+
+    def _complete(self, pieces: dict[str, Piece], missing: list[Task], repeats: list[tuple[Task, Piece]]) -> set[int]:
+        """Run what is missing, and keep none of it until the repeats agree. Returns the settings to measure anew."""
+        awaited, held, outdated = {task.name: old for task, old in repeats}, [], set()
+        with closing(self._results([task for task, _ in repeats] + missing)) as finishing:
+            for task, piece in finishing:
+                if task.name not in awaited:
+                    held.append((task, piece))
+                elif not evidence.agree(awaited.pop(task.name), piece):
+                    if self._plan.settings[task.setting].source.env.model is None:
+                        raise self._changed(task, piece)
+                    outdated.add(task.setting)  # its data are the same, so it is tdlab that has changed
+                while held and not awaited:
+                    finished, result = held.pop()
+                    pieces[finished.name] = result
+                    if self._folder:
+                        self._folder.write(finished, result)
+        return outdated
+
+    def _results(self, tasks: list[Task]) -> Generator[tuple[Task, Piece], None, None]:
+        cluster = None if getattr(self._cluster, "status", None) == "closed" else self._cluster
+        done, finishing = 0, results(self._plan, tasks, self._jobs, cluster)
+        with Pace(0, sum(len(task.seeds) for task in tasks), "runs", self._progress) as pace, closing(finishing):
+            for task, piece in finishing:
+                yield task, piece
+                pace.lap(0, done := done + len(task.seeds))
+
+    def _changed(self, task: Task, piece: Piece) -> InputError:
+        """Running it once more tells edited code from code that never gives the same twice."""
+        assert self._folder
+        path, name = self._folder.path, self._plan.settings[task.setting].source.env.name
+        if evidence.agree(piece, Worker(self._plan).do([task])[0]):
+            return InputError(
+                f"{path} holds a different sweep (its runs on {name} now give other results); choose another folder"
+            )
+        return InputError(
+            f"{name} gives different runs from one seed, so nothing shows that {path} holds this sweep; "
+            "draw all chance from rng or self.np_random, choose another folder, "
+            "or if nothing has changed pass recheck=False (--no-recheck)"
+        )

@@ -17,7 +17,6 @@ from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING
 from tdlab.envs.bridge import Bridge
 from tdlab.errors import NoFiniteAnswer
 from tdlab.jit import Array, bind
-from tdlab.jit.functions import fingerprint
 from tdlab.studies.plan import Plan, Task
 
 LARGEST_EXACT = 1_000_000  # outcomes in a model that is solved unasked
@@ -41,7 +40,8 @@ class Worker:
     def truth(self, setting: int) -> Truth | None:
         source, settings, _, _ = self.plan.settings[setting]
         model, exact = source.env.model, self.plan.exact
-        name = id(source), settings.gamma, settings.average_reward, fingerprint(settings.given_policy)
+        given = settings.given_policy
+        name = id(source), settings.gamma, settings.average_reward, given.tobytes() if np.ndim(given) else given
         with self.solving:
             if name not in self.truths:
                 found = None
@@ -112,6 +112,7 @@ class Worker:
             "runs.diverged": batch.runs["status"] == DIVERGED,
             "runs.stuck": runner.stuck,
             "curves.return": _ratio(reward, per * episodes),
+            "timing": (reward * np.cos(marks)).sum(axis=1),  # tells apart runs that earned the same at other times
         }
         if by_episode:
             piece["curves.length"] = batch.history["steps"] / episodes
