@@ -17,7 +17,7 @@ from tdlab.envs.make import make
 from tdlab.errors import Diverged, InputError, as_reward, count
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.ties import greedy_policy
-from tdlab.files import FilePath, write_csv
+from tdlab.files import FilePath, write_table
 from tdlab.jit import Array
 from tdlab.notebooks import card
 
@@ -205,15 +205,18 @@ class Agent:
 
         return record(self, steps, path)
 
-    def save(self, path: FilePath) -> None:
-        """Write all that `load` needs to go on exactly from here. An old file is replaced only by a whole new one."""
+    def save(self, path: FilePath, *, plain: bool = False) -> None:
+        """Write all that `load` needs to go on exactly from here. An old file is replaced only by a whole new one.
+
+        A subclass of your own needs `plain`, and then loads as the built-in method.
+        """
         from tdlab.agents.saving import save
 
-        save(self, path)
+        save(self, path, plain)
 
     def to_csv(self, path: FilePath) -> None:
         """Write `table`."""
-        write_csv(self.table, path)
+        write_table(self.table, path)
 
     def act(self, observation: Any, *, mask: Any = None, greedy: bool = False) -> Any:
         """Choose an action. `mask` is true for each legal one; `greedy` does not explore."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tdlab.agents.watching import watch
 from tdlab.errors import count
-from tdlab.files import FilePath, check_writable, write_csv
+from tdlab.files import FilePath, check_writable, write_table
 from tdlab.logs.log import Array
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def record(agent: "Agent", steps: int, path: FilePath | None = None) -> pd.DataF
         }
     )
     if path is not None:
-        write_csv(log, path)
+        write_table(log, path)
     return log
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tdlab.envs.mdp import MDP
 from tdlab.errors import InputError
-from tdlab.files import FilePath, write_csv
+from tdlab.files import FilePath, write_table
 from tdlab.logs.batch import Estimate
 from tdlab.logs.counting import Counts
 from tdlab.logs.log import Array, Log, counted
@@ -135,7 +135,7 @@ class Fit:
 
     def to_csv(self, path: FilePath) -> None:
         """Write `table`."""
-        write_csv(self.table, path)
+        write_table(self.table, path)
 
     def plot(self, ax: Any = None) -> "Figure":
         """Draw each state's value and action, and the count of steps behind them."""
