@@ -183,6 +183,18 @@ def test_code_that_never_repeats_is_named_as_such_and_can_be_vouched_for(caplog)
     assert "Nothing shows whether Paying has changed" in caplog.text
 
 
+def test_an_environments_own_generator_is_not_taken_for_an_edit():
+    def noisy():
+        env = Paying(lambda env: env.rng.normal())
+        env.rng = np.random.default_rng()
+        return env
+
+    sweep(noisy())
+    assert not np.load("out/probes.npz")["0"].size
+    td.QLearning(noisy(), **BOOK).learn(10).save("a.npz")
+    assert td.load("a.npz", noisy()).steps == 10
+
+
 def test_code_that_failed_before_any_piece_was_saved_can_be_mended():
     with pytest.raises(ZeroDivisionError):
         sweep(Paying(lambda env: 1 / 0))
@@ -264,7 +276,7 @@ def test_edits_to_starts_limits_legal_actions_and_games_are_seen():
         return td.Game(lambda n, k: (n - k, win * (n == k), n == k), legal=lambda n, k: k <= n, **rules)
 
     rules = {"positions": 8, "actions": [1, 2], "start": 7, "players": 2}
-    record = probes.take(nim(1), nim(1))
+    record = probes.take(nim(1))
     assert [probes.difference(record, nim(win)) for win in (1, -1)] == [None, "rewards"]
 
 

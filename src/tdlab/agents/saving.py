@@ -68,7 +68,7 @@ def _probe(agent: Agent) -> dict[str, Any]:
         actions = agent._batch.values(0, states).argmax(axis=1) if has_q else np.full(len(states), -1)
         guide = np.column_stack([states, actions])
     env = probes.spare(agent.env)
-    steps = np.zeros(0) if env is None else probes.take(env, env, _function(agent.settings), guide)
+    steps = np.zeros(0) if env is None else probes.take(env, _function(agent.settings), guide)
     return {"guide": guide, "steps": steps}
 
 

@@ -33,8 +33,8 @@ def is_code(env: Any) -> bool:
     return isinstance(env, Bridge | Simulator | Game)
 
 
-def take(env: Any, twin: Any, features: Any = None, guide: Any = ()) -> Any:
-    """[step, column] from stepping `env`. It is empty unless `twin`, which should be the same, repeats it.
+def take(env: Any, features: Any = None, guide: Any = ()) -> Any:
+    """[step, column] from stepping `env`. It is empty unless a second pass repeats it.
 
     Args:
         features: A function of a continuous state, to record too.
@@ -47,7 +47,7 @@ def take(env: Any, twin: Any, features: Any = None, guide: Any = ()) -> Any:
             if len(rows) > 10 and time.perf_counter() > deadline:
                 break
     record = np.array(rows, float)
-    return record[:0] if difference(record, twin, features, guide) else record
+    return record[:0] if difference(record, env, features, guide) else record
 
 
 def difference(record: Any, env: Any, features: Any = None, guide: Any = ()) -> str | None:

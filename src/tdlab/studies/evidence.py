@@ -20,7 +20,8 @@ def take_probes(plan: Plan) -> Probes:
     taken = {}
     for name, source, features in _code(plan):
         with closing(source.fresh()) as env, closing(source.fresh()) as twin:
-            taken[name] = probes.take(env, twin, features)
+            record = probes.take(env, features)
+            taken[name] = record[:0] if probes.difference(record, twin, features) else record  # as a random map would
     return taken
 
 
