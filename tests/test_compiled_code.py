@@ -190,7 +190,7 @@ SHARED = np.random.default_rng()
 
 @pytest.mark.parametrize(
     "reward",
-    [lambda a, rng: imported_random(), lambda a, rng: np.random.rand(), lambda a, rng: SHARED.random()],
+    [lambda a, rng: imported_random(), lambda a, rng: np.random.rand(), lambda a, rng: SHARED.random()],  # noqa: NPY002
 )
 def test_a_global_generator_is_named(reward, caplog):
     assert not learned(reward).env.compiled
