@@ -1,7 +1,8 @@
 """The Python side of a Gymnasium environment that the compiled loop steps."""
 
+import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from tdlab.agents.links import Disturbed, Link, tell_route
 from tdlab.engine.calls import FAILED, FLAGS, RESET, TERMINATED, TRUNCATED, Live
 from tdlab.engine.runs import PLAYING
 from tdlab.envs.bridge import LEGACY, Bridge
-from tdlab.envs.spaces import brief
+from tdlab.envs.chance import Streams, set_state, state_of
+from tdlab.envs.pauses import leave_mark, take_mark
 from tdlab.errors import LARGEST_VALUE, InputError, as_reward
 from tdlab.jit import Array
 
@@ -22,59 +24,77 @@ class BridgeLink(Link):
         self.env, self.barred, self.masks = env, barred, dict[int, bytes]()
         self.seed = int(np.random.SeedSequence(seed, spawn_key=[1]).generate_state(1)[0])
         self.next_seed: int | None = None
-        step: Any = env.env.step
+        step: Any = None
         rewards: Any = self.reward.data
         errors = self.errors
         known, key, masked, low = env.rows.known.get, env.rows.key, env.masked, -LARGEST_VALUE
-        actions = [env.action_at(column) for column in range(env.n_actions)]
-        shared = isinstance(actions[0], int)  # an array could be changed by the environment, so each step gets its own
+        actions = [env.action_sent(column) for column in range(env.n_actions)]
+        shared = np.isscalar(actions[0])  # an array could be changed by the environment, so each step gets its own
+
+        def find_step() -> None:
+            nonlocal step
+            step = env.env.step
 
         # Every line here is paid for at each step, so all that is rare is left to the methods.
         def callback(column: int) -> int:
             try:
                 if errors or column == RESET:
                     return FAILED if errors else self.reset() << FLAGS
-                seen, reward, terminated, truncated, info = step(actions[column] if shared else env.action_at(column))
+                seen, reward, terminated, truncated, info = step(actions[column] if shared else env.action_sent(column))
                 try:
                     row, rewards[0] = known(key(seen)), reward
                 except (TypeError, AttributeError, LookupError, ValueError):
                     row = None
                 if row is None or masked or not low <= reward <= LARGEST_VALUE:
-                    row = self.check(column, seen, reward, terminated, info)
-                return row << FLAGS | (TERMINATED if terminated else TRUNCATED if truncated else 0)
+                    row = self.check(column, seen, reward, terminated, truncated, info)
+                return row << FLAGS | (TERMINATED if terminated else self.truncate() if truncated else 0)
             except BaseException as error:
                 legacy = isinstance(error, ValueError) and "(expected 5, got 4)" in str(error)
                 errors.append(InputError(f"{env.name} {LEGACY}") if legacy else error)
                 return FAILED
 
-        self.world = Live(self.expose(callback), self.reward)
+        self.world, self.find_step = Live(self.expose(callback), self.reward), find_step
 
     @contextmanager
     def running(self, runs: Array, notes: dict[str, Any]) -> Iterator[None]:
-        env, core = self.env, self.env.env.unwrapped
+        env, core = self.env, self.env.core
         tell_route(env)
+        mark, own = take_mark(core), notes.pop("pause", "")
+        self.find_step()  # now that no stand-in hides it
+        if runs["status"][0] == PLAYING and mark != own:
+            self.errors.append(Disturbed())
+        if env.borrowed and env.streams is None:
+            env.streams = Streams(env.env, self.seed)
+        try:
+            with env.streams.in_use() if env.streams else nullcontext():
+                if mark != own:
+                    self.take_over(int(runs["steps"][0]), notes)
+                try:
+                    with super().running(runs, notes):
+                        yield
+                finally:
+                    if self.next_seed is None:
+                        notes["generator"] = state_of(core.np_random)
+        finally:
+            if runs["status"][0] == PLAYING:
+                notes["pause"] = secrets.token_hex(8)
+                leave_mark(core, notes["pause"])
+
+    def take_over(self, steps: int, notes: dict[str, Any]) -> None:
+        """Give the environment this run's randomness, whoever had it last."""
+        env = self.env
         if "generator" not in notes:
             self.next_seed = self.seed  # once: seeding every episode would repeat it
         else:
             if not env.seeded:
-                env.env.reset(seed=self.seed)
-            core.np_random.bit_generator.state = notes["generator"]
+                env.env.reset(seed=(self.seed + steps) % 2**32)  # a new seed, for any generator that it makes itself
+            set_state(env.core.np_random, notes["generator"])
         env.seeded = True
-        if runs["status"][0] == PLAYING and self.situation(runs) != env.left_as:
-            self.errors.append(Disturbed())
-        try:
-            with super().running(runs, notes):
-                yield
-        finally:
-            env.left_as = self.situation(runs)
-            if self.next_seed is None:
-                notes["generator"] = core.np_random.bit_generator.state
 
-    def situation(self, runs: Array) -> Any:
-        (run,) = runs
-        return (
-            (int(run["acting_stream"]), int(run["steps"]), self.env.fingerprint()) if run["status"] == PLAYING else None
-        )
+    def truncate(self) -> int:
+        if self.env.truncated is not None:
+            self.env.truncated.append(self.env.resets - 1)
+        return TRUNCATED
 
     def reset(self) -> int:
         try:
@@ -84,11 +104,12 @@ class BridgeLink(Link):
                 raise InputError(f"{self.env.name} {LEGACY}; reset must also take seed=") from None
             raise
         self.next_seed = None
+        self.env.resets += 1
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise InputError(f"{self.env.name} {LEGACY}")
-        return self.check(RESET, result[0], 0.0, False, result[1])
+        return self.check(RESET, result[0], 0.0, False, False, result[1])
 
-    def check(self, column: int, seen: Any, reward: Any, terminated: bool, info: Any) -> int:
+    def check(self, column: int, seen: Any, reward: Any, terminated: bool, truncated: bool, info: Any) -> int:
         try:
             self.reward[0] = as_reward(reward)
             if terminated and not self.env.continuous and not self.env.observation_space.contains(seen):
@@ -97,19 +118,18 @@ class BridgeLink(Link):
             if self.env.continuous:
                 self.current[0], row = row, 0
             if self.env.masked and not terminated:
-                self.restrict(row, info)
+                self.restrict(row, info, truncated)
             return row
         except InputError as error:
             place = "reset()" if column == RESET else f"step({self.env.action_label(column)!r})"
             raise InputError(f"{self.env.name}, in {place}: {error}") from None
 
-    def restrict(self, row: int, info: Any) -> None:
-        key, actions = self.env.mask_key, self.env.n_actions
-        if key not in info:
-            raise InputError(f"info has no {key!r}; pass mask='the key that it has'")
-        mask = np.asarray(info[key])
-        if self.masks.get(row) != (bits := mask.tobytes()):
-            if mask.shape != (actions,) or not mask.any():
-                raise InputError(f"info[{key!r}] must mark at least one of {actions} actions, not {brief(mask)}")
+    def restrict(self, row: int, info: Any, last: bool) -> None:
+        mask = self.env.legal_now(info)
+        if self.masks.get(row) == (bits := mask.tobytes()):
+            return
+        if mask.any():
             assert self.barred is not None
-            self.masks[row], self.barred[row, :actions] = bits, np.where(mask, 0, -np.inf)
+            self.masks[row], self.barred[row, : len(mask)] = bits, np.where(mask, 0, -np.inf)
+        elif not last:  # on the last step it means only that the episode is over
+            raise InputError(f"the mask must mark at least one of {len(mask)} actions, unless the episode ends")

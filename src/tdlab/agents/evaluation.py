@@ -1,8 +1,6 @@
 """Trying a policy out by simulation."""
 
-import copy
 import math
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +10,7 @@ from tdlab.agents.agent import Agent
 from tdlab.agents.batch import NEVER, Batch
 from tdlab.agents.settings import settle
 from tdlab.envs.bridge import Bridge
+from tdlab.envs.copying import copy_of
 from tdlab.errors import InputError, count, require_room
 from tdlab.jit import Array
 
@@ -23,15 +22,17 @@ class Evaluation:
     mean: float  # undiscounted return
     interval: tuple[float, float]  # 95% confidence, for the mean
     cut_off: int  # episodes that were stopped before they ended; they count with what they had earned
-    max_steps: int
+    max_steps: int  # the longest that one of those ran, or with none, that it could have
     returns: Array = field(repr=False, compare=False)
     steps: int = field(repr=False)
     states: Array | None = field(repr=False, compare=False)  # those visited, where there is no model
+    soonest_cut: int = field(repr=False)  # less than max_steps, if the environment cuts episodes off at varying times
 
     def __str__(self) -> str:
         low, high = self.interval
         line = f"Over {len(self.returns):,} episodes the mean return is {self.mean:.6g} (95%: {low:.6g} to {high:.6g})."
-        return line + (f" {self.cut_off:,} were cut off after {self.max_steps:,} steps." if self.cut_off else "")
+        after = f"{self.soonest_cut:,} to " * (self.soonest_cut < self.max_steps) + f"{self.max_steps:,}"
+        return line + (f" {self.cut_off:,} were cut off after {after} steps." if self.cut_off else "")
 
 
 def evaluate(
@@ -55,16 +56,27 @@ def evaluate(
     trial = Agent._around(trial_batch(agent, seed, cap, episodes)).learn(episodes=episodes, progress=progress)._batch
     returns, ended = trial.history["reward"][0, :episodes].copy(), int(trial.runs["held"][0])
     states = np.flatnonzero(trial.memory["visited"][0]) if "visited" in trial.memory else None
-    return Evaluation(
-        float(returns.mean()), interval(returns), episodes - ended, cap, returns, int(trial.runs["steps"][0]), states
-    )
+    truncated = trial.env.truncated if isinstance(trial.env, Bridge) else None
+    cuts = trial.history["steps"][0, truncated or []].astype(int).tolist()
+    cuts += [cap] * (len(cuts) < episodes - ended or not cuts)
+    mean, steps = float(returns.mean()), int(trial.runs["steps"][0])
+    return Evaluation(mean, interval(returns), episodes - ended, max(cuts), returns, steps, states, min(cuts))
+
+
+def _borrowed(env: Bridge) -> Bridge:
+    """A whole copy, or else the environment itself, at the cost of the episode under way."""
+    try:
+        trial = env.around(copy_of(env.env), borrowed=True)
+    except Exception:  # each library refuses to be copied in its own way
+        trial, env.seeded = env.around(env.env, borrowed=True), False
+    trial.truncated = []
+    return trial
 
 
 def trial_batch(agent: Agent, seed: int, cap: int, episodes: int) -> Batch:
     env, settings, earlier = agent.env, agent.settings, {}
     if isinstance(env, Bridge):
-        with suppress(Exception):  # one that cannot be copied is used itself, at the cost of the episode under way
-            env = copy.deepcopy(env)
+        env = _borrowed(env)
     if settings.features and not env.model and (settings.given_policy is None or env.continuous):
         earlier["weights"] = agent._batch.memory["weights"]
     elif settings.given_policy is not None or env.model:

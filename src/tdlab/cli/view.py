@@ -13,6 +13,7 @@ from tdlab.envs.layout import Layout
 Array = NDArray[Any]
 
 STATES_LISTED = 12
+LONGEST_LABEL = 120
 TALLEST = 50  # lines; a map may scroll this far in a shorter terminal
 
 _ARROWS = {  # (down, right): (Unicode, ASCII)
@@ -38,10 +39,19 @@ _MARKS = {  # letter: (meaning, style where the cell has no value)
 _ZERO, _NEGATIVE, _POSITIVE = np.array([(240, 240, 240), (232, 116, 97), (98, 160, 222)])
 
 
-def show_values(env: Environment, v: Array | None, policy: Array | None, *, reachable_only: bool = False) -> None:
-    """Show (states,) values, (states,) actions or both."""
+def show_values(
+    env: Environment,
+    v: Array | None,
+    policy: Array | None,
+    *,
+    reachable_only: bool = False,
+    visited: Array | None = None,
+) -> None:
+    """Show (states,) values, (states,) actions or both. With no model, `visited` marks the states known to occur."""
     model = env.model
     live = np.ones(env.n_states, bool) if model is None else np.asarray(model.mask.any(axis=1))
+    if visited is not None:
+        live &= visited.ravel()[: env.n_states]
     if model and reachable_only:
         live &= model.reachable
     if model and model.layout:
@@ -65,17 +75,20 @@ def _show_list(env: Environment, v: Array | None, policy: Array | None, live: Ar
     if len(states) > STATES_LISTED and env.model:
         states = states[np.argsort(env.model.start[states] == 0, kind="stable")]
     listed = states[:STATES_LISTED].tolist()
-    columns = {"state": [env.state_label(state) for state in listed]}
+    columns = {"state": [_shortened(env.state_label(state)) for state in listed]}
     if policy is not None:
         columns["action"] = [env.action_label(int(action)) for action in policy[listed]]
     if v is not None:
         columns["value"] = _figures(v[listed])
     show(table(list(columns), zip(*columns.values(), strict=True), numeric=["value"]))
     if len(states) > len(listed):
-        show(
-            f"{len(listed)} of {len(states):,} states{', starts first' * bool(env.model)}; --json gives them all.",
-            style="dim",
-        )
+        which = ", starts first" if env.model else " visited"
+        show(f"{len(listed)} of {len(states):,} states{which}; --json gives them all.", style="dim")
+
+
+def _shortened(label: Any) -> Any:
+    """An observation may be a whole image."""
+    return label if len(text := str(label)) <= LONGEST_LABEL else f"{text[: LONGEST_LABEL - 3]}..."
 
 
 def _show_grid(layout: Layout, v: Array | None, policy: Array | None, live: Array) -> None:

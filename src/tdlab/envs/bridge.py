@@ -1,5 +1,8 @@
 """Any Gymnasium environment with discrete spaces, stepped in Python."""
 
+import copy
+import functools
+import itertools
 from typing import Any
 
 import gymnasium
@@ -7,8 +10,11 @@ import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 from tdlab.envs.base import Environment
+from tdlab.envs.chance import Streams
+from tdlab.envs.copying import copy_of
 from tdlab.envs.gym_tables import layers, name_of
-from tdlab.envs.spaces import Coding, Points, Rows, is_continuous
+from tdlab.envs.pauses import leave_mark, mark_on
+from tdlab.envs.spaces import Coding, Points, Rows, brief, is_continuous
 from tdlab.envs.twins import twin_of
 from tdlab.errors import InputError
 
@@ -26,8 +32,10 @@ class Bridge(Environment):
         self.env, self.name, self.mask_key, self.recipe = env, name_of(env), mask, recipe
         self.reason, self.route = reason, f"stepped in Python, as {reason}"
         self.masked = mask is not None
-        limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, TimeLimit)]
-        self.limit = min(limits, default=None)
+        self.metadata, self.render_mode = env.metadata, env.render_mode
+        # A wrapper with a step of the user's own may lift a limit that lies inside it.
+        outer = itertools.takewhile(lambda layer: type(layer).step.__module__.startswith("gymnasium."), layers(env))
+        self.limit = min((layer._max_episode_steps for layer in outer if isinstance(layer, TimeLimit)), default=None)
         try:
             self.observation_space, self.action_space = env.observation_space, env.action_space
             self._actions = Coding(env.action_space, "action")
@@ -45,8 +53,33 @@ class Bridge(Environment):
             self.route = "compiled, as a twin of Gymnasium's own"
         self.grows = self.rows.grows
         self._columns = Rows(env.action_space, "action", 1)
-        self.left_as: Any = None  # who paused in the middle of an episode, and in what state
         self.seeded = False
+        self.borrowed = False  # by an evaluation or one run of a sweep, which then seeds all its generators
+        self.streams: Streams | None = None  # those that the borrower gave them
+        self.resets = 0
+        self.truncated: list[int] | None = None  # for an evaluation: the episodes that the environment cut off
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Bridge":
+        try:
+            twin = self.around(copy_of(self.env))
+        except Exception:
+            return self.around(copy_of(self.env, rebuild=True))
+        if mark := mark_on(self.core):  # only a whole copy is in the middle of the same episode
+            leave_mark(twin.core, mark)
+        return twin
+
+    def around(self, env: gymnasium.Env[Any, Any], *, borrowed: bool = False) -> "Bridge":
+        """A separate bridge with the same numbering, to this environment or a copy of it."""
+        twin = copy.copy(self)
+        twin.env, twin.rows, twin.borrowed = env, copy.deepcopy(self.rows), borrowed
+        twin.streams, twin.resets = None, 0
+        return twin
+
+    @property
+    def core(self) -> Any:
+        """The environment inside every wrapper."""
+        core = self.env.unwrapped
+        return core.core if isinstance(core, Bridge) else core
 
     @property
     def n_states(self) -> int:  # type: ignore[override]
@@ -68,6 +101,7 @@ class Bridge(Environment):
         return self._actions.label(int(action))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Any:
@@ -79,20 +113,35 @@ class Bridge(Environment):
     def close(self) -> None:
         self.env.close()
 
-    def fingerprint(self) -> list[Any]:
-        """The simple attributes of every layer. If they have changed, somebody else has been stepping it."""
-        values = [value for layer in layers(self.env) for value in vars(layer).values()]
-        simple = int | float | str | tuple | list | np.generic
-        return [
-            value.tobytes() if isinstance(value, np.ndarray) else repr(value)
-            for value in values
-            if isinstance(value, simple | np.ndarray) and _is_small(value)
-        ]
+    def has_wrapper_attr(self, name: str) -> bool:
+        return hasattr(self, name) or self.env.has_wrapper_attr(name)
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        return getattr(self, name) if hasattr(self, name) else self.env.get_wrapper_attr(name)
+
+    def action_sent(self, column: int) -> Any:
+        """The action for a table column, with the types that `action_space.sample()` gives."""
+        return self._actions.member(column, numpy=True)
+
+    def legal_now(self, info: Any) -> Any:
+        """(actions,) true where legal, after the step or reset that gave `info`."""
+        if self.mask_key in info:
+            given = info[self.mask_key]
+        elif self.mask_key == "action_mask" and self.env.has_wrapper_attr("action_masks"):
+            given = self.env.get_wrapper_attr("action_masks")()
+            if isinstance(self.action_space, gymnasium.spaces.MultiDiscrete):
+                given = _combined(np.hstack(given), self.action_space.nvec.ravel())
+        else:
+            raise InputError(
+                f"info has no {self.mask_key!r}; pass mask='the key that it has', or define action_masks()"
+            )
+        if (mask := np.asarray(given)).shape != (self.n_actions,):
+            raise InputError(f"a mask needs a true or false for each of {self.n_actions} actions, not {brief(mask)}")
+        return mask
 
 
-def _is_small(value: Any) -> bool:
-    return (
-        value.size <= 10_000
-        if isinstance(value, np.ndarray)
-        else not isinstance(value, list | tuple) or len(value) <= 32
-    )
+def _combined(mask: Any, sizes: Any) -> Any:
+    """For a MultiDiscrete space, `action_masks()` lists the choices of each part in turn."""
+    if len(mask) != sizes.sum():
+        return mask
+    return functools.reduce(np.logical_and.outer, np.split(mask, sizes.cumsum()[:-1])).ravel()

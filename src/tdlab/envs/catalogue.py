@@ -100,20 +100,24 @@ BUILT_IN: dict[str, Callable[..., MDP]] = {
 }
 
 
-def build(name: str, /, **keywords: Any) -> MDP:
+def build(name: str, /, render_mode: str | None = None, **keywords: Any) -> MDP:
     """The built-in environment of this name."""
+    if render_mode not in (None, "ansi"):
+        raise InputError(
+            f"{name} has no render_mode {render_mode!r}; use 'ansi', or draw an agent with its plot method"
+        )
     factory = BUILT_IN[name]
     own = [key for key in inspect.signature(factory).parameters if key != "settings"]
     shared = Settings._fields if name in GRIDS else ("limit", "gamma", "name")
     for key in keywords:
         one_of(f"{name} setting", key, [*own, *shared])
-    return factory(**keywords)
+    model = factory(**keywords)
+    model.render_mode = render_mode
+    return model
 
 
-def for_gymnasium(built_in: str, render_mode: str | None = None, **keywords: Any) -> MDP:
+def for_gymnasium(built_in: str, **keywords: Any) -> MDP:
     """The entry point that `gymnasium.make` calls."""
-    if render_mode is not None:
-        raise InputError(f"{built_in} has no render_mode {render_mode!r}; draw an agent with its plot method")
     return build(built_in, **keywords)
 
 

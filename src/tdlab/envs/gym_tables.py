@@ -12,6 +12,8 @@ from tdlab.envs.book_tasks import ForgivingMDP
 from tdlab.envs.grid import STEPS, GridWorld
 from tdlab.envs.layout import Layout
 from tdlab.envs.mdp import MDP, Outcomes
+from tdlab.envs.pauses import own_attributes
+from tdlab.envs.rendering import Painter
 from tdlab.errors import InputError, flag
 
 HARMLESS_WRAPPERS = (TimeLimit, OrderEnforcing, PassiveEnvChecker)
@@ -41,7 +43,7 @@ def why_not_itself(env: gymnasium.Env[Any, Any]) -> str | None:
         if type(wrapper) not in HARMLESS_WRAPPERS:
             return f"its {type(wrapper).__name__} wrapper can change what it does"
     for layer in *wrappers, core:
-        for name in vars(layer):
+        for name in own_attributes(layer):
             if callable(getattr(type(layer), name, None)):
                 return f"the {name} method of its {type(layer).__name__} has been replaced"
     return None
@@ -61,6 +63,13 @@ def why_not_a_table(env: gymnasium.Env[Any, Any]) -> str | None:
 
 def read_table(env: gymnasium.Env[Any, Any], *, mask: bool = False) -> MDP:
     """The model of an environment that `why_not_a_table` accepts. `mask` makes Taxi's advice binding."""
+    model, core = _table(env, mask), layers(env)[-1]
+    if core.render_mode is not None and not isinstance(core, MDP):
+        model.painter, model.metadata, model.render_mode = Painter(core), core.metadata, core.render_mode
+    return model
+
+
+def _table(env: gymnasium.Env[Any, Any], mask: bool) -> MDP:
     *wrappers, core = layers(env)
     kind = class_of(core)
     if flag("mask", mask) and kind != TAXI:

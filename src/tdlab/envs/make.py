@@ -1,12 +1,14 @@
 """One way in for every kind of environment."""
 
+import importlib
 import inspect
 import os
+import re
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.envs.registration import load_env_creator
+from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator
 
 from tdlab.envs.base import Environment
 from tdlab.envs.bridge import LEGACY, Bridge
@@ -15,24 +17,30 @@ from tdlab.envs.grid import GridWorld
 from tdlab.envs.gym_tables import read_table, why_not_a_table
 from tdlab.envs.maps import names_a_file
 from tdlab.envs.model_files import has_named_columns, read_model
-from tdlab.envs.scripts import SCRIPT, from_script
+from tdlab.envs.scripts import SCRIPT, from_script, import_from_here
 from tdlab.errors import InputError, count, flag, one_of
 
 _BUILT_IN_IDS = {f"tdlab/{name}-v0": name for name in BUILT_IN}
+_GYMNASIUM_ID = re.compile(r"(?:(?P<module>\w+(?:\.\w+)*):)?(?P<id>(?:(?P<namespace>[\w-]+)/)?(?P<name>[\w.-]+))")
 
 
 def make(source: Any, /, **keywords: Any) -> Environment:
-    """The environment for a built-in name, a Gymnasium id or instance, a map file, or a map of several lines.
+    """The environment for a built-in name, a Gymnasium instance, a file, or a map of several lines.
 
-    A file may be a grid map, a model, or problem.py:env. Keywords go to the grid, the model or Gymnasium.
-    `mask=True` makes info["action_mask"] binding.
+    `source` may also be whatever `gymnasium.make` takes. A file may be a grid map, a model, or problem.py:env.
+    Keywords go to the grid, the model or Gymnasium. `mask=True` makes info["action_mask"] or action_masks() binding.
     """
     if isinstance(source, str | os.PathLike) and (script := SCRIPT.fullmatch(os.fspath(source))):
         found = from_script(script[1], script[2], keywords)
         return make(found, **keywords)
+    if isinstance(source, str) and source not in BUILT_IN:
+        source = _registered_id(source) or source
+    if isinstance(source, EnvSpec):
+        mask = keywords.pop("mask", False)
+        return _from_gymnasium(_instance(source, keywords), mask)
     if isinstance(source, str) and source in gymnasium.registry and source not in BUILT_IN | _BUILT_IN_IDS:
         recipe, mask = [source, dict(keywords)], keywords.pop("mask", False)
-        return _from_gymnasium(_instance(source, keywords), mask, recipe)
+        return _from_gymnasium(_instance(gymnasium.registry[source], keywords), mask, recipe)
     if isinstance(source, gymnasium.Env):
         mask = False if isinstance(source, Environment) else keywords.pop("mask", False)
         if keywords:
@@ -58,8 +66,36 @@ def make(source: Any, /, **keywords: Any) -> Environment:
     if isinstance(source, gymnasium.vector.VectorEnv):
         raise InputError("a vector environment hides where its episodes end; pass one of its environments instead")
     if hasattr(source, "step") and not isinstance(source, type):
-        raise InputError(f"{type(source).__name__} is not a gymnasium.Env; subclass that. Perhaps it {LEGACY}")
+        raise InputError(f"{type(source).__name__} is not a gymnasium.Env; {_advice_for(source)}")
     raise InputError(f"an environment is a name, a map, a file or a gymnasium.Env, not {type(source).__name__}")
+
+
+def _registered_id(text: str) -> str | None:
+    """The full id for module:id or an id with no version, unless a file has that name."""
+    if text in gymnasium.registry or not (parts := _GYMNASIUM_ID.fullmatch(text)) or os.path.exists(text):  # noqa: PTH110 (a long name is no error here)
+        return None
+    if module := parts["module"]:
+        import_from_here()
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            raise InputError(f"cannot import {module} for {text}: {error}") from error
+    version = find_highest_version(parts["namespace"], parts["name"])
+    if version is not None:
+        return f"{parts['id']}-v{version}"
+    return one_of("environment", parts["id"], gymnasium.registry) if module else None
+
+
+def _advice_for(env: Any) -> str:
+    """Gym 0.26 has today's step and reset, and before that reset took no seed or took return_info."""
+    reset = getattr(getattr(env, "unwrapped", env), "reset", None)
+    takes = inspect.signature(reset).parameters if callable(reset) else {}
+    if not {"seed", "kwargs"} & {*takes} or "return_info" in takes:
+        return f"subclass that. Perhaps it {LEGACY}"
+    return (
+        "subclass that and use gymnasium.spaces. For gym 0.26, change the import to 'import gymnasium as gym', or "
+        "wrap it with shimmy.GymV26CompatibilityV0(env=env)"
+    )
 
 
 def _from_file(path: Any, keywords: dict[str, Any]) -> Environment:
@@ -81,28 +117,28 @@ def _from_gymnasium(env: gymnasium.Env[Any, Any], mask: bool | str, recipe: Any 
     return read_table(env, mask=key is not None)
 
 
-def _instance(env_id: str, keywords: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+def _instance(spec: EnvSpec, keywords: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     """`gymnasium.make`, with its many kinds of failure told in one line."""
     try:
-        _check_keywords(env_id, keywords)
+        _check_keywords(spec, keywords)
         with np.errstate(invalid="ignore"):  # a lake without a start divides 0 by 0, and is refused later
-            return gymnasium.make(env_id, **keywords)
+            return gymnasium.make(spec, **keywords)
     except InputError:
         raise
     except Exception as error:
         given = f" with {', '.join(keywords)}" if keywords else ""
         cause = " ".join(str(error.__cause__ or error).split())
-        raise InputError(f"Gymnasium cannot make {env_id}{given}: {type(error).__name__}: {cause}") from error
+        raise InputError(f"Gymnasium cannot make {spec.id}{given}: {type(error).__name__}: {cause}") from error
 
 
-def _check_keywords(env_id: str, keywords: dict[str, Any]) -> None:
+def _check_keywords(spec: EnvSpec, keywords: dict[str, Any]) -> None:
     if keywords.get("max_episode_steps") not in (None, -1):  # -1 is Gymnasium's way to lift the limit
         keywords["max_episode_steps"] = count("max_episode_steps", keywords["max_episode_steps"], 1)
-    entry: Any = gymnasium.registry[env_id].entry_point
+    entry: Any = spec.entry_point
     parameters = inspect.signature(load_env_creator(entry) if isinstance(entry, str) else entry).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     for key, value in keywords.items():
         if key in parameters and isinstance(parameters[key].default, bool):
             flag(key, value)  # Gymnasium would take the text "false" as true
         elif not takes_any:
-            one_of(f"{env_id} setting", key, [*parameters, "max_episode_steps", "disable_env_checker", "mask"])
+            one_of(f"{spec.id} setting", key, [*parameters, "max_episode_steps", "disable_env_checker", "mask"])

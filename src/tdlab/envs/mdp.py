@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from tdlab.envs.base import Environment
 from tdlab.envs.layout import Layout
-from tdlab.envs.numbering import Numbering
+from tdlab.envs.numbering import Choices, Numbering
+from tdlab.envs.rendering import Painter, as_text
 from tdlab.errors import LARGEST_VALUE, InputError, count, flag, number, require_room
 
 TOLERANCE = 1e-6  # probabilities that sum this near to 1 are rescaled
@@ -39,6 +40,9 @@ class MDP(Environment):
     With `speaks_labels`, reset, step and action_at give labels, and state_index and action_index take nothing else.
     Without, they give numbers. state_label and action_label take numbers either way.
     """
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012 (as in gymnasium.Env)
+    painter: Painter | None = None
 
     def __init__(
         self,
@@ -75,10 +79,13 @@ class MDP(Environment):
         self.first: NDArray[np.int64] = np.concatenate([[0], counts.cumsum()])
         self.mask: NDArray[np.bool_] = counts.reshape(self.n_states, self.n_actions) > 0
         self.terminated: NDArray[np.bool_] = terminated | ~np.take(self.mask.any(axis=1), self.next_state)
+        if self.masked:
+            self.action_space = self._actions.space(Choices)
         self._normalise(counts)
         self.start = self._checked_start(start)
         self.reward_noise = None if reward_noise is None else self._checked_noise(reward_noise)
         self._state: int | None = None  # None between episodes
+        self._shown: tuple[int, int | None] | None = None  # the latest state, and the action that led to it
         self._elapsed = 0
 
     @staticmethod
@@ -151,7 +158,7 @@ class MDP(Environment):
         """A separate environment on the same arrays, whose episodes are cut off after `limit` steps."""
         twin = copy.copy(self)
         twin.limit = None if limit is None else count("limit", limit, 1)
-        twin._state = twin._np_random = None
+        twin._state = twin._shown = twin._np_random = None
         vars(twin).pop("continuing", None)
         return twin
 
@@ -179,6 +186,7 @@ class MDP(Environment):
             raise InputError(f"{self.name} takes no reset options, but was given {options!r}")
         super().reset(seed=None if seed is None else count("seed", seed, high=2**128))
         self._state, self._elapsed = self._draw(self._cumulative_start), 0
+        self._show(self._state, None)
         return self._states.spoken(self._state), self._info(self._state)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -187,6 +195,8 @@ class MDP(Environment):
         pair = self._state * self.n_actions + self.action_index(action)
         outcome, end = self.first.item(pair), self.first.item(pair + 1)
         if outcome == end:
+            if action is getattr(self.action_space, "drawn", None):  # Gymnasium's tools sample without the mask
+                return self.step(self.action_at(int(self.np_random.choice(np.flatnonzero(self.mask[self._state])))))
             raise InputError(f"{self._place(pair)}: this action is not legal here; see info['action_mask']")
         if end - outcome > 1:
             outcome += self._draw(self.probability[outcome:end].cumsum())
@@ -196,7 +206,25 @@ class MDP(Environment):
         terminated = self.terminated.item(outcome)
         self._state, self._elapsed = None if terminated else state, self._elapsed + 1
         truncated = self.limit is not None and self._elapsed >= self.limit
+        self._show(state, pair % self.n_actions)
         return self._states.spoken(state), reward, terminated, truncated, self._info(state)
+
+    def render(self) -> Any:
+        """Where the episode stands: as text, or in the `render_mode` of the Gymnasium environment that it is from."""
+        if self._shown is None:
+            raise InputError("there is nothing to show yet; call reset() before render()")
+        state, action = self._shown
+        label = self.state_label(state)
+        return self.painter(state, label, action) if self.painter else as_text(self.layout, state, label)
+
+    def close(self) -> None:
+        if self.painter:
+            self.painter.close()
+
+    def _show(self, state: int, action: int | None) -> None:
+        self._shown = state, action
+        if self.render_mode == "human":
+            self.render()
 
     @cached_property
     def _cumulative_start(self) -> NDArray[np.float64]:

@@ -81,12 +81,12 @@ class Numbering:
         """What the user's loop sees."""
         return self.label(index) if self.speaks_labels else index
 
-    def space(self) -> Space[Any]:
+    def space(self, discrete: type[Discrete[Any]] = Discrete) -> Space[Any]:
         if not self.speaks_labels:
-            return Discrete(self.size)
+            return discrete(self.size)
         first = self.label(0)
         if type(first) is int and abs(first) < 2**62 and list(self.labels or ()) == [*range(first, first + self.size)]:
-            return Discrete(self.size, start=first)
+            return discrete(self.size, start=first)
         return Labels(self)
 
     def _find(self, key: Any) -> int | None:
@@ -106,8 +106,20 @@ class Numbering:
         return None
 
 
+class Choices(Discrete[Any]):
+    """Actions that are not legal everywhere. It remembers its latest sample, which takes no account of that."""
+
+    drawn: Any = None
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        self.drawn = super().sample(mask, probability)
+        return self.drawn
+
+
 class Labels(Space[Any]):
     """A Gymnasium space of labels, so that `env.step(env.action_space.sample())` means what it says."""
+
+    drawn: Any = None  # the latest sample
 
     def __init__(self, numbering: Numbering) -> None:
         super().__init__()
@@ -117,7 +129,8 @@ class Labels(Space[Any]):
         return f"Labels({self.n})"
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
-        return self.numbering.label(Discrete(self.n, seed=self.np_random).sample(mask, probability))
+        self.drawn = self.numbering.label(Discrete(self.n, seed=self.np_random).sample(mask, probability))
+        return self.drawn
 
     def contains(self, x: Any) -> bool:
         return x in self.numbering

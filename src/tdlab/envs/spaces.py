@@ -12,6 +12,7 @@ from gymnasium import Space, spaces
 from tdlab.errors import InputError
 
 LARGEST_FULL_TABLE = 1 << 25  # pairs; in a larger space, states get rows as they appear
+LONGEST_TEXT = 512  # bytes
 
 
 class Coding:
@@ -30,15 +31,18 @@ class Coding:
                     raise ValueError
                 total = total * (allowed.stop - allowed.start) + int(digit) - allowed.start
             return total
+        except InputError:
+            raise
         except (TypeError, ValueError, LookupError, OverflowError):
             raise InputError(f"{self.kind} {brief(member)} is not in {brief(self.space)}") from None
 
-    def member(self, number: int) -> Any:
+    def member(self, number: int, *, numpy: bool = False) -> Any:
+        """With `numpy`, a member of a Discrete space is a NumPy integer, as its samples are."""
         digits = []
         for allowed in reversed(self.ranges):
             number, place = divmod(number, allowed.stop - allowed.start)
             digits.append(allowed.start + place)
-        return _assemble(self.space, reversed(digits))
+        return _assemble(self.space, reversed(digits), numpy)
 
     def label(self, number: int) -> Any:
         return _plain(self.member(number))
@@ -103,7 +107,10 @@ class Points:
 
 def is_continuous(space: Space[Any]) -> bool:
     if (parts := _parts(space)) is not None:
-        return space.is_np_flattenable and any(is_continuous(part) for _, part in parts)
+        floats = any(is_continuous(part) for _, part in parts)
+        if floats and any(_is_text(part) and not isinstance(part, spaces.Text) for _, part in parts):
+            raise InputError("its observations mix floats and text; drop the text with wrappers.FilterObservation")
+        return floats and space.is_np_flattenable
     return isinstance(space, spaces.Box) and np.dtype(space.dtype).kind == "f"
 
 
@@ -118,6 +125,11 @@ def _parts(space: Space[Any]) -> list[tuple[Any, Space[Any]]] | None:
     return list(enumerate(space.spaces)) if isinstance(space, spaces.Tuple) else None
 
 
+def _is_text(space: Space[Any]) -> bool:
+    """Gymnasium's Text, and others' spaces of strings, such as MiniGrid's missions."""
+    return isinstance(space, Space) and space.dtype is not None and space.dtype.kind == "U"
+
+
 def _ranges(space: Space[Any], kind: str) -> Iterator[range]:
     if (parts := _parts(space)) is not None:
         for _, part in parts:
@@ -125,6 +137,9 @@ def _ranges(space: Space[Any], kind: str) -> Iterator[range]:
         return
     if isinstance(space, spaces.Discrete):
         low, high = space.start, space.start + space.n - 1
+    elif _is_text(space) and kind == "observation":
+        yield range(256**LONGEST_TEXT)  # one digit, made of its bytes
+        return
     elif isinstance(space, spaces.MultiDiscrete):
         low, high = space.start, space.start + space.nvec - 1
     elif isinstance(space, spaces.MultiBinary):
@@ -133,6 +148,8 @@ def _ranges(space: Space[Any], kind: str) -> Iterator[range]:
         low, high = space.low, space.high
     elif isinstance(space, spaces.Box):
         raise InputError(f"its {kind}s are continuous; pass gymnasium.wrappers.DiscretizeAction(env, bins=10)")
+    elif type(space).__module__.startswith("gym."):
+        raise InputError(f"its {kind} space is from the old gym package; take it from gymnasium.spaces")
     else:
         raise InputError(
             f"its {kind}s include a {type(space).__name__}, which cannot be numbered; wrap it to drop that"
@@ -142,6 +159,10 @@ def _ranges(space: Space[Any], kind: str) -> Iterator[range]:
 
 
 def _digits(space: Space[Any], member: Any) -> list[Any]:
+    if _is_text(space):
+        if len(text := str.encode(member)) > LONGEST_TEXT:
+            raise InputError(f"the text {brief(member)} is longer than {LONGEST_TEXT} bytes; wrap it to shorten that")
+        return [int.from_bytes(text)]
     if (parts := _parts(space)) is None:
         return np.ravel(member).tolist()
     if len(member) != len(parts):
@@ -149,12 +170,14 @@ def _digits(space: Space[Any], member: Any) -> list[Any]:
     return [digit for name, part in parts for digit in _digits(part, member[name])]
 
 
-def _assemble(space: Space[Any], digits: Iterator[int]) -> Any:
+def _assemble(space: Space[Any], digits: Iterator[int], numpy: bool) -> Any:
     if (parts := _parts(space)) is not None:
-        members = {name: _assemble(part, digits) for name, part in parts}
+        members = {name: _assemble(part, digits, numpy) for name, part in parts}
         return members if isinstance(space, spaces.Dict) else tuple(members.values())
     if isinstance(space, spaces.Discrete):
-        return next(digits)
+        return np.dtype(space.dtype).type(next(digits)) if numpy else next(digits)
+    if _is_text(space):
+        return next(digits).to_bytes(LONGEST_TEXT).lstrip(b"\0").decode()
     return np.fromiter(digits, space.dtype, math.prod(space.shape or ())).reshape(space.shape or ())
 
 
@@ -169,6 +192,8 @@ def _key(space: Space[Any]) -> Callable[[Any], Any]:
     """A quick function from an observation to something hashable that later changes to it cannot reach."""
     if isinstance(space, spaces.Discrete):
         return operator.index
+    if _is_text(space):
+        return str.encode
     if (parts := _parts(space)) is None:
         return lambda array: (array.tobytes(), array.dtype)
     if isinstance(space, spaces.Tuple) and all(isinstance(part, spaces.Discrete) for _, part in parts):

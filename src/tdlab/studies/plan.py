@@ -1,58 +1,25 @@
 """From a sweep's arguments to its settings, and to the pieces of work that cover them."""
 
-import copy
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 
 from tdlab.agents import defaults
 from tdlab.agents.methods import method_name
 from tdlab.agents.settings import Settings, settle
 from tdlab.engine.loop import LANES
-from tdlab.envs.base import Environment
-from tdlab.envs.bridge import Bridge
-from tdlab.envs.game import Game
-from tdlab.envs.make import make
-from tdlab.envs.simulator import Simulator
 from tdlab.errors import InputError, count
 from tdlab.jit import Array
+from tdlab.studies.source import Source
 
 MOST_RUNS, MOST_SETTINGS = 20_000_000, 100_000
 STEPS_PER_TASK = 20_000_000  # a fraction of a second, which is all that a kill can lose of short runs
 FEWEST_TASKS = 16  # so that every core has work
 _TABLES = ("q0", "policy", "behavior")
-
-
-class Source:
-    """An environment as it was when the sweep began. One that keeps state is made or copied afresh for each run."""
-
-    def __init__(self, given: Any) -> None:
-        self.factory: Callable[[], Any] | None = (
-            given if callable(given) and not isinstance(given, gymnasium.Env) else None
-        )
-        self.env = make(given() if self.factory else given)
-        if self.env.model is None:
-            from tdlab.agents.links import tell_route
-            from tdlab.agents.simulator_link import refresh
-
-            code = self.env.rules if isinstance(self.env, Game) else self.env
-            refresh(code) if isinstance(code, Simulator) else tell_route(code)
-            self.env = self.fresh()
-
-    def fresh(self) -> Environment:
-        if not isinstance(self.env, Bridge):
-            return self.env
-        try:
-            env = make(self.factory()) if self.factory else copy.deepcopy(self.env)
-        except TypeError as error:
-            raise InputError(f"{self.env.name} cannot be copied ({error}); pass a function that makes it") from error
-        env.told = True
-        return env
 
 
 class Setting(NamedTuple):

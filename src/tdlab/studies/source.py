@@ -1,0 +1,89 @@
+"""Where each run of a sweep gets its environment."""
+
+import copy
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
+
+from tdlab.envs.base import Environment
+from tdlab.envs.bridge import Bridge
+from tdlab.envs.chance import Streams
+from tdlab.envs.copying import copy_of, packed
+from tdlab.envs.game import Game
+from tdlab.envs.make import make
+from tdlab.envs.simulator import Simulator
+from tdlab.errors import InputError
+
+STEPS_COMPARED = 1000  # between an environment and a copy that had to be partly rebuilt
+
+
+class Source:
+    """An environment as it was when the sweep began. One that keeps state is made or copied afresh for each run."""
+
+    def __init__(self, given: Any) -> None:
+        self.factory: Callable[[], Any] | None = (
+            given if callable(given) and not isinstance(given, gymnasium.Env) else None
+        )
+        self.env, self.rebuild = make(given() if self.factory else given), False
+        if self.env.model is None:
+            from tdlab.agents.links import tell_route
+            from tdlab.agents.simulator_link import refresh
+
+            code = self.env.rules if isinstance(self.env, Game) else self.env
+            refresh(code) if isinstance(code, Simulator) else tell_route(code)
+        if isinstance(self.env, Bridge) and not self.factory:
+            self.env, self.rebuild = _snapshot(self.env)
+
+    def fresh(self) -> Environment:
+        if not isinstance(self.env, Bridge):
+            return self.env
+        made: Any = make(self.factory()) if self.factory else self.env
+        env = made.around(made.env if self.factory else copy_of(made.env, rebuild=self.rebuild), borrowed=True)
+        env.told = True
+        return env
+
+    def __getstate__(self) -> dict[str, Any] | bytes:
+        if not isinstance(self.env, Bridge):
+            return vars(self)
+        return packed(vars(self) | ({"env": None} if self.factory else {}), rebuild=self.rebuild)
+
+    def __setstate__(self, state: dict[str, Any] | bytes) -> None:
+        vars(self).update(pickle.loads(state) if isinstance(state, bytes) else state)
+        if self.factory and self.env is None:
+            self.env = make(self.factory())
+
+
+def _snapshot(env: Bridge) -> tuple[Bridge, bool]:
+    """A copy, and whether some of it had to be rebuilt."""
+    try:
+        return env.around(copy_of(env.env)), False
+    except Exception as error:  # each library refuses to be copied in its own way
+        refusal = InputError(f"{env.name} cannot be copied ({error}); pass a function that makes it")
+    try:
+        snapshot = env.around(copy_of(env.env, rebuild=True))
+        tried = env.around(copy_of(snapshot.env, rebuild=True))
+    except Exception:
+        raise refusal from None
+    if not data_equivalence(_play(env), _play(tried), exact=True):
+        raise refusal
+    return snapshot, True
+
+
+def _play(env: Bridge) -> list[Any]:
+    """What follows from one seed and one series of actions."""
+    rng, seen, over = np.random.default_rng(0), list[Any](), True
+    outcome: Any
+    with Streams(env.env, 0).in_use():
+        for step in range(STEPS_COMPARED):
+            if over:
+                outcome, over = env.env.reset(seed=step), False
+            else:
+                legal = np.flatnonzero(env.legal_now(outcome[-1])) if env.masked else env.n_actions
+                outcome = env.env.step(env.action_sent(int(rng.choice(legal))))
+                over = outcome[2] or outcome[3]
+            seen.append(copy.deepcopy(outcome[:-1]))
+    return seen
