@@ -153,7 +153,8 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
         show(f"features: {report['features']}" + (f"; lam {agent.settings.lam:g}" if agent.settings.lam else ""))
     policy = None if agent.settings.predicts else report["policy"]
     if policy is not None or report["v"] is not None:
-        show_values(agent.env, report["v"], policy, reachable_only=True)
+        visited = agent._covering().memory.get("visited")
+        show_values(agent.env, report["v"], policy, reachable_only=True, visited=visited)
     run = f"{agent.steps:,} steps, {agent.episodes:,} episodes, {seconds:.3f} seconds, seed {agent.seed}"
     lead = "Stopped after " if interrupted else "The policy was stable after " if agent.stable else ""
     show("", lead + run, report["verdict"])
