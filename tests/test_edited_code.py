@@ -58,7 +58,7 @@ def scratch(tmp_path, monkeypatch):
 
 
 def problem(form, price):
-    names = {"types": types, "functools": functools, "Path": Path}
+    names = {"types": types, "functools": functools, "Path": Path, "__name__": "__main__"}
     names["simulator"] = functools.partial(td.Simulator, states=2, actions=2)
     exec(FORMS[form].format(price), names)
     return names["env"]
@@ -249,7 +249,7 @@ def test_a_clusters_workers_run_the_code_as_it_is_now(monkeypatch):
 
 def test_one_job_runs_in_the_calling_thread():
     threads = set()
-    sweep(Paying(lambda env: threads.add(threading.get_ident()) or 0), out=None)
+    sweep(lambda: Paying(lambda env: threads.add(threading.get_ident()) or 0), out=None)
     assert threads == {threading.get_ident()}
 
 
