@@ -299,3 +299,42 @@ def test_a_simulator_keeps_gymnasiums_contract(actions, states, start):
     )
     check_env(env)
     assert all(env.step(env.action_space.sample())[1] < 1 for _ in range(10))
+
+
+def test_a_sweep_keeps_nothing_from_a_mismatch(tmp_path):
+    def returns(step, **where):
+        env = td.Simulator(step, states=1000, actions=2)
+        return td.sweep(td.QLearning, env, seeds=3, steps=2000, alpha=1, epsilon=1, jobs=1, **where).runs.mean_return
+
+    assert (returns(late_difference, out=tmp_path) == returns(functools.partial(late_difference))).all()
+
+
+def test_a_game_is_held_to_python_too():
+    def move(heap, take):
+        return heap - 1, 8 * 2 ** -(take + 1), heap == 1
+
+    agent = td.QLearning(td.Game(move, start=1, positions=2, actions=2), **EXPLORE).learn(10)
+    assert agent.values([1]).tolist() == [[4, 2]]
+
+
+def test_an_agent_keeps_its_environment():
+    with pytest.raises(td.InputError, match="keeps its environment"):
+        td.QLearning("tiny").env = td.make("cliff")
+
+
+def test_a_second_thread_is_refused():
+    began, release = threading.Event(), threading.Event()
+
+    def wait(state, action, rng):
+        began.set()
+        return 0, 1.0 * release.wait(), True
+
+    agent = td.QLearning(td.Simulator(wait, states=1, actions=2), **EXPLORE)
+    (first := threading.Thread(target=agent.learn, args=(10,))).start()
+    began.wait()
+    for call in lambda: agent.learn(10), lambda: agent.act(0), lambda: agent.update(0, 0, 1, 0, True):
+        with pytest.raises(td.InputError, match="another thread"):
+            call()
+    release.set()
+    first.join()
+    assert agent.steps == 10

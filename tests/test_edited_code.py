@@ -189,8 +189,7 @@ def test_an_environments_own_generator_is_not_taken_for_an_edit():
         env.rng = np.random.default_rng()
         return env
 
-    sweep(noisy())
-    assert not np.load("out/probes.npz")["0"].size
+    assert sweep(noisy()).runs.equals(sweep(noisy()).runs)
     td.QLearning(noisy(), **BOOK).learn(10).save("a.npz")
     assert td.load("a.npz", noisy()).steps == 10
 

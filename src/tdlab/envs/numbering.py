@@ -1,7 +1,7 @@
 """States and actions by number, by label or by grid cell."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,7 +87,7 @@ class Numbering:
         first = self.label(0)
         if type(first) is int and abs(first) < 2**62 and list(self.labels or ()) == [*range(first, first + self.size)]:
             return discrete(self.size, start=first)
-        return Labels(self)
+        return Labels(self, self.size, self.label)
 
     def _find(self, key: Any) -> int | None:
         try:
@@ -121,16 +121,16 @@ class Labels(Space[Any]):
 
     drawn: Any = None  # the latest sample
 
-    def __init__(self, numbering: Numbering) -> None:
+    def __init__(self, members: Any, size: int, label: Callable[[int], Any]) -> None:
         super().__init__()
-        self.numbering, self.n = numbering, numbering.size
+        self.members, self.n, self.label = members, size, label
 
     def __repr__(self) -> str:
         return f"Labels({self.n})"
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
-        self.drawn = self.numbering.label(Discrete(self.n, seed=self.np_random).sample(mask, probability))
+        self.drawn = self.label(int(Discrete(self.n, seed=self.np_random).sample(mask, probability)))
         return self.drawn
 
     def contains(self, x: Any) -> bool:
-        return x in self.numbering
+        return x in self.members

@@ -1,27 +1,26 @@
 """Evidence of what users' code does: seeded steps, recorded as numbers, which the same code gives again."""
 
 import copy
-import ctypes
 import itertools
 import math
-import random
 import threading
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from tdlab.engine.requests import CANONICAL_OP, LEGAL_OP, MOVE_OP, OPS, RESPOND_OP
 from tdlab.envs.bridge import Bridge
+from tdlab.envs.chance import Streams
 from tdlab.envs.game import Game
 from tdlab.envs.simulator import Simulator
+from tdlab.usercode.interrupting import interrupting
 
 COLUMNS = ("states", "rewards", "episode ends", "legal actions", "features")
 MOST_STEPS, MOST_SECONDS = 6000, 0.5
-PATIENCE = 5  # seconds, after which a step is taken to be endless
 WALK = 1000  # steps before a probe turns to something else
 _PRIME = 1_000_003
 
@@ -41,7 +40,11 @@ def take(env: Any, features: Any = None, guide: Any = ()) -> Any:
         guide: Pairs of a state's row and the action to prefer there, to reach what a learner has reached.
     """
     rows, deadline = [], time.perf_counter() + MOST_SECONDS
-    with _seeded_globals(), suppress(Exception, _Endless), _impatient():
+    with (
+        Streams((env, features), 0).in_use(),
+        suppress(Exception, _Endless),
+        interrupting([threading.get_ident()], _Endless),
+    ):
         for row in itertools.islice(_rows(env, features, guide), MOST_STEPS):
             rows.append(row)
             if len(rows) > 10 and time.perf_counter() > deadline:
@@ -54,40 +57,14 @@ def difference(record: Any, env: Any, features: Any = None, guide: Any = ()) -> 
     """What `env` first does otherwise than in the record, if anything. This steps it."""
     if not len(record):
         return None
-    with _seeded_globals():
+    with Streams((env, features), 0).in_use():
         now = np.array(list(itertools.islice(_rows(env, features, guide), len(record))), float)
     unlike = np.argwhere(~np.isclose(now, record, rtol=1e-9, atol=0, equal_nan=True))
     return COLUMNS[unlike[0, 1]] if len(unlike) else None
 
 
 class _Endless(BaseException):
-    pass
-
-
-@contextmanager
-def _impatient() -> Iterator[None]:
     """A step that never returns must not keep an agent from being saved."""
-    raising = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(_Endless)
-    timer = threading.Timer(PATIENCE, ctypes.pythonapi.PyThreadState_SetAsyncExc, raising)
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-        timer.join()
-
-
-@contextmanager
-def _seeded_globals() -> Iterator[None]:
-    """So that code which draws from the global generators can be compared too, and the user's streams do not move."""
-    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
-    random.seed(0)
-    np.random.seed(0)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)  # noqa: NPY002
 
 
 def _rows(env: Any, features: Any, pairs: Any) -> Iterator[tuple[float, ...]]:
@@ -166,12 +143,12 @@ class _Stepped(_Walker):
         return self.env.state_index(seen)
 
     def move(self, state: Any, column: int) -> Step:
-        seen, reward, terminated, truncated, self.info = self.env.step(self.env.action_at(column))
+        seen, reward, terminated, truncated, self.info = self.env.step(self.env.action_sent(column))
         after = 0 if terminated else self.env.state_index(seen)
         return after, float(np.asarray(reward).item()), 1 if terminated else 2 * bool(truncated)
 
     def legal(self, state: Any) -> Any:
-        return np.flatnonzero(self.info[self.env.mask_key]) if self.env.masked else super().legal(state)
+        return np.flatnonzero(self.env.legal_now(self.info)) if self.env.masked else super().legal(state)
 
 
 class _Simulated(_Walker):

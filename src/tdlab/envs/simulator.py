@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from tdlab.envs.base import Environment
+from tdlab.envs.numbering import Labels
 from tdlab.envs.spaces import Coding, Points, brief
 from tdlab.errors import InputError, as_reward, count, flag, number, require_room
 from tdlab.usercode.reading import Reading
@@ -73,7 +74,11 @@ class Simulator(Environment):
             f"a table of {self.n_states:,} states by {self.n_actions:,} actions",
             self.n_states * self.n_actions * 8 * self.has_table,
         )
-        self.action_space = _Listed(self.actions) if listed else spaces.Discrete(self.n_actions)
+        self.action_space = (
+            Labels(self.actions, self.n_actions, self.actions.__getitem__)
+            if listed
+            else spaces.Discrete(self.n_actions)
+        )
         self._columns = {action: column for column, action in enumerate(self.actions)}
 
         if legal is not None:
@@ -180,28 +185,6 @@ class Simulator(Environment):
         if self.mask is not None and not self.mask[row].any():
             raise InputError(f"state {self.state_label(row)!r} has no legal action, yet the episode goes on")
         return row
-
-
-class _Listed(spaces.Space[Any]):
-    """Actions that are given one by one, which is how `step` takes them."""
-
-    is_np_flattenable = False
-
-    def __init__(self, actions: list[Any]) -> None:
-        super().__init__()
-        self.actions, self.n = actions, len(actions)
-
-    def __repr__(self) -> str:
-        return f"OneOf({brief(self.actions)})"
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Listed) and self.actions == other.actions
-
-    def sample(self, mask: Any = None, probability: Any = None) -> Any:
-        return self.actions[spaces.Discrete(self.n, seed=self.np_random).sample(mask, probability)]
-
-    def contains(self, x: Any) -> bool:
-        return x in self.actions
 
 
 def _box(bounds: Any) -> spaces.Box:

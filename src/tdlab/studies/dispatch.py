@@ -21,7 +21,8 @@ from tdlab.engine.loop import LANES
 from tdlab.errors import InputError, missing_extra
 from tdlab.studies import evidence
 from tdlab.studies.plan import Plan, Task
-from tdlab.studies.work import Piece, Worker
+from tdlab.studies.work import Piece, Stopped, Worker
+from tdlab.usercode.interrupting import interrupting
 
 Submit = Callable[[list[Task]], Future[list[Piece]]]
 _PROCESS, _unpacking = uuid.uuid4(), threading.Lock()
@@ -76,12 +77,15 @@ def _groups(tasks: list[Task], most: int) -> Iterator[list[Task]]:
 
 @contextmanager
 def _threads(plan: Plan, jobs: int) -> Iterator[Submit]:
-    worker, pool = Worker(plan), ThreadPoolExecutor(jobs)
+    worker, threads = Worker(plan), list[int]()
+    pool = ThreadPoolExecutor(jobs, initializer=lambda: threads.append(threading.get_ident()))
     try:
         yield lambda tasks: pool.submit(worker.do, tasks)
     finally:
         worker.stop.set()
-        pool.shutdown(cancel_futures=True)
+        # Ctrl-C reaches only the main thread, and another may be in a step that never ends.
+        with interrupting(threads, Stopped):
+            pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

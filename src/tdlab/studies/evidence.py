@@ -8,7 +8,8 @@ import numpy as np
 
 from tdlab.envs import probes
 from tdlab.jit import Array
-from tdlab.studies.plan import Plan, Source, Task
+from tdlab.studies.plan import Plan, Task
+from tdlab.studies.source import Source
 from tdlab.studies.work import Piece
 
 SHARE = 0.05  # of a setting's saved runs, which are repeated

@@ -62,6 +62,10 @@ class Folder:
     def write(self, task: Task, piece: Piece) -> None:
         _write(self.path / "parts" / f"{task.name}.npz", piece)
 
+    def discard_results(self) -> None:
+        for path in [*self.path.glob("parts/[0-9]*.npz"), *(self.path / name for name in RESULTS)]:
+            path.unlink(missing_ok=True)
+
     def in_doubt(self, task: Task, piece: Piece) -> bool:
         """Whether a saved piece could differ today: it ran users' code, or is of format 1, which measured otherwise."""
         return self.recheck and (self.plan.settings[task.setting].source.env.model is None or "timing" not in piece)

@@ -29,14 +29,18 @@ class Source:
             given if callable(given) and not isinstance(given, gymnasium.Env) else None
         )
         self.env, self.rebuild = make(given() if self.factory else given), False
+        self.choose_route()
+        if isinstance(self.env, Bridge) and not self.factory:
+            self.env, self.rebuild = _snapshot(self.env)
+
+    def choose_route(self) -> None:
+        """Compile the user's code, as that decides whether threads or processes run it."""
         if self.env.model is None:
             from tdlab.agents.links import tell_route
             from tdlab.agents.simulator_link import refresh
 
             code = self.env.rules if isinstance(self.env, Game) else self.env
             refresh(code) if isinstance(code, Simulator) else tell_route(code)
-        if isinstance(self.env, Bridge) and not self.factory:
-            self.env, self.rebuild = _snapshot(self.env)
 
     def fresh(self) -> Environment:
         if not isinstance(self.env, Bridge):

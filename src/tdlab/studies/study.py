@@ -23,6 +23,7 @@ from tdlab.studies.dispatch import results
 from tdlab.studies.folder import Folder
 from tdlab.studies.plan import Plan, Task, make_plan
 from tdlab.studies.work import Piece, Worker
+from tdlab.usercode.twin import Mismatch
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -102,10 +103,25 @@ class Study:
         self.unit = plan.unit
         self.settings = pd.DataFrame([{"setting": i} | setting.labels for i, setting in enumerate(plan.settings)])
         self.axes: list[str] = list(self.settings.columns[2:])
-        self._pieces = self._run(list(plan.tasks(list(range(len(plan.settings))), plan.seeds)))
-        self._fresh: dict[int, pd.DataFrame] = {}
+        self._measure()
+
+    def _measure(self) -> None:
+        plan, self._fresh = self._plan, dict[int, pd.DataFrame]()
+        try:
+            self._pieces = self._run(list(plan.tasks(list(range(len(plan.settings))), plan.seeds)))
+        except Mismatch:
+            return self._start_again()
         self.runs = frames.runs(self.settings, self._pieces, plan.seeds)
         self.curves = frames.curves(self.settings, self._pieces, plan)
+
+    def _start_again(self) -> None:
+        """Compiled code has proved to differ from Python, so every run is made again in Python."""
+        if self._folder:
+            self._folder.discard_results()
+        for setting in self._plan.settings:
+            setting.source.choose_route()
+        vars(self).pop("tables", None)
+        self._measure()
 
     def __repr__(self) -> str:
         return f"<Study: {len(self.settings):,} settings x {len(self._plan.seeds):,} seeds; see summary() and plot()>"
@@ -134,7 +150,12 @@ class Study:
         seeds = self._plan.seeds.max() + 1 + np.arange(len(self._plan.seeds))
         new = [setting for setting in dict.fromkeys(settings) if setting not in self._fresh]
         if tasks := [task for setting in new for task in self._plan.tasks([setting], seeds)]:
-            for setting, pieces in self._run(tasks).items():
+            try:
+                finished = self._run(tasks)
+            except Mismatch:
+                self._start_again()
+                raise
+            for setting, pieces in finished.items():
                 self._fresh[setting] = frames.runs(self.settings, {setting: pieces}, seeds)
         return pd.concat([self._fresh[setting] for setting in settings], ignore_index=True)
 
