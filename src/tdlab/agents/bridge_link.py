@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from tdlab.agents.links import Disturbed, Link, tell_route
 from tdlab.engine.calls import FAILED, FLAGS, RESET, TERMINATED, TRUNCATED, Live
 from tdlab.engine.runs import PLAYING
 from tdlab.envs.bridge import LEGACY, Bridge
-from tdlab.envs.chance import Streams, set_state, state_of
+from tdlab.envs.chance import set_state, state_of
 from tdlab.envs.pauses import leave_mark, take_mark
 from tdlab.errors import LARGEST_VALUE, InputError, as_reward
 from tdlab.jit import Array
@@ -63,10 +63,8 @@ class BridgeLink(Link):
         self.find_step()  # now that no stand-in hides it
         if runs["status"][0] == PLAYING and mark != own:
             self.errors.append(Disturbed())
-        if env.borrowed and env.streams is None:
-            env.streams = Streams(env.env, self.seed)
         try:
-            with env.streams.in_use() if env.streams else nullcontext():
+            with env.drawing_from(self.seed):
                 if mark != own:
                     self.take_over(int(runs["steps"][0]), notes)
                 try:

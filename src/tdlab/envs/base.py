@@ -1,5 +1,6 @@
 """What every kind of environment tells the rest of tdlab."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -42,6 +43,10 @@ class Environment(gymnasium.Env[Any, Any]):
     def model(self) -> "MDP | None":
         """The exact model, where one is known."""
         return None
+
+    def drawing_from(self, seed: int) -> AbstractContextManager[None]:
+        """While this lasts, the generators that a borrowed environment keeps for itself follow from `seed`."""
+        return nullcontext()
 
     def state_index(self, observation: Any) -> int:
         """The table row for an observation."""

@@ -3,6 +3,7 @@
 import copy
 import functools
 import itertools
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import gymnasium
@@ -74,6 +75,12 @@ class Bridge(Environment):
         twin.env, twin.rows, twin.borrowed = env, copy.deepcopy(self.rows), borrowed
         twin.streams, twin.resets = None, 0
         return twin
+
+    def drawing_from(self, seed: int) -> AbstractContextManager[None]:
+        if self.twin or not self.borrowed:
+            return nullcontext()
+        self.streams = self.streams or Streams(self.env, seed)  # a later call goes on where the first left off
+        return self.streams.in_use()
 
     @property
     def core(self) -> Any:

@@ -24,17 +24,20 @@ class Streams:
     def __init__(self, env: Any, seed: int) -> None:
         self.generators = [np.random, random, *_generators_in(env)]
         seeds = np.random.SeedSequence(seed, spawn_key=[2]).spawn(len(self.generators))
-        self.states = list(map(_seeded_state, self.generators, seeds))
+        self.states, self.active = list(map(_seeded_state, self.generators, seeds)), False
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Afterwards each generator is as it was, since the user may draw from it too."""
+        if self.active:
+            yield
+            return
         with _swapping:
-            outside = self._swap(self.states)
+            outside, self.active = self._swap(self.states), True
             try:
                 yield
             finally:
-                self.states = self._swap(outside)
+                self.states, self.active = self._swap(outside), False
 
     def _swap(self, states: list[Any]) -> list[Any]:
         before = list(map(state_of, self.generators))
@@ -48,7 +51,10 @@ def state_of(generator: Any) -> Any:
     if hasattr(generator, "getstate"):
         return generator.getstate()
     if hasattr(generator, "get_state"):
-        return generator.get_state(legacy=False)
+        state = generator.get_state(legacy=False)
+        if state["bit_generator"] == "MT19937":  # NumPy reads a list back many times faster than an array
+            state["state"]["key"] = state["state"]["key"].tolist()
+        return state
     return getattr(generator, "bit_generator", generator).state
 
 
