@@ -95,7 +95,8 @@ class Worker:
             self.stop,
         )
         gauge: Any = _gauge(truth, settings.predicts, np.zeros((len(seeds), len(marks)))) if truth else gauges.NoGauge()
-        reward, episodes = (runner.by_episode if by_episode else runner.by_step)(marks, gauge)
+        with runner.batch.env.drawing_from(int(seeds[0])):  # once, and not at each point of the curve
+            reward, episodes = (runner.by_episode if by_episode else runner.by_step)(marks, gauge)
 
         batch, last = runner.batch, marks > (1 - LAST_SHARE) * marks[-1]
         if isinstance(batch.env, Bridge):
