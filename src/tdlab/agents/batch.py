@@ -93,7 +93,7 @@ class Batch:
 
     def rebuilt(self, arrays: dict[str, Array] | None = None, **changes: Any) -> "Batch":
         """The same runs in new memory. Until the caller swaps it in, Ctrl-C can spoil nothing."""
-        keywords = self._carried() | {"witness": self.learner.witness, "checkpoints": self.checkpoints} | changes
+        keywords: Any = self._carried() | {"witness": self.learner.witness, "checkpoints": self.checkpoints} | changes
         keywords["earlier"] |= arrays or {}
         return Batch(self.env, self.settings, self.seeds, **keywords)
 

@@ -1,6 +1,5 @@
 """The Python side of a simulator that the compiled loop steps."""
 
-import ctypes
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,9 +33,7 @@ class SimulatorLink(Link):
     def __init__(self, env: Simulator, twin: Twin | None) -> None:
         super().__init__()
         self.env, self.twin, self.mask, self.rng = env, twin, env.mask, np.random.Generator(np.random.SFC64())
-        self.words = np.frombuffer(
-            (ctypes.c_uint64 * 5).from_address(self.rng.bit_generator.ctypes.state_address), "u8"
-        )
+        self.words = floats_at(self.rng.bit_generator.ctypes.state_address, 5).view(np.uint64)
         errors, reward, step = self.errors, self.reward, self.compared if twin else self.in_python
 
         def callback(row: int, column: int, _generator: int, _reward: int) -> int:

@@ -3,6 +3,7 @@
 import copy
 import functools
 import itertools
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import gymnasium
@@ -34,7 +35,9 @@ class Bridge(Environment):
         self.masked = mask is not None
         self.metadata, self.render_mode = env.metadata, env.render_mode
         # A wrapper with a step of the user's own may lift a limit that lies inside it.
-        outer = itertools.takewhile(lambda layer: type(layer).step.__module__.startswith("gymnasium."), layers(env))
+        outer = itertools.takewhile(
+            lambda layer: str(type(layer).step.__module__).startswith("gymnasium."), layers(env)
+        )
         self.limit = min((layer._max_episode_steps for layer in outer if isinstance(layer, TimeLimit)), default=None)
         try:
             self.observation_space, self.action_space = env.observation_space, env.action_space
@@ -74,6 +77,12 @@ class Bridge(Environment):
         twin.env, twin.rows, twin.borrowed = env, copy.deepcopy(self.rows), borrowed
         twin.streams, twin.resets = None, 0
         return twin
+
+    def drawing_from(self, seed: int) -> AbstractContextManager[None]:
+        if self.twin or not self.borrowed:
+            return nullcontext()
+        self.streams = self.streams or Streams(self.env, seed)  # a later call goes on where the first left off
+        return self.streams.in_use()
 
     @property
     def core(self) -> Any:

@@ -110,7 +110,8 @@ class Study:
         try:
             self._pieces = self._run(list(plan.tasks(list(range(len(plan.settings))), plan.seeds)))
         except Mismatch:
-            return self._start_again()
+            self._start_again()
+            return
         self.runs = frames.runs(self.settings, self._pieces, plan.seeds)
         self.curves = frames.curves(self.settings, self._pieces, plan)
 

@@ -111,8 +111,10 @@ def is_fixed(value: Any) -> bool:
 
 
 def _library(value: Any) -> str:
-    named = callable(value) and hasattr(value, "__name__")
-    return "numpy" if isinstance(value, np.ufunc) else str(named and getattr(value, "__module__", "")).split(".")[0]
+    if isinstance(value, np.ufunc):
+        return "numpy"
+    is_named = callable(value) and hasattr(value, "__name__")
+    return str(getattr(value, "__module__", "")).partition(".")[0] if is_named else ""
 
 
 def _draws(value: Any) -> bool:

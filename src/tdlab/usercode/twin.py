@@ -124,7 +124,7 @@ class UserCode:
         reading = Reading(*functions)
         with self._lock:
             known, twin = self._compiled
-            self.distrust = self.distrust or (twin and twin.mismatch)
+            self.distrust = self.distrust or (twin.mismatch if twin else None)
             if self.distrust:
                 twin, self.obstacle = None, self.distrust
             elif reading != known:
@@ -143,4 +143,4 @@ _by_token: weakref.WeakValueDictionary[str, UserCode] = weakref.WeakValueDiction
 
 
 def floats_at(address: int, size: int) -> Any:
-    return np.frombuffer((ctypes.c_double * size).from_address(address))
+    return np.frombuffer(memoryview((ctypes.c_double * size).from_address(address)))
