@@ -74,7 +74,7 @@ def two_cores() -> None:
 
 
 def short_runs() -> None:
-    from tdlab.agents.batch import Batch
+    from tdlab.runtime.batch import Batch
     from tdlab.studies.work import Worker
 
     profile, do = cProfile.Profile(), Worker.do

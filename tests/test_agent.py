@@ -9,8 +9,8 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from models import model, random_model
 
 import tdlab as td
-from tdlab.agents import history
-from tdlab.agents.batch import Batch
+from tdlab.runtime import history
+from tdlab.runtime.batch import Batch
 
 GRIDS = ["cliff", "windy", "windy-king", "windy-stochastic", "random-walk", "maze", "grid-5x5", "grid-4x4", "tiny"]
 TASKS = [

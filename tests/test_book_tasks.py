@@ -4,10 +4,10 @@ import gymnasium
 import numpy as np
 import pytest
 from pytest import approx
+from tdlab.methods.settings import settle
 
 import tdlab as td
-from tdlab.agents.batch import Batch
-from tdlab.agents.settings import settle
+from tdlab.runtime.batch import Batch
 
 BLACKJACK_OPTIMUM, EXAMPLE_5_4, OPTIMAL_GAIN = -0.043113, -0.277204, 2.747642
 PREDICTED_MINUTES = [30, 35, 15, 10, 3, 0]

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tdlab.methods.settings import Keywords
 
 import tdlab as td
-from tdlab.agents.settings import Keywords
 from tdlab.cli import main
 from tdlab.cli.options import MethodOptions
 from tdlab.cli.parsing import key_values
@@ -292,7 +292,7 @@ def ctrl_c(line, setup):
 
 def test_ctrl_c_shows_what_was_learned():
     setup = """
-from tdlab.agents.pacing import Pace
+from tdlab.runtime.pacing import Pace
 from tdlab.cli import process
 process.GRACE = 60  # a busy machine must not fail the test
 Pace.lap = lambda *_: print(file=sys.stderr)

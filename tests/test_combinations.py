@@ -17,7 +17,7 @@ from scipy.special import softmax
 
 import tdlab as td
 from tdlab.agents.methods import BY_NAME
-from tdlab.agents.settings import CORRECTIONS, METHODS, TRACES, settle
+from tdlab.methods.settings import CORRECTIONS, METHODS, TRACES, settle
 
 OPTIONS = {
     "n": [3],

@@ -150,7 +150,7 @@ def expression(rng, depth):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("TDLAB_GENERATED", 6))))
 def test_generated_arithmetic_is_pythons_or_is_handed_to_python(seed):
-    from tdlab.agents.simulator_link import refresh
+    from tdlab.runtime.callbacks.simulator import refresh
 
     rng = random.Random(seed)
     lines = [f"    if which == {i}: return math.atan({expression(rng, 3)} % 1000.3)" for i in range(12)]
@@ -228,7 +228,7 @@ def test_nothing_learned_from_a_mismatch_survives():
 
 
 def test_comparing_goes_on_through_the_run():
-    from tdlab.agents.simulator_link import refresh
+    from tdlab.runtime.callbacks.simulator import refresh
 
     env = td.Simulator(lambda s, a, rng: (rng.integers(10_000), 1.0, False), states=10_000, actions=2)
     agent, twin = td.QLearning(env, **EXPLORE).learn(200_000), refresh(env)

@@ -6,7 +6,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from pytest import approx
 
-from tdlab.envs.catalogue import BUILT_IN, register
+from tdlab.envs.builtin.catalogue import BUILT_IN, register
 from tdlab.envs.make import make
 from tdlab.envs.mdp import MDP, Outcomes
 from tdlab.errors import InputError

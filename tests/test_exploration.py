@@ -8,7 +8,7 @@ import textbook
 from models import model, random_model, ring
 
 import tdlab as td
-from tdlab.agents import choices
+from tdlab.methods import choices
 
 
 def softmax(row, temperature):

@@ -8,7 +8,7 @@ import pytest
 
 import tdlab as td
 from tdlab.cli import main
-from tdlab.engine.seats import PLAY
+from tdlab.engine.multiagent import PLAY
 from tdlab.games import markets, tictactoe
 from tdlab.games.twenty48 import Twenty48
 

@@ -9,7 +9,7 @@ from gymnasium.envs.toy_text import BlackjackEnv, FrozenLakeEnv
 from gymnasium.wrappers import TimeLimit, TransformReward
 from scipy.stats import binom
 
-from tdlab.envs.catalogue import register
+from tdlab.envs.builtin.catalogue import register
 from tdlab.envs.make import make
 from tdlab.errors import InputError
 

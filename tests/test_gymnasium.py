@@ -13,7 +13,7 @@ from gymnasium.utils.env_checker import check_env
 
 import tdlab as td
 from tdlab.cli import main
-from tdlab.envs.catalogue import BUILT_IN
+from tdlab.envs.builtin.catalogue import BUILT_IN
 
 EXPLORE = {"alpha": 1, "epsilon": 1, "seed": 0}
 CORRIDOR = """

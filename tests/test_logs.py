@@ -15,9 +15,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import tdlab as td
+from tdlab.io import sources
+from tdlab.io.plain import read_plain
 from tdlab.logs.reading import read_log
-from tdlab.tables import sources
-from tdlab.tables.plain import read_plain
 
 TEXT = """episode,state,action,reward,next_state,done
 1,3,0,0.5,4,0

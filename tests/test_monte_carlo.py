@@ -7,7 +7,7 @@ from models import model, random_model, random_policy, ring
 from textbook import Step
 
 import tdlab as td
-from tdlab.agents import assembly
+from tdlab.runtime import assembly
 
 EVEN = [[1 / 3] * 3] * 3
 TWICE = [Step(0, 0, 1, 0, 0, False), Step(0, 0, 1, 1, 0, True)]

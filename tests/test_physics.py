@@ -7,9 +7,9 @@ from gymnasium.envs.classic_control import MountainCarEnv
 from gymnasium.wrappers import TimeLimit, TransformReward
 
 import tdlab as td
-from tdlab.engine.calls import RESET
-from tdlab.engine.physics import Physics
 from tdlab.engine.runs import RUN
+from tdlab.engine.worlds.callbacks import RESET
+from tdlab.envs.builtin.classic_control import Physics
 from tdlab.jit import bind
 
 REACH = {"MountainCar-v0": [1.3, 0.07], "CartPole-v1": [2.6, 3, 0.23, 3], "Acrobot-v1": [np.pi, np.pi, 12, 28]}

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tdlab as td
-from tdlab.envs.table_files import read_table
-from tdlab.tables import opening
-from tdlab.tables.opening import open_table
+from tdlab.envs.loaders.table_files import read_table
+from tdlab.io import opening
+from tdlab.io.opening import open_table
 
 TINY = td.make("tiny")
 Q = np.arange(36).reshape(9, 4) / 8 - 1

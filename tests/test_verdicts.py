@@ -8,12 +8,12 @@ from models import model, random_model
 from pytest import approx
 
 import tdlab as td
-from tdlab.agents.tracking import aim
 from tdlab.cli import main
 from tdlab.errors import InputError, NoFiniteAnswer
 from tdlab.exact.exploring import Exploring, exploring_values
 from tdlab.lab.boards import built_in_boards
 from tdlab.lab.experiment import Experiment
+from tdlab.runtime.tracking import aim
 
 UP, RIGHT, DOWN, LEFT = range(4)
 FINISH_LINE = "######\n#S..F#\n######"

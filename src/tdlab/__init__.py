@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-from tdlab.envs.catalogue import register
+from tdlab.envs.builtin.catalogue import register
 
 register()
 

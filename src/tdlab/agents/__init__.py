@@ -1,1 +1,1 @@
-"""The public learners: validation, seeding, history, verdicts and saving."""
+"""The public classes, and saving them."""

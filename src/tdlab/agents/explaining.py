@@ -1,22 +1,20 @@
 """The engine's updates, a row each, to follow with a pencil."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tdlab.agents.watching import watch
 from tdlab.errors import count
-
-if TYPE_CHECKING:
-    from tdlab.agents.agent import Agent
+from tdlab.runtime.batch import Batch
+from tdlab.runtime.watching import watch
 
 MOST_STEPS = 1_000_000
 
 
-def explain(agent: "Agent", steps: int) -> pd.DataFrame:
-    env, settings, before = agent.env, agent.settings, agent.steps
-    _, updates = watch(agent, count("steps", steps, high=MOST_STEPS // (1 + settings.planning)))
+def explain(batch: Batch, steps: int) -> pd.DataFrame:
+    env, settings, before = batch.env, batch.settings, int(batch.runs["steps"][0])
+    _, updates = watch(batch, count("steps", steps, high=MOST_STEPS // (1 + settings.planning)))
     error = updates["target"] - updates["old"]
     columns = {
         "step": before + updates["after_steps"],
@@ -24,8 +22,8 @@ def explain(agent: "Agent", steps: int) -> pd.DataFrame:
         "action": list(map(env.action_label, updates["action"].tolist())),
         "reward": updates["reward"],
         "next_state": list(map(env.state_label, updates["next_state"].tolist())),
-        "next_value": updates["rest"],
-        "why": [_why(agent, update) for update in updates],
+        "next_value": updates["v_next"],
+        "why": [_why(batch, update) for update in updates],
         "average_reward": updates["average_reward"] if settings.average_reward else None,
         "target": updates["target"],
         "error": error,
@@ -35,6 +33,8 @@ def explain(agent: "Agent", steps: int) -> pd.DataFrame:
         "new": updates["new"],
         "remembered": np.diff(updates["after_steps"], prepend=0) == 0 if settings.planning else None,
     }
+    if len(updates) and np.isnan(updates["target"]).all():  # a rule of the user's own, which need have no target
+        columns |= dict.fromkeys(["next_value", "why", "target", "error"])
     return pd.DataFrame({name: column for name, column in columns.items() if column is not None})
 
 
@@ -44,21 +44,7 @@ def _traces(updates: Any, error: Any) -> Any:
     return np.divide(updates["new"] - updates["old"], plain, out=np.full(len(plain), np.nan), where=plain != 0)
 
 
-def _why(agent: "Agent", update: Any) -> str:
+def _why(batch: Batch, update: Any) -> str:
     """Which value stood for the next state."""
-    settings, label = agent.settings, agent.env.action_label
-    if update["terminated"]:
-        return "nothing: the end"
-    if settings.method == "monte-carlo":
-        scaled = settings.correction and not settings.weighted
-        return "the rest of the return" + (", times pi/mu" if scaled else "")
-    if (settings.n or 1) > 1:
-        return f"the return over up to {(settings.n or 1) - 1} more steps"
-    if settings.predicts:
-        return "the state's value"
-    whose = ", by the other table" if settings.double else ""
-    if settings.method == "sarsa":
-        return f"{label(int(update['next_action']))}, taken next{whose}"
-    if settings.greedy_target:
-        return f"{label(int(update['best_next']))}, the best{whose}"
-    return f"the policy's mean{whose}"
+    taken, best = (batch.env.action_label(int(update[name])) for name in ("next_action", "best_next"))
+    return "nothing: the end" if update["terminated"] else batch.settings.method.next_value(batch.settings, taken, best)

@@ -11,7 +11,7 @@ from tdlab.cli import guard
 from tdlab.cli.options import Json
 from tdlab.cli.output import show, show_json, show_lines, table
 from tdlab.errors import InputError
-from tdlab.files import write_table
+from tdlab.io.files import write_table
 
 
 def book(

@@ -7,7 +7,7 @@ from tdlab.cli import output
 from tdlab.cli.options import EnvArgs, EnvName, Gamma, Json, environment
 from tdlab.cli.parsing import as_number
 from tdlab.envs.base import Environment
-from tdlab.envs.table_files import read_table
+from tdlab.envs.loaders.table_files import read_table
 from tdlab.errors import number
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import gymnasium
 from tdlab.cli.options import Json
 from tdlab.cli.output import show, show_json, table
 from tdlab.envs.base import Environment
-from tdlab.envs.catalogue import BUILT_IN
+from tdlab.envs.builtin.catalogue import BUILT_IN
 from tdlab.envs.make import make
 
 GYMNASIUM = {  # by name without the version, which is Gymnasium's to choose

@@ -11,7 +11,7 @@ from tdlab.cli.options import Count, Json, Number, OutFile, Plot, Word
 from tdlab.cli.output import show, show_json, table
 from tdlab.cli.parsing import as_number
 from tdlab.errors import InputError
-from tdlab.files import write_table
+from tdlab.io.files import write_table
 
 if TYPE_CHECKING:
     from tdlab.logs.result import Fit

@@ -13,7 +13,7 @@ from tdlab.cli.options import Count, EnvArgs, Json, Number, OutFile, Plot, Trans
 from tdlab.cli.output import show, show_json, show_lines
 from tdlab.cli.parsing import as_number, key_values
 from tdlab.errors import InputError, one_of
-from tdlab.files import write_table
+from tdlab.io.files import write_table
 
 if TYPE_CHECKING:
     from tdlab.agents.agent import Agent
@@ -104,8 +104,8 @@ def twenty48(
     from tdlab.games.twenty48 import Twenty48, one_game
 
     agent, report = _learn(tdlab.Sarsa, Twenty48(), episodes, lam, seed, resume, save)
-    scores = agent._batch.history["reward"][0, : -(-agent.episodes // agent._batch.episodes.per_row)][-1000:]
-    mean = scores.mean() / agent._batch.episodes.per_row if len(scores) else None
+    scores = agent.batch.history["reward"][0, : -(-agent.episodes // agent.batch.episodes.per_row)][-1000:]
+    mean = scores.mean() / agent.batch.episodes.per_row if len(scores) else None
     _tell(report | {"mean_score": mean}, json, f"The last {len(scores):,} games scored {mean or 0:,.0f} on average.")
     if not json:
         boards, score = one_game(agent)
@@ -196,8 +196,8 @@ def _made(kind: Any, env_args: tuple[str, ...]) -> "RepeatedGame":
 
 
 def _compete(world: Any, beta: str, options: Rivalry) -> None:
-    from tdlab.agents.evaluation import interval
     from tdlab.games.markets import as_published
+    from tdlab.scoring.evaluation import interval
 
     csv, plot = options.csv, options.plot
     guard.writes(csv, plot)

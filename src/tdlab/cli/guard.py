@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from tdlab.errors import InputError
-from tdlab.files import FilePath, check_writable, is_stream
+from tdlab.io.files import FilePath, check_writable, is_stream
 
 _watched: list[FilePath] = []
 

@@ -10,9 +10,9 @@ import tdlab
 from tdlab.cli.guard import reads
 from tdlab.cli.parsing import as_number, key_values
 from tdlab.envs.base import Environment
+from tdlab.envs.loaders.table_files import read_npy, read_table
 from tdlab.envs.make import make
 from tdlab.envs.maps import names_a_file
-from tdlab.envs.table_files import read_npy, read_table
 
 _SETTINGS = Group("Settings", sort_key=1)
 _OUTPUT = Group("Output", sort_key=2)

@@ -10,7 +10,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 
 from tdlab.errors import InputError
-from tdlab.files import as_json
+from tdlab.io.files import as_json
 
 
 def terminal() -> Console:

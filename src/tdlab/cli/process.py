@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 
-from tdlab.files import discard_drafts
+from tdlab.io.files import discard_drafts
 
 INTERRUPTED = 130
 GRACE = 0.8  # seconds that a command has to wind up after Ctrl-C

@@ -21,7 +21,7 @@ from tdlab.cli.output import show_json, show_lines
 from tdlab.cli.parsing import as_number
 from tdlab.envs.base import Environment
 from tdlab.errors import InputError, one_of
-from tdlab.files import write_table
+from tdlab.io.files import write_table
 
 if TYPE_CHECKING:
     from tdlab.studies.study import Study

@@ -103,21 +103,19 @@ def train(
 
 
 def new_agent(world: Any, method: str | None, seed: str | None, options: MethodOptions) -> "Agent":
-    from tdlab.agents.methods import BY_NAME, method_name
+    from tdlab.agents.lookup import method_class
 
-    kind = BY_NAME[method_name("q-learning" if method is None else method)]
+    kind = method_class("q-learning" if method is None else method)
     return kind(world, seed=as_number(seed), **options.keywords(world))
 
 
 def _require_same_run(agent: "Agent", path: str, method: str | None, seed: str | None, options: MethodOptions) -> None:
     """The command that began a run may be repeated, but it cannot change the run."""
-    from tdlab.agents.saving import as_keywords
-
     given = options.keywords(agent.env)
-    saved: dict[str, Any] = as_keywords(agent.settings) | {"method": agent.method, "seed": agent.seed}
+    saved: dict[str, Any] = agent.settings.keywords | {"method": agent.method, "seed": agent.seed}
     asked: dict[str, Any] = saved | {"method": method or agent.method, "seed": as_number(seed or str(agent.seed))}
     if given:
-        asked |= as_keywords(new_agent(agent.env, asked["method"], seed, options).settings)
+        asked |= new_agent(agent.env, asked["method"], seed, options).settings.keywords
     for name in "method", "seed", *given:
         key = "exploration" if name == "epsilon" else name
         if not np.array_equal(asked.get(key, []), saved.get(key, [])):
@@ -146,7 +144,7 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
         | _judge(agent, interrupted)
     )
     if json:
-        show_json(report | ({"curve": agent.curve.to_dict("list")} if agent._curve else {}))
+        show_json(report | ({"curve": agent.curve.to_dict("list")} if agent.batch.notes.get("curve") else {}))
         return
     objective = "average reward" if agent.settings.average_reward else f"gamma {agent.gamma:g}"
     route = f"; {agent.env.route}" if agent.env.compiled else ""  # the slow one was told at once
@@ -155,7 +153,7 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
         show(f"features: {report['features']}" + (f"; lam {agent.settings.lam:g}" if agent.settings.lam else ""))
     policy = None if agent.settings.predicts else report["policy"]
     if policy is not None or report["v"] is not None:
-        visited = agent._covering().memory.get("visited")
+        visited = agent.batch.memory.get("visited")
         show_values(agent.env, report["v"], policy, reachable_only=True, visited=visited)
     run = f"{agent.steps:,} steps, {agent.episodes:,} episodes, {seconds:.3f} seconds, seed {agent.seed}"
     lead = "Stopped after " if interrupted else "The policy was stable after " if agent.stable else ""

@@ -2,9 +2,9 @@
 
 import math
 
-from tdlab.engine.loop import choose_action, end_episode
-from tdlab.engine.rows import LEGAL, count_reaching, first_best
+from tdlab.engine.loop import end_episode
 from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step
+from tdlab.engine.values.rows import LEGAL, count_reaching, first_best
 from tdlab.jit import Part
 
 
@@ -29,9 +29,9 @@ def act(pinned: Part, state: int, greedy: bool) -> int:
         first = first_best(row)
         return ~first if count_reaching(row, row.best()) > 1 else first
     promised, run.promised = run.promised, False
-    if promised and state == run.state and row.at(run.action) >= LEGAL:
+    if promised and learner.target.looks_ahead() and state == run.state and row.at(run.action) >= LEGAL:
         return run.action
-    return choose_action(learner, run, state)
+    return learner.choose_action(run, state)
 
 
 def update(
@@ -53,19 +53,18 @@ def update(
             episodes.record(learner, run)
     if run.status == DIVERGED or run.episodes >= run.last_episode:
         return math.nan
-    run.status, run.practising = PLAYING, 0
-    draws_ahead = learner.target.looks_ahead() and next_action < 0 and not terminated
-    next_action = choose_action(learner, run, next_state) if draws_ahead else max(next_action, 0)
+    run.status, run.practising, run.action = PLAYING, 0, action
+    is_open = next_action < 0 and not terminated
+    next_action = learner.choose_ahead(run, next_state) if is_open else max(next_action, 0)
     step = Step(state, action, reward, next_state, next_action, terminated)
 
     coin = run.learning_stream
     q = learner.values.roles(run)
     run.learning_stream = coin  # so that the update itself tosses the same one
-    estimate = q.learner.value(run, state, action)
-    error = learner.objective.backup(run, reward, learner.v_next(q, run, step)) - estimate
+    error = learner.td_error(q.learner, run, step, learner.v_next(q, run, step)).error
 
     learner.observe(run, step)
-    run.state, run.action, run.promised = next_state, next_action, draws_ahead and not truncated
+    run.promised = is_open and not truncated
     if terminated or truncated:
         end_episode(learner, run)
     if run.status == BETWEEN_EPISODES or (episodes.endless and run.steps >= run.deadline):

@@ -1,51 +1,77 @@
-"""One learner made of parts, and the update that every method but TD(lambda) shares."""
+"""One learner made of parts: how it acts, its TD error, and the update that moves an estimate by it."""
 
 from typing import NamedTuple
 
-from tdlab.engine.runs import DIVERGED, Step
+from tdlab.engine.protocols import Credit, Objective, Policy, Recorder, Roles, Schedule, Target, Values
+from tdlab.engine.recorders import Marked, Unmarked
+from tdlab.engine.runs import DIVERGED, Step, acting_draws
 from tdlab.engine.targets import Correction
-from tdlab.engine.values import Roles
-from tdlab.jit import Part, Record, inline, part
+from tdlab.jit import Record, inline, part
 
 HEADROOM = 1e8  # no true value is this many times the largest reward
 
 
+class Backup(NamedTuple):
+    v_next: float
+    target: float
+    estimate: float
+    error: float
+
+
 @part
 class Learner(NamedTuple):
-    values: Part
-    behaviour: Part
-    target: Part
+    values: Values
+    behaviour: Policy
+    target: Target
     correction: Correction
-    objective: Part
-    credit: Part
-    alpha: Part
-    witness: Part
-    visited: Part
+    objective: Objective
+    credit: Credit
+    alpha: Schedule
+    recorder: Recorder
+    visited: Marked | Unmarked
 
     def act(self, run: Record, state: int, draw: int) -> int:
         return self.behaviour.choose(self.values.row(run, state), run, state, draw)
 
+    def choose_action(self, run: Record, state: int) -> int:
+        for_action, run.draw = acting_draws(run)
+        return self.act(run, state, for_action)
+
+    def choose_ahead(self, run: Record, next_state: int) -> int:
+        """Sarsa needs its next action before the update."""
+        return self.choose_action(run, next_state) if self.target.looks_ahead() else run.action
+
+    def choose_now(self, run: Record) -> None:
+        """Other methods choose after it, from the newer values."""
+        if not self.target.looks_ahead():
+            run.action = self.choose_action(run, run.state)
+
     def observe(self, run: Record, step: Step) -> None:
-        self.witness.saw_step(run, step)
+        """Learn from a step, and move on to its next state."""
+        self.recorder.saw_step(run, step)
         self.credit.assign(self, run, step)
         self.behaviour.note(run, step.state, step.action)
         self.visited.mark(run, step.state)
         run.steps += 1
         run.episode_return += step.reward
+        run.state, run.action = step.next_state, step.next_action
 
     def v_next(self, q: Roles, run: Record, step: Step) -> float:
         """Termination leaves nothing to come. An episode that is merely cut off still bootstraps."""
         return 0.0 if step.terminated else self.target.bootstrap(q, run, step.next_state, step.next_action)
 
-    def move(self, q: Roles, run: Record, step: Step, rest: float, weight: float, visits: float) -> None:
-        """w += alpha * weight * (reward + gamma * rest - Q(s, a)) * gradient of Q(s, a)"""
-        target = self.objective.backup(run, step.reward, rest)
-        error = target - q.learner.value(run, step.state, step.action)
+    def td_error(self, values: Values, run: Record, step: Step, v_next: float) -> Backup:
+        """error = reward + gamma * v_next - Q(s, a)"""
+        target, estimate = self.objective.backup(run, step.reward, v_next), values.value(run, step.state, step.action)
+        return Backup(v_next, target, estimate, target - estimate)
+
+    def move(self, q: Roles, run: Record, step: Step, backup: Backup, weight: float, visits: float) -> None:
+        """w += alpha * weight * error * gradient of Q(s, a)"""
         alpha = self.alpha.visit(run, q.learner.cell(run, step.state, step.action), visits) * weight
-        self.witness.saw_update(q, run, step, rest, target, alpha)
-        q.learner.nudge(run, step.state, step.action, alpha * error)
-        self.witness.saw_result(q, run, step)
-        self.objective.settle(run, weight * error)
+        self.recorder.saw_update(q, run, step, backup.v_next, backup.target, alpha)
+        q.learner.add(run, step.state, step.action, alpha * backup.error)
+        self.recorder.saw_result(q, run, step)
+        self.objective.settle(run, weight * backup.error)
 
     def mu(self, run: Record, step: Step) -> float:
         """The chance that the behaviour takes this step's action, where the correction needs it."""
@@ -54,7 +80,7 @@ class Learner(NamedTuple):
         return self.behaviour.probability(self.values.row(run, step.state), run, step.state, step.action)
 
     def carry(self, run: Record, step: Step, mu: float) -> float:
-        """c for this step's action."""
+        """c for this step's action: how much of what followed it counts for the target policy."""
         if not self.correction.needs_pi():
             return 1.0
         pi = self.target.policy.probability(self.values.row(run, step.state), run, step.state, step.action)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdlab.engine.learner import Learner
+from tdlab.engine.protocols import Metric, World
 from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step, acting_draws, below
 from tdlab.jit import Array, Part, Record, inline, part
 
@@ -26,25 +27,24 @@ class Episodes(NamedTuple):
     history: Array  # [run, row]
     rows: int
     per_row: int
-    gauge: Part  # read after each episode that completes a row
+    metric: Metric  # read after each episode that completes a row
 
-    def go_on(self, world: Part, learner: Learner, run: Record) -> bool:
+    def go_on(self, world: World, learner: Learner, run: Record) -> bool:
         """Begin an episode if one is due. Returns whether the run is playing."""
         if run.status == BETWEEN_EPISODES and run.episodes < run.last_episode:
             self.begin(world, learner, run)
         return run.status == PLAYING
 
-    def begin(self, world: Part, learner: Learner, run: Record) -> None:
+    def begin(self, world: World, learner: Learner, run: Record) -> None:
         for_action, for_world = acting_draws(run)
         if self.exploring_starts or run.practising:
             run.state = self.anywhere[below(for_world, len(self.anywhere))]
         else:
             run.state = world.reset(run, for_world)
-        if learner.target.looks_ahead():
-            run.action = choose_action(learner, run, run.state)
-            if self.exploring_starts:
-                run.action = learner.values.row(run, run.state).pick(math.inf, for_action)
         run.status = BETWEEN_EPISODES if world.failed(run) else PLAYING
+        run.action = learner.choose_ahead(run, run.state)
+        if learner.target.looks_ahead() and self.exploring_starts:
+            run.action = learner.values.row(run, run.state).pick(math.inf, for_action)
 
     def record(self, learner: Learner, run: Record) -> None:
         if run.practising:
@@ -56,28 +56,20 @@ class Episodes(NamedTuple):
             row.reward += run.episode_return
             run.episodes += 1
             if run.episodes == min((point + 1) * self.per_row, run.last_episode):
-                self.gauge.read_at(learner, run, point)
+                self.metric.read_at(learner, run, point)
             run.practising = PRACTICE_ROUNDS if run.steps >= self.practice_after else 0
         run.episode_began, run.episode_return = run.steps, 0.0
         run.deadline = run.steps + (min(PRACTICE_STEPS, self.limit) if run.practising else self.limit)
 
 
 @inline
-def choose_action(learner: Learner, run: Record, state: int) -> int:
-    for_action, run.draw = acting_draws(run)
-    return learner.act(run, state, for_action)
-
-
-@inline
-def take_step(world: Part, learner: Learner, run: Record) -> bool:
+def take_step(world: World, learner: Learner, run: Record) -> bool:
     """Take the chosen action, and learn from what follows. Returns whether the episode is over."""
     state, action = run.state, run.action
     next_state, reward, terminated = world.step(run, state, action, run.draw)
     if world.failed(run):
         return True
-    next_action = choose_action(learner, run, next_state) if learner.target.looks_ahead() else action
-    learner.observe(run, Step(state, action, reward, next_state, next_action, terminated))
-    run.state, run.action = next_state, next_action
+    learner.observe(run, Step(state, action, reward, next_state, learner.choose_ahead(run, next_state), terminated))
     return terminated or run.steps >= run.deadline
 
 
@@ -100,9 +92,8 @@ def learn(pinned: Part, steps: int) -> None:
             if not playing:
                 break
             for lane in lanes:  # a pass of its own, as the CPU overlaps short pieces of work better
-                run = runs[lane]
-                if run.status == PLAYING and not learner.target.looks_ahead():
-                    run.action = choose_action(learner, run, run.state)
+                if runs[lane].status == PLAYING:
+                    learner.choose_now(runs[lane])
             for lane in lanes:
                 run = runs[lane]
                 if run.status == PLAYING and take_step(world, learner, run):

@@ -1,15 +1,11 @@
-"""Policies, for exploring and as targets.
-
-Each can `choose` an action from a row, give an action's `probability`, give the `expectation` of a next state's
-values, and `note` a visit.
-"""
+"""Policies, for exploring and as targets."""
 
 import math
 from typing import NamedTuple
 
-from tdlab.engine.rows import LEGAL, first_best, mean_reaching, share_reaching, stride
+from tdlab.engine.protocols import ActionValues, Schedule
 from tdlab.engine.runs import SPAN
-from tdlab.engine.values import Outlook
+from tdlab.engine.values.rows import LEGAL, Outlook, first_best, mean_reaching, share_reaching, stride
 from tdlab.jit import Array, Part, Record, part
 from tdlab.jit.vectors import select
 
@@ -18,10 +14,10 @@ from tdlab.jit.vectors import select
 class Greedy(NamedTuple):
     """As a target, exact ties share the probability equally. Trying a policy out takes the first, as argmax does."""
 
-    def choose(self, row: Part, run: Record, state: int, draw: int) -> int:
+    def choose(self, row: ActionValues, run: Record, state: int, draw: int) -> int:
         return first_best(row)
 
-    def probability(self, row: Part, run: Record, state: int, action: int) -> float:
+    def probability(self, row: ActionValues, run: Record, state: int, action: int) -> float:
         return share_reaching(row, row.best(), action)
 
     def expectation(self, outlook: Outlook, run: Record, state: int) -> float:
@@ -35,12 +31,12 @@ class Greedy(NamedTuple):
 class EpsilonGreedy(NamedTuple):
     """Any legal action with probability epsilon, else a greedy one."""
 
-    epsilon: Part
+    epsilon: Schedule
 
-    def choose(self, row: Part, run: Record, state: int, draw: int) -> int:
+    def choose(self, row: ActionValues, run: Record, state: int, draw: int) -> int:
         return row.pick(self.epsilon.now(run, run.first_row + state) * SPAN, draw)
 
-    def probability(self, row: Part, run: Record, state: int, action: int) -> float:
+    def probability(self, row: ActionValues, run: Record, state: int, action: int) -> float:
         epsilon = self.epsilon.now(run, run.first_row + state)
         return epsilon * share_reaching(row, LEGAL, action) + (1 - epsilon) * share_reaching(row, row.best(), action)
 
@@ -56,9 +52,9 @@ class EpsilonGreedy(NamedTuple):
 class Proportional(NamedTuple):
     """Each legal action in proportion to the odds that `rule` gives it. A rule first `surveys` the row once."""
 
-    rule: Part
+    rule: "Given | Softmax | UpperBound"
 
-    def choose(self, row: Part, run: Record, state: int, draw: int) -> int:
+    def choose(self, row: ActionValues, run: Record, state: int, draw: int) -> int:
         survey = self.rule.survey(row, run, state)
         threshold, passed, action = self.total_odds(row, survey) * (draw / SPAN), 0.0, 0
         for candidate in range(stride(row.shape)):
@@ -67,7 +63,7 @@ class Proportional(NamedTuple):
             passed += odds
         return action
 
-    def probability(self, row: Part, run: Record, state: int, action: int) -> float:
+    def probability(self, row: ActionValues, run: Record, state: int, action: int) -> float:
         survey = self.rule.survey(row, run, state)
         return self.legal_odds(row, survey, action) / self.total_odds(row, survey)
 
@@ -82,10 +78,10 @@ class Proportional(NamedTuple):
     def note(self, run: Record, state: int, action: int) -> None:
         self.rule.note(run, state, action)
 
-    def legal_odds(self, row: Part, survey: Part, action: int) -> float:
+    def legal_odds(self, row: ActionValues, survey: Part, action: int) -> float:
         return self.rule.odds(row, survey, action) if row.at(action) >= LEGAL else 0.0
 
-    def total_odds(self, row: Part, survey: Part) -> float:
+    def total_odds(self, row: ActionValues, survey: Part) -> float:
         total = 0.0
         for action in range(stride(row.shape)):
             total += self.legal_odds(row, survey, action)
@@ -99,10 +95,10 @@ class Given(NamedTuple):
     probabilities: Array  # [state, action]
     actions: int
 
-    def survey(self, row: Part, run: Record, state: int) -> Part:
+    def survey(self, row: ActionValues, run: Record, state: int) -> Part:
         return state * self.actions
 
-    def odds(self, row: Part, survey: Part, action: int) -> float:
+    def odds(self, row: ActionValues, survey: Part, action: int) -> float:
         return self.probabilities[survey + action]
 
     def note(self, run: Record, state: int, action: int) -> None:
@@ -113,12 +109,12 @@ class Given(NamedTuple):
 class Softmax(NamedTuple):
     """exp(q / temperature), measured from the best q so that it cannot overflow."""
 
-    temperature: Part
+    temperature: Schedule
 
-    def survey(self, row: Part, run: Record, state: int) -> Part:
+    def survey(self, row: ActionValues, run: Record, state: int) -> Part:
         return row.best(), max(self.temperature.now(run, run.first_row + state), 1e-300)
 
-    def odds(self, row: Part, survey: Part, action: int) -> float:
+    def odds(self, row: ActionValues, survey: Part, action: int) -> float:
         highest, temperature = survey
         return math.exp((row.at(action) - highest) / temperature)
 
@@ -130,11 +126,11 @@ class Softmax(NamedTuple):
 class UpperBound(NamedTuple):
     """The actions that maximise q + c * sqrt(ln N(s) / N(s, a)), untried ones first (Sutton and Barto 2.10)."""
 
-    c: Part
+    c: Schedule
     tries: Array  # [run, state, action]
     actions: int
 
-    def survey(self, row: Part, run: Record, state: int) -> Part:
+    def survey(self, row: ActionValues, run: Record, state: int) -> Part:
         first, visits, highest = (run.first_row + state) * self.actions, 0.0, -math.inf
         for action in range(self.actions):
             visits += self.tries[first + action]
@@ -144,11 +140,11 @@ class UpperBound(NamedTuple):
                 highest = max(highest, self.bound(row, first, reach, action))
         return first, reach, highest
 
-    def odds(self, row: Part, survey: Part, action: int) -> float:
+    def odds(self, row: ActionValues, survey: Part, action: int) -> float:
         first, reach, highest = survey
         return 1.0 * (self.bound(row, first, reach, action) == highest)
 
-    def bound(self, row: Part, first: int, reach: float, action: int) -> float:
+    def bound(self, row: ActionValues, first: int, reach: float, action: int) -> float:
         tries = self.tries[first + action]
         return row.at(action) + reach / math.sqrt(tries) if tries else math.inf
 

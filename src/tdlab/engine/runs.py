@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdlab.jit import Record, inline
+from tdlab.jit import Array, Record, inline
 from tdlab.jit.vectors import folded_product
 
 BETWEEN_EPISODES, PLAYING, DIVERGED = range(3)
@@ -27,8 +27,6 @@ RUN = np.dtype(
         ("deadline", "i8"),  # the step at which this episode is cut off
         ("last_episode", "i8"),  # the run pauses when it has played this many
         ("average_reward", "f8"),
-        ("held", "i8"),  # how many traces, steps or remembered pairs its credit part holds
-        ("oldest", "i8"),
         ("newest_slot", "i8"),  # of its observations, where states are continuous
         ("ceiling", "f8"),  # an error above this means that it has diverged
     ]
@@ -59,6 +57,14 @@ def read_step(record: Record) -> Step:
     return Step(record.state, record.action, record.reward, record.next_state, record.next_action, record.terminated)
 
 
+def streams_of(seeds: Any) -> Array:
+    """[stream, run]: SplitMix64's first two outputs, which send neighbouring seeds far apart."""
+    z = np.array(seeds, np.uint64) + np.array([[1], [2]], np.uint64) * 0x9E3779B97F4A7C15
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9
+    z = (z ^ z >> 27) * 0x94D049BB133111EB
+    return z ^ z >> 31
+
+
 @inline
 def _wyrand(counter: int) -> int:
     """Wang Yi's generator. It is counter-based, so a run's numbers depend on its seed alone."""
@@ -83,10 +89,22 @@ def acting_draws(run: Record) -> tuple[int, int]:
 
 
 @inline
-def learning_draws(run: Record) -> tuple[int, int]:
-    """A second stream, so that the same transitions give the same table whoever chose them."""
+def learning_word(run: Record) -> int:
+    """From a second stream, so that the same transitions give the same table whoever chose them."""
     run.learning_stream += _STRIDE
-    return _two_draws(_wyrand(run.learning_stream))
+    return _wyrand(run.learning_stream)
+
+
+@inline
+def learning_draws(run: Record) -> tuple[int, int]:
+    return _two_draws(learning_word(run))
+
+
+@inline
+def seed_generator(words: Array, seed: tuple[int, int, int]) -> None:
+    """Set the state of NumPy's SFC64, which users' functions draw from."""
+    words[0], words[1], words[2] = seed
+    words[3] = words[4] = 0  # its counter, and its spare half word
 
 
 @inline

@@ -1,8 +1,9 @@
-"""Numbers that change as a run goes on. `place` is a cell for step sizes, and a state for exploration."""
+"""Numbers that change as a run goes on."""
 
 from typing import NamedTuple
 
-from tdlab.jit import Array, Part, Record, part
+from tdlab.engine.protocols import Schedule
+from tdlab.jit import Array, Record, part
 
 DIGIT = 1 << 12
 
@@ -24,7 +25,7 @@ class Timed(NamedTuple):
 
     start: float
     end: float
-    curve: Part
+    curve: "Ramp | Geometric"
     per_episode: bool
 
     def now(self, run: Record, place: int) -> float:
@@ -42,8 +43,8 @@ class Counted(NamedTuple):
     visits: Array
     start: float
     end: float
-    scale: Part
-    curve: Part
+    scale: Schedule
+    curve: "Same | Power"
 
     def now(self, run: Record, place: int) -> float:
         return self.at_visit(run, self.visits[place] + 1.0)

@@ -7,8 +7,9 @@ and they differ in `v_next`, which a target gives, and in `c`, which a correctio
 
 from typing import NamedTuple
 
-from tdlab.engine.values import Outlook, Roles
-from tdlab.jit import Part, Record, part
+from tdlab.engine.protocols import Policy, Roles, Schedule
+from tdlab.engine.values.rows import Outlook
+from tdlab.jit import Record, part
 
 NONE, SAMPLED, WATKINS, TREE_BACKUP, RETRACE, IMPORTANCE = range(6)
 
@@ -17,13 +18,13 @@ NONE, SAMPLED, WATKINS, TREE_BACKUP, RETRACE, IMPORTANCE = range(6)
 class Sampled(NamedTuple):
     """Sarsa: v = Q(s, a), for the action that is then really taken."""
 
-    policy: Part
+    policy: Policy
 
     def looks_ahead(self) -> bool:
         return True
 
     def bootstrap(self, q: Roles, run: Record, state: int, action: int) -> float:
-        return q.judge.value(run, state, action)
+        return q.evaluator.value(run, state, action)
 
     def own_action_is_given(self) -> bool:
         return True
@@ -33,14 +34,14 @@ class Sampled(NamedTuple):
 class Expected(NamedTuple):
     """Expected Sarsa: v = sum of pi(a | s) * Q(s, a). With a greedy pi this is Q-learning: v = max Q(s, a)."""
 
-    policy: Part
+    policy: Policy
 
     def looks_ahead(self) -> bool:
         return False
 
     def bootstrap(self, q: Roles, run: Record, state: int, action: int) -> float:
         row = q.learner.row(run, state)
-        outlook = Outlook(row, q.judge.row(run, state) if q.differ else row, q.differ)
+        outlook = Outlook(row, q.evaluator.row(run, state) if q.differ else row, q.differ)
         return self.policy.expectation(outlook, run, state)
 
     def own_action_is_given(self) -> bool:
@@ -51,13 +52,13 @@ class Expected(NamedTuple):
 class Predicted(NamedTuple):
     """Prediction: v = V(s). It averages over the state's own action too, so off-policy that action is weighted."""
 
-    policy: Part
+    policy: Policy
 
     def looks_ahead(self) -> bool:
         return False
 
     def bootstrap(self, q: Roles, run: Record, state: int, action: int) -> float:
-        return q.judge.value(run, state, action)
+        return q.evaluator.value(run, state, action)
 
     def own_action_is_given(self) -> bool:
         return False
@@ -89,8 +90,8 @@ class Correction(NamedTuple):
 class Discounted(NamedTuple):
     gamma: float
 
-    def backup(self, run: Record, reward: float, rest: float) -> float:
-        return reward + self.gamma * rest
+    def backup(self, run: Record, reward: float, v_next: float) -> float:
+        return reward + self.gamma * v_next
 
     def settle(self, run: Record, error: float) -> None:
         pass
@@ -101,10 +102,10 @@ class Differential(NamedTuple):
     """Average reward: rewards count by how far they exceed the running estimate of it (Sutton and Barto 10.3)."""
 
     gamma: float  # 1
-    beta: Part
+    beta: Schedule
 
-    def backup(self, run: Record, reward: float, rest: float) -> float:
-        return reward - run.average_reward + rest
+    def backup(self, run: Record, reward: float, v_next: float) -> float:
+        return reward - run.average_reward + v_next
 
     def settle(self, run: Record, error: float) -> None:
         run.average_reward += self.beta.visit(run, run.index, 1.0) * error

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tdlab.engine.requests import CANONICAL_OP, LEGAL_OP, MOVE_OP, OPS, RESPOND_OP
+from tdlab.engine.worlds.requests import CANONICAL_OP, LEGAL_OP, MOVE_OP, OPS, RESPOND_OP
 from tdlab.envs.base import Environment
 from tdlab.envs.simulator import Simulator, require_signature
 from tdlab.envs.spaces import Coding

@@ -11,13 +11,13 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator
 
 from tdlab.envs.base import Environment
-from tdlab.envs.bridge import LEGACY, Bridge
-from tdlab.envs.catalogue import BUILT_IN, build
+from tdlab.envs.builtin.catalogue import BUILT_IN, build
 from tdlab.envs.grid import GridWorld
-from tdlab.envs.gym_tables import read_table, why_not_a_table
+from tdlab.envs.gym.bridge import LEGACY, Bridge
+from tdlab.envs.gym.models import read_table, why_not_a_table
+from tdlab.envs.loaders.model_files import has_named_columns, read_model
+from tdlab.envs.loaders.scripts import SCRIPT, from_script, import_from_here
 from tdlab.envs.maps import names_a_file
-from tdlab.envs.model_files import has_named_columns, read_model
-from tdlab.envs.scripts import SCRIPT, from_script, import_from_here
 from tdlab.errors import InputError, count, flag, one_of
 
 _BUILT_IN_IDS = {f"tdlab/{name}-v0": name for name in BUILT_IN}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tdlab.errors import InputError
-from tdlab.files import read_text
+from tdlab.io.files import read_text
 
 MAX_CELLS = 1_000_000
 MAX_TEXT = 32 * MAX_CELLS

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from tdlab.engine.requests import CANONICAL_OP, LEGAL_OP, MOVE_OP, OPS, RESPOND_OP
-from tdlab.envs.bridge import Bridge
-from tdlab.envs.chance import Streams
+from tdlab.engine.worlds.requests import CANONICAL_OP, LEGAL_OP, MOVE_OP, OPS, RESPOND_OP
 from tdlab.envs.game import Game
+from tdlab.envs.gym.bridge import Bridge
+from tdlab.envs.gym.chance import Streams
 from tdlab.envs.simulator import Simulator
 from tdlab.usercode.interrupting import interrupting
 

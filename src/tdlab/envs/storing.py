@@ -8,9 +8,9 @@ import gymnasium
 import numpy as np
 
 from tdlab.envs.base import Environment
-from tdlab.envs.bridge import Bridge
 from tdlab.envs.game import AnyGame
 from tdlab.envs.grid import STEPS
+from tdlab.envs.gym.bridge import Bridge
 from tdlab.envs.layout import Layout
 from tdlab.envs.make import make
 from tdlab.envs.mdp import MDP, Outcomes

@@ -16,7 +16,7 @@ from tdlab.exact.graphs import closed_loops
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.problem import Array, Chain, Problem
 from tdlab.exact.solve import Solution, solve_model, start_mean
-from tdlab.notebooks import card
+from tdlab.io.notebooks import card
 
 ACCURACY = 1e-9  # relative differences below this are rounding
 LOSSES_KEPT = 5

@@ -7,17 +7,18 @@ from typing import Any
 import joblib
 import numpy as np
 
-from tdlab.agents.batch import Batch
-from tdlab.agents.methods import method_name
-from tdlab.agents.pacing import Pace
-from tdlab.agents.settings import Settings, settle
-from tdlab.agents.world import world_of
-from tdlab.engine import seats
+from tdlab.agents.lookup import method_class
+from tdlab.engine import multiagent
 from tdlab.envs.base import Environment
 from tdlab.errors import InputError, count, require_room
 from tdlab.games.contest import Contest
 from tdlab.games.repeated import RepeatedGame
 from tdlab.jit import Array, Part, bind
+from tdlab.methods.method import Settings
+from tdlab.methods.settling import settle
+from tdlab.runtime.batch import Batch
+from tdlab.runtime.models import world_of
+from tdlab.runtime.pacing import Pace
 
 
 class View(Environment):
@@ -53,7 +54,7 @@ def compete(
     views, settings = [View(game, player) for player in range(game.players)], []
     for view, player in zip(views, players, strict=True):
         keywords = {"method": "q-learning"} | shared | player
-        settings.append(settle(method_name(keywords.pop("method")), view, keywords))
+        settings.append(settle(method_class(keywords.pop("method")).declaration, view, keywords))
         if settings[-1].predicts or settings[-1].features:
             raise InputError("players learn tables of action values, so they cannot use td or features")
     seeds, steps, stable_for = count("seeds", seeds, 1), count("steps", steps, 1), count("stable_for", stable_for, 1)
@@ -72,27 +73,32 @@ def compete(
         stop.set()
         pool.shutdown(cancel_futures=True)
     plays, policies = map(np.array, zip(*results, strict=True))
-    return Contest(game, [chosen.gamma for chosen in settings], plays, policies, stable_for)
+    return Contest(game, [chosen.discount for chosen in settings], plays, policies, stable_for)
 
 
 def _play(
     game: RepeatedGame, views: list[View], settings: list[Settings], seed: int, steps: int, stable_for: int, stop: Any
 ) -> tuple[Any, Array]:
     batches = [Batch(views[i], settings[i], [seed * game.players + i], rows=1) for i in range(game.players)]
-    table: Part = seats.NoSeat()
+    table: Part = multiagent.Nobody()
     for player, batch in reversed(list(enumerate(batches))):
         payoffs, policy = game.payoffs[..., player].copy(), batch.values(0).argmax(axis=1)
-        table = seats.Seat(batch.learner, batch.runs, game.actions[player], payoffs, policy, table)
-    states, plays = np.zeros(game.n_states, seats.STATE), np.zeros(1, seats.PLAY)
+        table = multiagent.Player(batch.learner, batch.runs, game.actions[player], payoffs, policy, table)
+    states, plays = np.zeros(game.n_states, multiagent.STATE), np.zeros(1, multiagent.PLAY)
     states["situation"], states["kept"] = (
         np.arange(game.n_states) // game.histories,
         game.kept(np.arange(game.n_states)),
     )
     plays["state"] = np.random.default_rng(seed).integers(game.histories)
-    world = world_of(game.world) if game.world else seats.Unchanging()
-    advance, pace = bind(seats.compete, table, world, states, game.joints, game.histories, plays), Pace(0, 0, "", False)
+    world = world_of(game.world) if game.world else multiagent.Unchanging()
+    advance, pace = (
+        bind(multiagent.compete, table, world, states, game.joints, game.histories, plays),
+        Pace(0, 0, "", False),
+    )
     before = -1
     while before < (before := int(plays["periods"][0])) and not stop.is_set():
         advance(min(pace.steps, steps - before), stable_for)
+        for batch in batches:
+            batch.raise_errors()
         pace.lap(int(plays["periods"][0]) - before, 0)
     return plays[0], np.array([batch.values(0).argmax(axis=1) for batch in batches], np.int32)

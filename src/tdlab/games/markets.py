@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tdlab.agents.choices import ExponentialDecay
 from tdlab.errors import InputError, count, number, require_room
 from tdlab.games.repeated import RepeatedGame
 from tdlab.jit import Array
+from tdlab.methods.choices import ExponentialDecay
 
 
 def prisoners_dilemma(memory: int = 1, gamma: float = 0.95) -> RepeatedGame:

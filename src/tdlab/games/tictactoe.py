@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tdlab.agents.agent import Agent
-from tdlab.agents.ntuples import square_symmetries
 from tdlab.envs.game import Game
 from tdlab.errors import InputError, one_of
+from tdlab.methods.ntuples import square_symmetries
 
 Position = tuple[int, ...]
 EMPTY = (0,) * 9

@@ -7,13 +7,14 @@ import numpy as np
 from gymnasium import spaces
 
 from tdlab.agents.agent import Agent
-from tdlab.agents.batch import NEVER
-from tdlab.agents.evaluation import trial_batch
-from tdlab.agents.ntuples import NTuple, square_symmetries
-from tdlab.engine.sliding import LINE, Sliding
+from tdlab.envs.builtin.game2048 import LINE, Sliding
 from tdlab.envs.game import AnyGame
 from tdlab.envs.spaces import Coding
 from tdlab.errors import count
+from tdlab.methods.ntuples import NTuple, square_symmetries
+from tdlab.runtime.batch import NEVER
+from tdlab.runtime.training import train
+from tdlab.scoring.evaluation import trial_batch
 
 NETWORK = NTuple(
     [(0, 1, 2, 3, 4, 5), (4, 5, 6, 7, 8, 9), (0, 1, 2, 4, 5, 6), (4, 5, 6, 8, 9, 10)], square_symmetries(4)
@@ -63,7 +64,9 @@ def _slide(cells: Any) -> tuple[Any, Any]:
 
 def one_game(agent: Agent) -> tuple[Any, float]:
     """Every board of one greedy game, as [move, cell], and its score. The agent does not change."""
-    trial, boards = Agent._around(trial_batch(agent, agent.seed ^ 1 << 63, NEVER, 1)), []
-    while not trial.learn(1).episodes:
-        boards.append(agent.env.state_label(trial._batch.memory["points"][0, trial._batch.runs["state"][0]]))
-    return np.array(boards), float(trial._batch.history["reward"][0, 0])
+    trial, boards = trial_batch(agent, agent.seed ^ 1 << 63, NEVER, 1), list[Any]()
+    while True:
+        train(trial, 1)
+        if trial.runs["episodes"][0]:
+            return np.array(boards), float(trial.history["reward"][0, 0])
+        boards.append(agent.env.state_label(trial.memory["points"][0, trial.runs["state"][0]]))

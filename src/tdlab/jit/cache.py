@@ -10,7 +10,7 @@ from numba.core import caching, serialize
 from numba.core.runtime import rtsys
 
 from tdlab.errors import InputError
-from tdlab.files import replacing
+from tdlab.io.files import replacing
 
 DIGEST = hashlib.sha256().digest_size
 

@@ -71,6 +71,48 @@ def leading_bits(_: Any, x: Any) -> Any:
     return types.int64(types.float64), generate
 
 
+@intrinsic
+def view(_: Any, flat: Any, first: Any, shape: Any) -> Any:
+    """A NumPy array over part of a flat one."""
+    array = types.Array(flat.dtype, len(shape), "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        made, sizes = context.make_array(array)(context, builder), cgutils.unpack_tuple(builder, arguments[2])
+        strides = [item := I64(context.get_abi_sizeof(context.get_data_type(flat.dtype)))]
+        for size in sizes[:0:-1]:
+            strides.insert(0, builder.mul(strides[0], size))
+        data = builder.gep(builder.extract_value(arguments[0], 0), [arguments[1]])
+        context.populate_array(made, data=data, shape=sizes, strides=strides, itemsize=item, meminfo=None)
+        return made._getvalue()
+
+    return array(flat, types.int64, types.UniTuple(types.int64, len(shape))), generate
+
+
+@intrinsic
+def spill(_: Any, arguments: Any, frame: Any) -> Any:
+    """Write numbers and arrays for Python to read, from frame[1] on. An array is its address, shape and strides."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        def words(kind: Any, value: Any) -> list[Any]:
+            if isinstance(kind, types.BaseTuple):
+                return [word for pair in zip(kind, cgutils.unpack_tuple(builder, value)) for word in words(*pair)]  # noqa: B905
+            if isinstance(kind, types.Array):
+                array = context.make_array(kind)(context, builder, value)
+                layout = cgutils.unpack_tuple(builder, array.shape) + cgutils.unpack_tuple(builder, array.strides)
+                return [builder.ptrtoint(array.data, I64), *layout]
+            if isinstance(kind, types.Float):
+                return [builder.bitcast(value, I64)]
+            is_whole = isinstance(kind, types.Integer | types.Boolean)
+            return [context.cast(builder, value, kind, types.int64)] if is_whole else []
+
+        memory = builder.bitcast(builder.extract_value(given[1], 0), I64.as_pointer())
+        for place, word in enumerate(words(arguments, given[0]), 1):
+            builder.store(word, builder.gep(memory, [I64(place)]))
+        return context.get_dummy_value()
+
+    return types.none(arguments, frame), generate
+
+
 def dgemm_address() -> int:
     return get_cython_function_address("scipy.linalg.cython_blas", "dgemm")
 

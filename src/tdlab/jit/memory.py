@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numba import from_dtype, types
+from numba import from_dtype, typeof, types
 from numba.core import cgutils, config
-from numba.extending import NativeValue, lower_builtin, models, register_model, type_callable, unbox
+from numba.extending import NativeValue, is_jitted, lower_builtin, models, register_model, type_callable, unbox
 
 
 class Flat(types.Type):
@@ -38,7 +38,13 @@ def outline(value: Any) -> Any:
         return value.dtype
     if isinstance(value, tuple):
         return type(value), *map(outline, _fields(value))
-    return isinstance(value, float)
+    return value if is_jitted(value) else isinstance(value, float)
+
+
+def within(outline: Any) -> Iterator[Any]:
+    """Every class, dtype and compiled function in an outline."""
+    for item in outline:
+        yield from within(item) if isinstance(item, tuple) else [item]
 
 
 def describe(outline: Any) -> Any:
@@ -47,6 +53,8 @@ def describe(outline: Any) -> Any:
         return Flat(from_dtype(outline))
     if isinstance(outline, tuple):
         return types.BaseTuple.from_types([describe(field) for field in outline[1:]], outline[0])
+    if is_jitted(outline):
+        return typeof(outline)
     return types.float64 if outline else types.int64
 
 
@@ -59,7 +67,7 @@ def words(value: Any) -> Iterator[bytes]:
         for field in _fields(value):
             yield from words(field)
     else:
-        yield struct.pack("d" if isinstance(value, float) else "q", value)
+        yield struct.pack("d" if isinstance(value, float) else "q", 0 if is_jitted(value) else value)
 
 
 @register_model(Flat)

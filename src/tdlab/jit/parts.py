@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]  # compiled code sees it flat, in C order, and may only index it and take its length
 Fixed = tuple[int, ...]  # its length is a constant at compile time
-Part = Any  # one of several parts that have the same methods
+Part = Any  # any part at all; engine/protocols.py says what each kind must do
+Vector = Any  # a few floats in one register of the CPU
 Record = Any  # an element of a structured array, whose fields are attributes in compiled code
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tdlab.envs.catalogue import GRIDS
+from tdlab.envs.builtin.catalogue import GRIDS
 from tdlab.errors import InputError, count, flag, number
 
 LONGEST_SIDE = 24

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tdlab.agents.methods import BY_NAME, method_name
-from tdlab.agents.tracking import Truth
-from tdlab.agents.watching import position, traces
+from tdlab.agents.lookup import method_class
 from tdlab.envs.grid import GridWorld
 from tdlab.errors import Diverged, InputError, NoFiniteAnswer, count, number
 from tdlab.exact.arrival import goal_fault, has_goal
@@ -16,6 +14,9 @@ from tdlab.exact.linear import TooSlow
 from tdlab.exact.policies import certain_path
 from tdlab.exact.score import ACCURACY, score, values_verdict
 from tdlab.lab.boards import Board, map_lines, spelled
+from tdlab.methods.value_functions import WHOLE_EPISODES
+from tdlab.runtime.tracking import Truth
+from tdlab.runtime.watching import position, traces
 
 MAP_FILE = "grid.txt"
 LONGEST_WORK = 0.05  # seconds of learning, after which a request takes no further slice
@@ -63,7 +64,7 @@ class Learner:
             self.keywords["epsilon"] = number("epsilon", chosen["epsilon"], 0, 1)
         if chosen["lam"]:  # accumulating traces would overshoot at the large step sizes that make learning quick to see
             self.keywords |= {"lam": number("lambda", chosen["lam"], 0, 1), "trace": "replacing"}
-        self.grid, self.agent = grid, BY_NAME[method_name(chosen["method"])](grid, seed=seed, **self.keywords)
+        self.grid, self.agent = grid, method_class(chosen["method"])(grid, seed=seed, **self.keywords)
         self.worked: list[str] = []
         self.fault = self.no_truth = ""
         self.no_goal = ""
@@ -103,8 +104,8 @@ class Learner:
             "q": q,
             "policy": np.where(np.ptp(q, axis=1) > 0, policy, -1),  # no arrow where all actions tie
             "path": [] if agent.settings.predicts else certain_path(self.grid, policy),
-            "traces": (traces(agent).max(axis=1) / self.keywords["alpha"]).round(3),
-            "position": position(agent),
+            "traces": (traces(agent.batch).max(axis=1) / self.keywords["alpha"]).round(3),
+            "position": position(agent.batch),
             "curve": self.curve(),
             "worked": self.worked,
             "verdict": self.fault or self.no_goal + (self.no_truth or self.verdict(q, policy)),
@@ -156,7 +157,7 @@ class Learner:
         ]
         if "lam" in self.keywords:
             lines.append("Every cell with a trace moves too, by α × error × its trace.")
-        if self.agent.method == "monte-carlo":
+        if WHOLE_EPISODES in self.agent.declaration.needs:
             lines.append("The earlier steps of that episode were updated in the same way.")
         return lines
 

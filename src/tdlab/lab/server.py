@@ -10,7 +10,7 @@ from importlib import resources
 from typing import Any
 
 from tdlab.errors import InputError, missing_extra
-from tdlab.files import as_json
+from tdlab.io.files import as_json
 from tdlab.lab.boards import LONGEST_SIDE, built_in_boards
 from tdlab.lab.experiment import MAP_FILE, Experiment
 

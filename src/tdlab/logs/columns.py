@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from tdlab.errors import InputError, one_of
-from tdlab.tables.header import ROLES, listed, plain
-from tdlab.tables.sources import Source
+from tdlab.io.header import ROLES, listed, plain
+from tdlab.io.sources import Source
 
 Names = str | Sequence[str] | None
 

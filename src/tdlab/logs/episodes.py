@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from tdlab.io.sources import Source
 from tdlab.logs.columns import option
 from tdlab.logs.labelling import NOTHING
 from tdlab.logs.log import UNKNOWN, Array, counted, is_unknown
-from tdlab.tables.sources import Source
 
 Cells = dict[str, Array]  # by role, an entry for each row
 

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tdlab.agents.choices import read_spelled
-from tdlab.agents.features import MLP, Aggregate, Fourier, Linear, Tiles
 from tdlab.envs.mdp import MDP
 from tdlab.errors import InputError, NoFiniteAnswer, require_room
 from tdlab.logs.batch import Estimate, greedy
@@ -17,6 +15,8 @@ from tdlab.logs.counting import Tally
 from tdlab.logs.least_squares import Steps, fitted_q, lstd
 from tdlab.logs.log import UNKNOWN, Array, Log, counted, is_unknown
 from tdlab.logs.result import Fit
+from tdlab.methods.choices import read_spelled
+from tdlab.methods.features import MLP, Aggregate, Fourier, Linear, Tiles
 
 Basis = Tiles | Aggregate | Fourier | Linear
 

@@ -114,9 +114,9 @@ def _refuse_online_settings(method: str | None, settings: dict[str, Any]) -> Non
 
 def _refuse_any(settings: dict[str, Any], kind_of_fit: str) -> None:
     for name in (name for name, value in settings.items() if value is not None):
-        from tdlab.agents.settings import Keywords
+        from tdlab.methods.keywords import KEYWORDS
 
-        one_of("setting", name, [*LOG_ROLES, *Keywords.__annotations__, *(fit.__kwdefaults__ or {})])
+        one_of("setting", name, [*LOG_ROLES, *KEYWORDS, *(fit.__kwdefaults__ or {})])
         raise InputError(f"{name} has no meaning for {kind_of_fit}")
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from tdlab.io.labels import as_labels, in_order
+from tdlab.io.sources import Source
 from tdlab.logs.log import UNKNOWN, Array
-from tdlab.tables.labels import as_labels, in_order
-from tdlab.tables.sources import Source
 
 NOTHING = ("NA", "NaN", "nan", "None", "null", "NULL")  # how programs write an empty cell
 

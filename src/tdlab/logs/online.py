@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tdlab.agents import defaults
 from tdlab.agents.agent import Agent
-from tdlab.agents.methods import BY_NAME
+from tdlab.agents.builtin import BY_NAME
 from tdlab.envs.mdp import MDP
 from tdlab.errors import InputError
 from tdlab.logs.log import UNKNOWN, Log
+from tdlab.methods import defaults
 
 
 def online_pass(log: Log, model: MDP, method: str, seed: int, settings: dict[str, Any]) -> tuple[Agent, pd.DataFrame]:
@@ -18,7 +18,7 @@ def online_pass(log: Log, model: MDP, method: str, seed: int, settings: dict[str
     if log.weight is not None:
         raise InputError("an online pass takes each row as one step, so it cannot use a column of counts")
     # The actions come from the log, so there is no exploring to be careful of. A policy asks for prediction.
-    usual: dict[str, Any] = {"policy": "random"} if method == "monte-carlo" else {"alpha": defaults.alpha(model, "td")}
+    usual: dict[str, Any] = {"policy": "random"} if method == "monte-carlo" else {"alpha": defaults.alpha(model)}
     usual["q0"] = 0.0
     agent = BY_NAME[method](model, seed=seed, **usual | settings)
 

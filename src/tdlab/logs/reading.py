@@ -7,12 +7,12 @@ from typing import Any, Unpack
 import numpy as np
 
 from tdlab.errors import LARGEST_VALUE, InputError
+from tdlab.io.sources import Source, read_source
 from tdlab.logs.columns import Columns, find_columns, given_names, is_name, names_of, option
 from tdlab.logs.ends import settle_ends
 from tdlab.logs.episodes import in_episodes
 from tdlab.logs.labelling import read_labels, shared_labels
 from tdlab.logs.log import ONLY_ACTION, Array, Log, is_unknown
-from tdlab.tables.sources import Source, read_source
 
 
 def read_log(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tdlab.envs.mdp import MDP
 from tdlab.errors import InputError
-from tdlab.files import FilePath, write_table
+from tdlab.io.files import FilePath, write_table
 from tdlab.logs.batch import Estimate
 from tdlab.logs.counting import Counts
 from tdlab.logs.log import Array, Log, counted

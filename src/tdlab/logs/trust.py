@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdlab.errors import NoFiniteAnswer, require_room
+from tdlab.io.header import listed, role_of
+from tdlab.io.labels import loosely
 from tdlab.logs.batch import Estimate, follow
 from tdlab.logs.columns import option
 from tdlab.logs.counting import Counts, Tally
 from tdlab.logs.log import Array, Log, counted
-from tdlab.tables.header import listed, role_of
-from tdlab.tables.labels import loosely
 
 FEW_EPISODES = 10  # below this, steps are split and resampled one by one
 MANY_STEPS = 1_000_000  # from here, holding out one half is precise enough without the other

@@ -8,7 +8,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
 from tdlab.errors import InputError, count
-from tdlab.files import FilePath, check_writable, replacing
+from tdlab.io.files import FilePath, check_writable, replacing
 from tdlab.plots.grid import GridPicture
 from tdlab.plots.pictures import picture_size
 from tdlab.plots.style import new_figure, set_title

@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from tdlab.errors import InputError
-from tdlab.files import FilePath, check_writable, replacing
+from tdlab.io.files import FilePath, check_writable, replacing
 
 SUFFIXES = [".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp", ".tif", ".tiff"]
 

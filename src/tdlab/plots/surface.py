@@ -70,7 +70,7 @@ class _Slice:
         self.agent, (self.low, self.high) = agent, _finite(*bounds)
         self.at = (self.low + self.high) / 2 if at is None else np.asarray(env.state_index(at))
         every = range(len(self.at))
-        self.names = _NAMES.get(type(getattr(env, "twin", None)).__name__, [f"dimension {d}" for d in every])
+        self.names = _NAMES.get(type(getattr(env, "laws", None)).__name__, [f"dimension {d}" for d in every])
         if dims is None:
             dims = sorted(np.argsort([-self.q([d]).max(axis=-1).std() for d in every], kind="stable")[:2])
         self.dims = [count("dims", d, 0, every[-1]) for d in np.ravel(np.array(dims, object))]
@@ -89,7 +89,7 @@ class _Slice:
         grid = np.stack(np.meshgrid(*map(self.centres, dims)), axis=-1)
         points = np.tile(self.at, (CELLS ** len(dims), 1))
         points[:, dims] = grid.reshape(len(points), -1)
-        return self.agent._batch.values_at(points)[0].reshape(*grid.shape[:-1], -1)
+        return self.agent.batch.values_at(points)[0].reshape(*grid.shape[:-1], -1)
 
     def held(self) -> str:
         others = [f"{self.names[d]} = {short_number(x)}" for d, x in enumerate(self.at) if d not in self.dims]

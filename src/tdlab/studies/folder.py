@@ -10,7 +10,7 @@ import numpy as np
 from tdlab.agents.saving import as_saved
 from tdlab.envs import storing
 from tdlab.errors import InputError
-from tdlab.files import FilePath, replacing
+from tdlab.io.files import FilePath, replacing
 from tdlab.studies import evidence
 from tdlab.studies.plan import Plan, Task
 from tdlab.studies.work import Piece
@@ -68,7 +68,7 @@ class Folder:
 
     def in_doubt(self, task: Task, piece: Piece) -> bool:
         """Whether a saved piece could differ today: it ran users' code, or is of format 1, which measured otherwise."""
-        return self.recheck and (self.plan.settings[task.setting].source.env.model is None or "timing" not in piece)
+        return self.recheck and (self.plan.settings[task.setting].runs_users_code or "timing" not in piece)
 
 
 def _read(path: Path) -> Piece | None:
@@ -94,7 +94,7 @@ def _identity(plan: Plan) -> dict[str, Any]:
         ],
         "seeds": [len(plan.seeds), _digest(plan.seeds)],
         "budgets": [plan.unit, *sorted({setting.budget for setting in plan.settings})],
-        "settings": _digest([[s.settings.method, s.labels, _spelled(s.settings)] for s in plan.settings]),
+        "settings": _digest([[s.settings.method.name, s.labels, _spelled(s.settings)] for s in plan.settings]),
         "options": {"points": plan.points, "exact": plan.exact, "tables": plan.tables},
     }
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tdlab.agents.evaluation import half_width
-from tdlab.files import write_table
+from tdlab.io.files import write_table
 from tdlab.jit import Array
+from tdlab.scoring.evaluation import half_width
 from tdlab.studies.plan import Plan
 from tdlab.studies.work import Piece
 

@@ -3,17 +3,18 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdlab.agents import defaults
-from tdlab.agents.methods import method_name
-from tdlab.agents.settings import Settings, settle
+from tdlab.agents.lookup import method_class
 from tdlab.engine.loop import LANES
 from tdlab.errors import InputError, count
 from tdlab.jit import Array
+from tdlab.methods import defaults
+from tdlab.methods.method import Settings
+from tdlab.methods.settling import settle, taken_by
 from tdlab.studies.source import Source
 
 MOST_RUNS, MOST_SETTINGS = 20_000_000, 100_000
@@ -28,6 +29,10 @@ class Setting(NamedTuple):
     labels: dict[str, Any]  # its method, and its place on each axis
     budget: int
 
+    @property
+    def runs_users_code(self) -> bool:
+        return self.source.env.model is None or self.settings.method.is_users_code
+
 
 class Task(NamedTuple):
     setting: int
@@ -41,6 +46,7 @@ class Task(NamedTuple):
 @dataclass(frozen=True)
 class Plan:
     settings: list[Setting]
+    methods: dict[str, Any]  # their classes, by name
     seeds: Array
     unit: str  # of the budget: steps or episodes
     points: int
@@ -71,7 +77,9 @@ def make_plan(
 ) -> Plan:
     if "seed" in keywords:
         raise InputError("a sweep takes seeds=, either how many or a list of them")
-    axes = {"method": [method_name(method) for method in _axis("method", methods) or [methods]]}
+    kinds = [method_class(method) for method in _axis("method", methods) or [methods]]
+    axes: dict[str, list[Any]] = {"method": [kind.method for kind in kinds]}
+    own_keywords = {name for kind in kinds for name in kind.declaration.parameters}
     fixed = {name: value for name, value in keywords.items() if not _axis(name, value)}
     axes |= {name: values for name, value in {"env": env, **keywords}.items() if (values := _axis(name, value))}
     sources = [Source(each) for each in axes.get("env", [env])]
@@ -84,18 +92,20 @@ def make_plan(
         at = dict(zip(axes, places, strict=True))
         source = sources[at.get("env", 0)]
         varied = {name: axes[name][place] for name, place in at.items() if name not in ("method", "env")}
-        chosen = settle(axes["method"][at["method"]], source.env, fixed | varied)
+        method = kinds[at["method"]].declaration
+        others = own_keywords - {*taken_by(method)}  # a method without such a keyword is the same at each of its values
+        chosen = settle(method, source.env, {name: x for name, x in (fixed | varied).items() if name not in others})
         # Settings that differ in planning are compared over the same real steps.
-        unit, length = defaults.budget(source.env, replace(chosen, planning=0), steps, episodes, low=1)
+        unit, length = defaults.budget(source.env, chosen.replace(planning=0), steps, episodes, low=1)
         if options["tables"] and (source.env.grows or source.env.continuous):
             raise InputError(f"tables cannot be kept for {source.env.name}, whose states have no fixed rows")
         settings.append(Setting(source, chosen, {name: labels[name][place] for name, place in at.items()}, length))
     # Methods that compete get one budget, though their defaults may differ.
-    kinds, longest = [(each.source, type(each.settings.features)) for each in settings], Counter[Any]()
-    for kind, each in zip(kinds, settings, strict=True):
+    groups, longest = [(each.source, type(each.settings.features)) for each in settings], Counter[Any]()
+    for kind, each in zip(groups, settings, strict=True):
         longest[kind] = max(longest[kind], each.budget)
-    settings = [each._replace(budget=longest[kind]) for kind, each in zip(kinds, settings, strict=True)]
-    return Plan(settings, seeds, unit, **options)
+    settings = [each._replace(budget=longest[kind]) for kind, each in zip(groups, settings, strict=True)]
+    return Plan(settings, {kind.method: kind for kind in kinds}, seeds, unit, **options)
 
 
 def _axis(name: str, value: Any) -> list[Any]:

@@ -10,10 +10,10 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from tdlab.envs.base import Environment
-from tdlab.envs.bridge import Bridge
-from tdlab.envs.chance import Streams
-from tdlab.envs.copying import copy_of, packed
 from tdlab.envs.game import Game
+from tdlab.envs.gym.bridge import Bridge
+from tdlab.envs.gym.chance import Streams
+from tdlab.envs.gym.copying import copy_of, packed
 from tdlab.envs.make import make
 from tdlab.envs.simulator import Simulator
 from tdlab.errors import InputError
@@ -36,8 +36,8 @@ class Source:
     def choose_route(self) -> None:
         """Compile the user's code, as that decides whether threads or processes run it."""
         if self.env.model is None:
-            from tdlab.agents.links import tell_route
-            from tdlab.agents.simulator_link import refresh
+            from tdlab.runtime.callbacks.base import tell_route
+            from tdlab.runtime.callbacks.simulator import refresh
 
             code = self.env.rules if isinstance(self.env, Game) else self.env
             refresh(code) if isinstance(code, Simulator) else tell_route(code)

@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 
 from tdlab.agents.agent import Agent
-from tdlab.agents.batch import Batch
-from tdlab.agents.history import first_rows
-from tdlab.agents.methods import BY_NAME
-from tdlab.agents.pacing import Pace
 from tdlab.errors import InputError, count, flag, require_room
-from tdlab.files import FilePath
+from tdlab.io.files import FilePath
 from tdlab.jit import Array
+from tdlab.runtime.batch import Batch
+from tdlab.runtime.history import first_rows
+from tdlab.runtime.pacing import Pace
 from tdlab.studies import evidence, frames
 from tdlab.studies.dispatch import results
 from tdlab.studies.folder import Folder
@@ -70,11 +69,6 @@ def sweep(
         "tables": flag("tables", tables),
     }
     jobs = joblib.cpu_count() if jobs in (None, -1) else count("jobs", jobs, 1, 4096)
-    for method in methods if isinstance(methods, list | tuple) else [methods]:
-        if isinstance(method, type) and issubclass(method, Agent) and method not in BY_NAME.values():
-            raise InputError(
-                f"a sweep cannot run the code of your subclass {method.__name__}; give a built-in method instead"
-            )
     recheck = flag("recheck", recheck)
     plan = make_plan(methods, env, seeds, steps, episodes, keywords, **options)
     runs = len(plan.settings) * len(plan.seeds)
@@ -143,7 +137,7 @@ class Study:
         setting, seed = divmod(count("the run's row", i, high=len(self.runs) - 1), len(self._plan.seeds))
         source, settings, _, budget = self._plan.settings[setting]
         batch = Batch(source.fresh(), settings, [self._plan.seeds[seed]], rows=first_rows(source.env))
-        agent = BY_NAME[settings.method]._around(batch)
+        agent = self._plan.methods[settings.method.name].from_batch(batch)
         return agent.learn(steps=budget) if self.unit == "steps" else agent.learn(episodes=budget)
 
     def fresh_runs(self, settings: list[int]) -> pd.DataFrame:
@@ -201,7 +195,7 @@ class Study:
                 if task.name not in awaited:
                     held.append((task, piece))
                 elif not evidence.agree(awaited.pop(task.name), piece):
-                    if self._plan.settings[task.setting].source.env.model is None:
+                    if self._plan.settings[task.setting].runs_users_code:
                         raise self._changed(task, piece)
                     outdated.add(task.setting)  # its data are the same, so it is tdlab that has changed
                 while held and not awaited:

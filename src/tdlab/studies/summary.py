@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from tdlab.agents.evaluation import half_width
 from tdlab.errors import one_of
 from tdlab.jit import Array
+from tdlab.scoring.evaluation import half_width
 
 if TYPE_CHECKING:
     from tdlab.studies.study import Study

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from tdlab.agents import defaults
-from tdlab.agents.batch import Batch
-from tdlab.agents.features import MLP
-from tdlab.agents.pacing import Pace
-from tdlab.agents.tracking import Truth, aim
-from tdlab.engine import gauges, policies
+from tdlab.engine import metrics, policies
 from tdlab.engine.loop import LANES
 from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING
-from tdlab.envs.bridge import Bridge
+from tdlab.envs.gym.bridge import Bridge
 from tdlab.errors import NoFiniteAnswer
 from tdlab.jit import Array, bind
+from tdlab.methods import defaults
+from tdlab.methods.features import MLP
+from tdlab.runtime.batch import Batch
+from tdlab.runtime.pacing import Pace
+from tdlab.runtime.tracking import Truth, aim
 from tdlab.studies.plan import Plan, Task
 
 LARGEST_EXACT = 1_000_000  # outcomes in a model that is solved unasked
@@ -42,7 +42,7 @@ class Worker:
         model, exact = source.env.model, self.plan.exact
         given = settings.given_policy
         given = given.tobytes() if np.ndim(given) else given
-        name = id(source), settings.gamma, settings.average_reward, given, aim(settings)
+        name = id(source), settings.discount, settings.average_reward, given, aim(settings)
         with self.solving:
             if name not in self.truths:
                 found = None
@@ -95,9 +95,11 @@ class Worker:
             Batch(source.fresh(), settings, seeds, rows=len(marks) if by_episode else 1, per_row=int(marks[0])),
             self.stop,
         )
-        gauge: Any = _gauge(truth, settings.predicts, np.zeros((len(seeds), len(marks)))) if truth else gauges.NoGauge()
+        metric: Any = (
+            _metric(truth, settings.predicts, np.zeros((len(seeds), len(marks)))) if truth else metrics.NoMetric()
+        )
         with runner.batch.env.drawing_from(int(seeds[0])):  # once, and not at each point of the curve
-            reward, episodes = (runner.by_episode if by_episode else runner.by_step)(marks, gauge)
+            reward, episodes = (runner.by_episode if by_episode else runner.by_step)(marks, metric)
 
         batch, last = runner.batch, marks > (1 - LAST_SHARE) * marks[-1]
         if isinstance(batch.env, Bridge):
@@ -120,7 +122,7 @@ class Worker:
             piece["curves.length"] = batch.history["steps"] / episodes
         q = batch.values() if truth or plan.tables else np.empty(0)
         if truth:
-            errors = gauge.readings
+            errors = metric.readings
             piece |= {"runs.rms_error": errors[:, -1], "runs.mean_rms_error": errors.mean(axis=1)}
             piece |= {"curves.rms_error": errors, "policy": q.argmax(axis=-1)}
             piece |= {"tied": q} if truth.ties_can_loop else {}
@@ -138,16 +140,18 @@ class Runner:
         """Returns how many steps the furthest run took."""
         if self.stop.is_set():
             raise Stopped
-        self.batch = self.batch.covering()
+        self.batch.cover()
         before = self.batch.runs["steps"].copy()
         self.batch.advance(min(self.pace.steps, most))
         taken = int((self.batch.runs["steps"] - before).max())
         self.pace.lap(taken, 0)
         return taken
 
-    def by_step(self, marks: Array, gauge: Any) -> tuple[Array, Array]:
+    def by_step(self, marks: Array, metric: Any) -> tuple[Array, Array]:
         batch, done = self.batch, 0
-        read = bind(gauges.read_gauge, gauge, batch.learner, batch.runs) if isinstance(gauge, gauges.Gauge) else None
+        read = (
+            bind(metrics.read_all, metric, batch.learner, batch.runs) if isinstance(metric, metrics.RMSError) else None
+        )
         reward, episodes = np.zeros((2, len(batch.runs), len(marks)))
         for point, mark in enumerate(marks.tolist()):
             while done < mark:
@@ -160,9 +164,9 @@ class Runner:
                 read(point)
         return reward, np.diff(episodes, prepend=0)
 
-    def by_episode(self, marks: Array, gauge: Any) -> tuple[Array, Array]:
+    def by_episode(self, marks: Array, metric: Any) -> tuple[Array, Array]:
         env = self.batch.env
-        self.batch.episodes = self.batch.episodes._replace(gauge=gauge)
+        self.batch.episodes = self.batch.episodes._replace(metric=metric)
         longest = defaults.longest_episode(env, self.batch.settings.features)
         lstd = self.batch.settings.solver == "lstd"  # its weights exist only once Python has solved for them
         for point in range(len(marks)) if lstd else [len(marks) - 1]:
@@ -174,18 +178,18 @@ class Runner:
                 self.stuck |= stuck
             if lstd:
                 self.batch.settle_weights()
-                bind(gauges.read_gauge, gauge, self.batch.learner, self.batch.runs)(point)
+                bind(metrics.read_all, metric, self.batch.learner, self.batch.runs)(point)
         reward = self.batch.history["reward"]
         return reward, np.broadcast_to(np.diff(marks, prepend=0), reward.shape)
 
 
-def _gauge(truth: Truth, predicts: bool, readings: Array) -> Any:
+def _metric(truth: Truth, predicts: bool, readings: Array) -> Any:
     given = truth.policy
     policy = policies.Greedy() if given is None else policies.Proportional(policies.Given(given, given.shape[1]))
-    estimate = gauges.FromStates() if predicts else gauges.FromActions(policy)
+    estimate = metrics.FromStates() if predicts else metrics.FromActions(policy)
     states = np.flatnonzero(truth.states & np.isfinite(truth.aimed.v))
     centred = truth.solution.gain is not None
-    return gauges.Gauge(estimate, states, truth.aimed.v[states], centred, readings, readings.shape[1])
+    return metrics.RMSError(estimate, states, truth.aimed.v[states], centred, readings, readings.shape[1])
 
 
 def _ratio(total: Array, number: Array) -> Array:

@@ -42,6 +42,8 @@ class Reading:
         self.contents: list[Any] = []
         self.obstacles: list[str] = []  # what is not plain data or a plain function, and so may change unseen
         self.meets_numpy = False  # whether its numbers may be NumPy's, whose truth values add up differently
+        self.attributes: set[str] = set()  # every name that follows a dot
+        self.writes = False  # whether any of them may change an array
         self._visited: set[int] = set()
         for function in functions:
             self._take(function, "it is", "")
@@ -81,7 +83,9 @@ class Reading:
         code = value.__code__
         self.contents.append(code)
         self.obstacles += _statements_not_compiled(code)
-        self.meets_numpy |= any({"integers", "choice", "permutation"} & {*each.co_names} for each in _codes(code))
+        self.attributes |= {name for each in _codes(code) for name in each.co_names}
+        self.meets_numpy |= bool({"integers", "choice", "permutation"} & self.attributes)
+        self.writes |= any(map(_may_write, _steps(code, code.co_filename)))
         defaults = value.__defaults__, value.__kwdefaults__
         self._take(defaults, "a default is", place_of(code.co_filename, code.co_firstlineno))
         for read in reads(value):
@@ -183,6 +187,11 @@ def _statements_not_compiled(code: types.CodeType) -> Iterator[str]:
             yield f"it has a try or a with statement{_place(code, step)}"
         elif step.opname == "IMPORT_NAME":
             yield (GLOBAL_GENERATOR if "random" in step.argval else "it has an import statement") + _place(code, step)
+
+
+def _may_write(step: dis.Instruction) -> bool:
+    in_place = step.opname == "BINARY_OP" and step.argrepr.endswith("=")
+    return in_place or step.opname in ("STORE_SUBSCR", "STORE_SLICE") or step.argval in ("at", "fill", "copyto", "put")
 
 
 def _codes(code: types.CodeType) -> Iterator[types.CodeType]:

@@ -6,6 +6,7 @@ stops at a sample of its calls, which Python repeats and compares.
 
 import ctypes
 import logging
+import math
 import threading
 import time
 import uuid
@@ -21,7 +22,8 @@ from tdlab.usercode.reading import Reading, Uncompilable
 log = logging.getLogger("tdlab")
 
 FAILED, DUE = -1, -2  # what compiled code returns when it is in doubt, and when the call is to be compared
-SLOT_BITS = 12  # a hash of a call's inputs and outputs picks its slot, so rare calls are compared as often as common
+SLOT_BITS = 16  # a hash of a call's inputs and outputs picks its slot, so rare calls are compared as often as common
+NOVEL_BITS = 10  # the first reward of each size is compared too, however late it comes
 FIRST_LOOK = 0.1  # seconds of comparing allowed at the start, when every slot is due
 SHARE = 0.02  # of the time after that
 MOST_FAILURES = 1_000_000  # of code that allocates, as Numba frees nothing when it raises
@@ -42,11 +44,12 @@ class Mismatch(InputError):
 
 
 class Twin:
-    """One compilation. Its machine code holds the addresses of `due` and `flags`."""
+    """One compilation. Its machine code holds the addresses of `due`, `novel` and `flags`."""
 
     def __init__(self, owner: "UserCode", reading: Reading) -> None:
         self.name, self.token, self.meets_numpy = owner.name, owner.token, reading.meets_numpy
         self.due = np.ones(1 << SLOT_BITS, np.uint8)
+        self.novel = np.ones(1 << NOVEL_BITS, np.uint8)
         self.flags = np.zeros(2, np.int64)  # whether it is switched off, and the latest of `doubts` that it had
         self.doubts = [""]
         self.function: Any = None
@@ -58,29 +61,36 @@ class Twin:
     def address(self) -> int:
         return self.function.address
 
+    @property
+    def doubt(self) -> str:
+        return self.doubts[self.flags[1]]
+
     def repeat(self, compiled: Callable[[], Any], in_python: Callable[[], Any], describe: Callable[[], str]) -> Any:
         """The outcome of a call that compiled code handed over. `compiled` gives its outcome, FAILED or DUE."""
-        began, claim = time.perf_counter(), DUE
+        began, claim = time.thread_time(), DUE
         while isinstance(claim, int) and claim == DUE:
             claim = compiled()
         if self.mismatch:
             raise Mismatch(self.token, self.mismatch)
         if isinstance(claim, int):
             truth = in_python()
-            self._note_failure()
+            self.note_failure()
             return truth
-        try:
-            truth = in_python()
-        except Exception as error:
-            truth = error
+        self.compare(claim, outcome_of(in_python), describe, began)
+        return claim  # and not the truth, as the last bit of a run must not depend on which calls were compared
+
+    def compare(self, claim: Any, truth: Any, describe: Callable[[], str], began: float) -> None:
+        """`truth` is Python's result or exception, and `began` the time at which this call was handed over."""
         if isinstance(truth, Exception) or not agree(claim, truth):
-            self.flags[0], found = True, f"raises {truth!r}" if isinstance(truth, Exception) else "gives another result"
-            self.mismatch = f"{describe()} {found} in Python, unlike its compiled form"
-            raise Mismatch(self.token, self.mismatch)
-        self._compared, self._spent = self._compared + 1, self._spent + time.perf_counter() - began
+            found = f"raises {truth!r}" if isinstance(truth, Exception) else "gives another result"
+            self.condemn(f"{describe()} {found} in Python, unlike its compiled form")
+        self._compared, self._spent = self._compared + 1, self._spent + time.thread_time() - began
         if self._spent > FIRST_LOOK + 2 * self._earned:
             self.due[:] = 0
-        return claim  # and not the truth, as the last bit of a run must not depend on which calls were compared
+
+    def condemn(self, report: str) -> None:
+        self.flags[0], self.mismatch = True, report
+        raise Mismatch(self.token, report)
 
     def ran_for(self, seconds: float) -> None:
         """Make as many slots due again, in turn, as its share of this time pays for."""
@@ -89,21 +99,34 @@ class Twin:
             self.due[(self._reopened + np.arange(min(slots, len(self.due)))) % len(self.due)] = 1
             self._reopened += slots
 
-    def _note_failure(self) -> None:
+    def note_failure(self) -> None:
         self._failures += 1
-        if self._failures == MOST_FAILURES and "NRT_MemInfo_alloc" in self.function.inspect_llvm():
+        if self._failures == MOST_FAILURES and "NRT_MemInfo_alloc" in str(self.function.inspect_llvm()):
             self.flags[0] = True
-        if (doubt := self.doubts[self.flags[1]]) not in self._told:
+        if (doubt := self.doubt) not in self._told:
             self._told.add(doubt)
             log.warning("%s runs in Python, which is slower, whenever %s.", self.name, doubt)
+
+
+def outcome_of(function: Callable[[], Any]) -> Any:
+    try:
+        return function()
+    except Exception as error:
+        return error
 
 
 def agree(claim: Any, truth: Any) -> bool:
     if isinstance(claim, tuple):
         return all(map(agree, claim, truth))
     if isinstance(claim, np.ndarray):
-        return bool(((claim == truth) | (abs(claim - truth) <= TOLERANCE * abs(truth).max(initial=1e-3))).all())
-    return claim == truth or (isinstance(claim, float) and abs(claim - truth) <= TOLERANCE * max(abs(truth), 1e-3))
+        differ = (claim != truth) & ((claim == claim) | (truth == truth))
+        scale = abs(truth[np.isfinite(truth)] * 1.0).max(initial=1e-3) if differ.any() else 0
+        return bool((abs(claim[differ] * 1.0 - truth[differ]) <= TOLERANCE * scale).all())
+    if isinstance(claim, float):
+        return math.isclose(claim, truth, rel_tol=TOLERANCE, abs_tol=TOLERANCE * 1e-3) or (
+            claim != claim and truth != truth
+        )
+    return claim == truth
 
 
 class UserCode:
@@ -112,6 +135,7 @@ class UserCode:
     def __init__(self, name: str, token: str | None = None, distrust: str | None = None) -> None:
         self.name, self.token, self.distrust = name, token or uuid.uuid4().hex, distrust
         self.obstacle: str | None = None  # why it runs in Python
+        self.told: str | None = None  # the latest obstacle that the user was told of
         self._compiled: tuple[Any, Twin | None] = None, None
         self._lock = threading.Lock()
         _by_token.setdefault(self.token, self)
@@ -138,9 +162,19 @@ class UserCode:
             self._compiled = reading, twin
             return twin
 
+    def give_up(self, obstacle: Uncompilable) -> None:
+        """Run in Python until the code changes."""
+        self._compiled, self.obstacle = (self._compiled[0], None), f"it cannot be compiled: {obstacle}"
+
 
 _by_token: weakref.WeakValueDictionary[str, UserCode] = weakref.WeakValueDictionary()
 
 
 def floats_at(address: int, size: int) -> Any:
     return np.frombuffer(memoryview((ctypes.c_double * size).from_address(address)))
+
+
+def open_generator() -> tuple[np.random.Generator, Any]:
+    """A generator, and the words of its state, which compiled code sets before each call."""
+    rng = np.random.Generator(np.random.SFC64())
+    return rng, floats_at(rng.bit_generator.ctypes.state_address, 5).view(np.uint64)

@@ -3,7 +3,9 @@
 import functools
 import re
 import types
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,10 @@ import numba
 import numpy as np
 
 from tdlab.jit.foreign import peek_byte, poke_byte
+from tdlab.jit.generators import Generator
 from tdlab.jit.user.guards import Guarded, LongList, Refusal
 from tdlab.usercode.reading import Uncompilable, is_plain_function, place_of, reads, unjitted
-from tdlab.usercode.twin import SLOT_BITS, Twin
+from tdlab.usercode.twin import Twin
 
 LONGEST_TUPLE = 64  # a longer list of numbers becomes an array, as tuples are slow to compile
 _PACKAGES = Path(numba.__file__).resolve().parent, Path(__file__).resolve().parents[2]
@@ -26,7 +29,7 @@ class _StandIn(types.ModuleType):
     """For a module or an object, with the attributes that are read from it."""
 
 
-def jitted(function: Any, twin: Twin) -> Any:
+def jitted(function: Any, twin: Twin, **options: Any) -> Any:
     """`function` for Numba, with the plain functions that it calls compiled too, and its lists as tuples."""
     done: dict[Any, Any] = {}
 
@@ -52,7 +55,7 @@ def jitted(function: Any, twin: Twin) -> Any:
         cells = tuple(types.CellType(scope.get(name)) for name in code.co_freevars)
         copy = types.FunctionType(code, scope, function.__name__, frozen(function.__defaults__), cells)
         vars(copy).update(twin=twin, checked_sum=lambda: compiled(_sum))
-        done[function] = inner(copy, boundscheck=True, pipeline_class=Guarded)
+        done[function] = inner(copy, boundscheck=True, pipeline_class=Guarded, **options)
         return done[function]
 
     return frozen(function)
@@ -64,29 +67,45 @@ def _sum(items: Any, total: Any = 0) -> Any:
     return total
 
 
-def controls(twin: Twin) -> tuple[Any, Any]:
-    """Compiled functions that say whether the twin is switched off, and whether a call with this key is due."""
-    switch, slots = twin.flags.ctypes.data, twin.due.ctypes.data
+def is_set(flags: Any) -> Any:
+    """A compiled function that says whether the first of these is."""
+    first = flags.ctypes.data
+    return inner(lambda: peek_byte(first) != 0, inline="always")
+
+
+def taker(slots: Any) -> Any:
+    """A compiled function that says whether the slot for a key is due, and clears it."""
+    first, last, shift = slots.ctypes.data, len(slots) - 1, 65 - len(slots).bit_length()
 
     @inner(inline="always")
-    def is_off() -> bool:
-        return peek_byte(switch) != 0
-
-    @inner(inline="always")
-    def is_due(key: int) -> bool:
-        slot = slots + (key * 0x2545F4914F6CDD1D >> 64 - SLOT_BITS & (1 << SLOT_BITS) - 1)
+    def take(key: int) -> bool:
+        slot = first + (key * 0x2545F4914F6CDD1D >> shift & last)
         if peek_byte(slot) == 0:
             return False
         poke_byte(slot, 0)
         return True
 
-    return is_off, is_due
+    return take
 
 
 def c_function(function: Callable[..., int], integers: int) -> Any:
     """Compile a function of so many integers. Its `.address` lasts as long as it does."""
-    try:
+    with _explaining_failure():
         return numba.cfunc(numba.int64(*[numba.int64] * integers))(function)
+
+
+def compile_for(function: Any, samples: tuple[Any, ...]) -> None:
+    """Compile a jitted function for one argument: a tuple like this."""
+    kinds = [Generator() if isinstance(each, np.random.Generator) else numba.typeof(each) for each in samples]
+    with _explaining_failure():
+        function.compile((numba.types.Tuple(kinds),))
+
+
+@contextmanager
+def _explaining_failure() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
+            yield
     except Refusal as refusal:
         raise Uncompilable(str(refusal)) from None
     except Exception as error:

@@ -18,8 +18,8 @@ from numba.core import analysis, cgutils, compiler, ir, ir_utils, lowering, type
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.extending import models, register_jitable, register_model, typeof_impl
 
+from tdlab.jit.generators import Generator
 from tdlab.jit.user import differences
-from tdlab.jit.user.generators import Generator
 from tdlab.usercode.reading import place_of
 
 TURNS_PER_LOOK = 1 << 12  # of a loop, between looks at the clock

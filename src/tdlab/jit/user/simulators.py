@@ -7,8 +7,8 @@ from numba import literal_unroll
 from numba.cpython.unsafe.tuple import tuple_setitem
 
 from tdlab.jit.foreign import leading_bits, peek, poke
-from tdlab.jit.user.functions import c_function, controls, inner, jitted
-from tdlab.jit.user.generators import generator_at
+from tdlab.jit.generators import generator_at
+from tdlab.jit.user.functions import c_function, inner, is_set, jitted, taker
 from tdlab.usercode.twin import DUE, FAILED, Twin
 
 
@@ -70,7 +70,7 @@ def compile_simulator(
 ) -> Any:
     """(row, column or -1 to start, generator, reward) -> next row * 4 + terminated."""
     (digits_at, row_of, keep), step, counted = states, jitted(step, twin), isinstance(actions, range)
-    is_off, is_due = controls(twin)
+    is_off, is_due, is_novel = is_set(twin.flags), taker(twin.due), taker(twin.novel)
     numeric = np.ndim(actions[0]) == 0 and not isinstance(actions[0], str)
     actions = np.array(actions) if numeric else tuple(actions)
     as_state = inner((lambda digits: digits) if tupled else (lambda digits: digits[0]))
@@ -92,11 +92,12 @@ def compile_simulator(
             return as_state(digits)
 
     @inner
-    def arrive(row: int, digits: Any, key: int, terminated: bool) -> int:
+    def arrive(row: int, digits: Any, column: int, reward: int, terminated: bool) -> int:
         next_row = row_of(digits)
         if not terminated and (next_row < 0 or (len(live) and not live[next_row])):
             return FAILED
-        if is_due(key + next_row * 0x9E3779B1 + terminated):
+        outcome = 2 * reward + terminated
+        if is_novel(outcome) or is_due(row * 0x85EBCA6B + next_row * 0x9E3779B1 + (column << 17) + outcome):
             return DUE
         if next_row >= 0:
             keep(row, digits)
@@ -105,12 +106,12 @@ def compile_simulator(
     @inner
     def transition(row: int, column: int, rng: Any, reward_address: int) -> int:
         if column < 0:
-            return arrive(row, as_digits(first(rng)), 0, np.bool_(False))
+            return arrive(row, as_digits(first(rng)), column, np.int64(0), np.bool_(False))
         next_state, reward, ended = step(as_state(digits_at(row)), as_action(column), rng)
         if not abs(reward) <= largest_reward:
             return FAILED
         poke(reward_address, reward)
-        return arrive(row, as_digits(next_state), row * 0x85EBCA6B + (column << 17) + leading_bits(reward), bool(ended))
+        return arrive(row, as_digits(next_state), column, leading_bits(reward), bool(ended))
 
     def guarded(row: int, column: int, generator: int, reward_address: int) -> int:
         try:
@@ -124,7 +125,7 @@ def compile_simulator(
 def compile_features(twin: Twin, function: Any, dimensions: int, size: int) -> Any:
     """(point, entries) -> 0."""
     numbers, compiled = np.arange(size, dtype=np.int64).view(np.float64), jitted(function, twin)
-    is_off, is_due = controls(twin)
+    is_off, is_due = is_set(twin.flags), taker(twin.due)
 
     @inner
     def encode(point: int, entries: int) -> int:

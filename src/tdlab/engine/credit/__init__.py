@@ -1,0 +1,1 @@
+"""Credit: which estimates a step's error moves."""

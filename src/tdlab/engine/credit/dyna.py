@@ -1,0 +1,82 @@
+"""Planning from remembered steps."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tdlab.engine.credit.one_step import OneStep
+from tdlab.engine.learner import Learner
+from tdlab.engine.runs import SPAN, Step, below, learning_draws
+from tdlab.jit import Array, Record, part
+
+PAIR = np.dtype([("state", "i8"), ("action", "i8")])
+MEMORY = np.dtype([("times", "f8"), ("reward", "f8"), ("next_state", "i8"), ("terminated", "?")], align=True)
+
+
+@part
+class Planning(NamedTuple):
+    """Dyna (Sutton and Barto 8.2): after each real step, `updates` more from pairs tried before.
+
+    The model counts each pair's outcomes. In a deterministic world that is the book's, and it is right in others too.
+    """
+
+    one_step: OneStep
+    updates: int
+    tried: Array  # [run, pair], in order of first visit
+    known: Array  # [run]: how many of those there are
+    memories: Array  # [run, state, column, slot]
+    pairs: int
+    columns: int
+    slots: int
+
+    def assign(self, learner: Learner, run: Record, step: Step) -> None:
+        self.remember(run, step)
+        for update in range(self.updates + 1):
+            self.one_step.assign(learner, run, self.imagine(learner, run) if update else step)
+
+    def close(self, learner: Learner, run: Record) -> None:
+        pass
+
+    def is_sound(self) -> bool:
+        tried, times = self.tried[0, : self.known[0]], self.memories["times"][0]
+        listed = np.zeros(times.shape[:2], bool)
+        listed[tried["state"], tried["action"] if self.columns > 1 else 0] = True
+        is_whole = (times >= 0).all() and (times % 1 == 0).all()
+        return bool(listed.sum() == self.known[0] and (listed == (times[..., 0] > 0)).all() and is_whole)
+
+    def first_slot(self, run: Record, state: int, action: int) -> int:
+        return ((run.first_row + state) * self.columns + (action if self.columns > 1 else 0)) * self.slots
+
+    def remember(self, run: Record, step: Step) -> None:
+        first = self.first_slot(run, step.state, step.action)
+        chosen = self.memories[first]
+        if chosen.times == 0:
+            pair = self.tried[run.index * self.pairs + self.known[run.index]]
+            pair.state, pair.action = step.state, step.action
+            self.known[run.index] += 1
+        for slot in range(first, first + self.slots):
+            memory = self.memories[slot]
+            if memory.times == 0 or (memory.next_state == step.next_state and memory.terminated == step.terminated):
+                chosen = memory
+                break
+            if memory.times < chosen.times:  # with no slot free, the rarest outcome gives way
+                chosen = memory
+        chosen.next_state, chosen.terminated = step.next_state, step.terminated
+        chosen.times += 1
+        chosen.reward += (step.reward - chosen.reward) / chosen.times
+
+    def imagine(self, learner: Learner, run: Record) -> Step:
+        for_pair, for_outcome = learning_draws(run)
+        pair = self.tried[run.index * self.pairs + below(for_pair, self.known[run.index])]
+        slot, times = self.first_slot(run, pair.state, pair.action), 0.0
+        for i in range(self.slots):
+            times += self.memories[slot + i].times
+        threshold = times * (for_outcome / SPAN)
+        while threshold >= self.memories[slot].times:
+            threshold -= self.memories[slot].times
+            slot += 1
+        memory = self.memories[slot]
+        next_state, next_action = memory.next_state, 0
+        if learner.target.looks_ahead():
+            next_action = learner.act(run, next_state, learning_draws(run)[0])
+        return Step(pair.state, pair.action, memory.reward, next_state, next_action, memory.terminated)

@@ -1,0 +1,50 @@
+"""One-step credit, and none at all."""
+
+from typing import NamedTuple
+
+from tdlab.engine.learner import Backup, Learner, bounded
+from tdlab.engine.protocols import Roles
+from tdlab.engine.runs import Step
+from tdlab.jit import Array, Fixed, Record, inline, part
+
+
+@inline
+def move_if_bounded(learner: Learner, q: Roles, run: Record, step: Step, backup: Backup, mu: float) -> None:
+    """For updates that can overshoot: under features, importance weights, corrected returns or an average reward."""
+    if bounded(run, step.reward, abs(backup.target) + abs(backup.estimate)):
+        learner.move(q, run, step, backup, learner.own_weight(run, step, mu), 1.0)
+
+
+@part
+class OneStep(NamedTuple):
+    stable: Fixed  # not empty where updates cannot blow up: discounted, unweighted and on a table
+
+    def assign(self, learner: Learner, run: Record, step: Step) -> None:
+        q = learner.values.roles(run)
+        backup = learner.td_error(q.learner, run, step, learner.v_next(q, run, step))
+        if len(self.stable):
+            learner.move(q, run, step, backup, 1.0, 1.0)
+        else:
+            move_if_bounded(learner, q, run, step, backup, learner.mu(run, step))
+
+    def close(self, learner: Learner, run: Record) -> None:
+        pass
+
+    def is_sound(self) -> bool:
+        return True
+
+
+@part
+class NoCredit(NamedTuple):
+    """Learns nothing, for trying a policy out."""
+
+    terminations: Array  # [run]
+
+    def assign(self, learner: Learner, run: Record, step: Step) -> None:
+        self.terminations[run.index] += step.terminated
+
+    def close(self, learner: Learner, run: Record) -> None:
+        pass
+
+    def is_sound(self) -> bool:
+        return True

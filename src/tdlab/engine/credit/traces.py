@@ -1,0 +1,95 @@
+"""The backward view: eligibility traces (Sutton and Barto 12), kept as a list of the cells that have one."""
+
+from typing import NamedTuple
+
+from tdlab.engine.learner import Learner, bounded
+from tdlab.engine.protocols import LinearWeights, Roles
+from tdlab.engine.runs import Step
+from tdlab.jit import Array, Record, part
+
+ACCUMULATING, REPLACING, DUTCH = range(3)
+FADED = 1e-14  # a smaller trace is dropped, which bounds the work per step whatever the table's size
+
+
+@part
+class Traces(NamedTuple):
+    """Each trace z includes the step size of the visits that laid it, so that cells may have step sizes of their own.
+
+    First z *= gamma * lam * c. Then, for this step's features x:
+
+    accumulating   z += alpha * x
+    replacing      z = alpha * x
+    dutch          z += alpha * (1 - z . x) * x, with the true online update (12.5)
+    """
+
+    lam: float
+    kind: int
+    z: Array  # [cell]
+    traced: Array  # [run, slot]: the cells whose z is not 0
+    lengths: Array  # [run]: how many of those there are
+    slots: int
+    before: Array  # [run, action]: for dutch traces, the next state's values before the last update
+    actions: int
+
+    def assign(self, learner: Learner, run: Record, step: Step) -> None:
+        q = learner.values.roles(run)
+        v_next, target, old, error = learner.td_error(q.learner, run, step, learner.v_next(q, run, step))
+        if not bounded(run, step.reward, error):
+            return
+        c = learner.carry(run, step, learner.mu(run, step))
+        weight = 1.0 if learner.target.own_action_is_given() else c
+        alpha = learner.alpha.visit(run, q.learner.cell(run, step.state, step.action), 1.0) * weight
+        learner.recorder.saw_update(q, run, step, v_next, target, alpha)
+
+        anchor = self.swap_before(q, run, step, old) if self.kind == DUTCH else old
+        self.fade(q.learner.weights, run, learner.objective.gamma * self.lam * c, target - anchor)
+        self.lay(q.learner, run, step, alpha, target - anchor, old - anchor)
+
+        learner.recorder.saw_result(q, run, step)
+        learner.objective.settle(run, weight * error)
+
+    def close(self, learner: Learner, run: Record) -> None:
+        for slot in range(self.lengths[run.index]):
+            self.z[self.traced[run.index * self.slots + slot]] = 0.0
+        self.lengths[run.index] = 0
+
+    def is_sound(self) -> bool:
+        return bool(
+            0 <= self.lengths[0] <= self.slots and (self.traced[0, : self.lengths[0]] // self.z.size == 0).all()
+        )
+
+    def fade(self, weights: Array, run: Record, decay: float, error: float) -> None:
+        """z *= decay, then w += z * error."""
+        first = kept = run.index * self.slots
+        for slot in range(first, first + self.lengths[run.index]):
+            cell = self.traced[slot]
+            z = self.z[cell] * decay
+            if abs(z) > FADED:
+                weights[cell] += z * error
+                self.z[cell], self.traced[kept] = z, cell
+                kept += 1
+            else:
+                self.z[cell] = 0.0
+        self.lengths[run.index] = kept - first
+
+    def lay(self, values: LinearWeights, run: Record, step: Step, alpha: float, error: float, drift: float) -> None:
+        """Add this step's part of z, and of w += z * error - alpha * drift * x."""
+        overlap = 0.0
+        for k in range(values.active() if self.kind == DUTCH else 0):
+            cell, x = values.feature(run, step.state, step.action, k)
+            overlap += self.z[cell] * x
+        for k in range(values.active()):
+            cell, x = values.feature(run, step.state, step.action, k)
+            added = alpha * x - self.z[cell] if self.kind == REPLACING and x else alpha * (1 - overlap) * x
+            if self.z[cell] == 0 and added != 0 and self.lengths[run.index] < self.slots:
+                self.traced[run.index * self.slots + self.lengths[run.index]] = cell
+                self.lengths[run.index] += 1
+            self.z[cell] += added
+            values.weights[cell] += added * error - alpha * drift * x
+
+    def swap_before(self, q: Roles, run: Record, step: Step, now: float) -> float:
+        """The book's Q_old for this step. The next state's values are kept to give the next step its own."""
+        q_old = self.before[run.index * self.actions + step.action] if self.lengths[run.index] else now
+        for action in range(self.actions):
+            self.before[run.index * self.actions + action] = q.learner.value(run, step.next_state, action)
+        return q_old

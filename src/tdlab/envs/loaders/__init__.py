@@ -1,0 +1,1 @@
+"""Environments and tables that are read from files."""

@@ -1,0 +1,1 @@
+"""What a method is: its declaration, its keywords and their defaults."""

@@ -1,0 +1,291 @@
+"""Function approximators, as users ask for them. Bounds that are left out come from the environment."""
+
+import dataclasses
+import itertools
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tdlab.engine.values import encoders
+from tdlab.envs.game import AnyGame
+from tdlab.errors import InputError, count, flag
+from tdlab.jit import Array, Part, bind
+from tdlab.methods.choices import Spelled, read_spelled
+from tdlab.methods.ntuples import NTuple
+from tdlab.methods.value_functions import LINEAR, NETWORK
+from tdlab.usercode.twin import UserCode
+
+MOST_TILES, MOST_COSINES = 1 << 20, 100_000
+
+
+class Encoding(NamedTuple):
+    """What the engine needs to know of a set of features."""
+
+    encoder: Part  # None where `entries` are given
+    size: int
+    norm: float  # about x . x, by which alpha is divided
+    ones: Any  # weights that make every value 1
+    entries: Any = None  # [state, entry]
+
+    def encode(self, points: Array) -> Array:
+        """[point, entry]"""
+        entries = np.zeros((len(points), self.encoder.width), encoders.ENTRY)
+        if len(points):
+            from tdlab.engine.worlds.observations import encode_all
+
+            bind(encode_all, self.encoder, np.ascontiguousarray(points, float), entries)(len(points))
+        return entries
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bounded(Spelled):
+    kind, trace, binary, like_a_table = LINEAR, "dutch", True, False  # `trace` is the default kind
+    low: Any = None
+    high: Any = None
+
+    def __str__(self) -> str:
+        fields = sorted(vars(self).items(), key=lambda field: field[0] in ("low", "high"))
+        return f"{self.word}({', '.join(f'{name}={value}' for name, value in fields if value is not None)})"
+
+    def within(self, low: Array, high: Array) -> Self:
+        """With its bounds filled in from these."""
+        try:
+            own = [
+                np.broadcast_to(np.asarray(b, float), low.shape)
+                for b in (self._or(self.low, low), self._or(self.high, high))
+            ]
+        except (TypeError, ValueError):
+            raise InputError(f"{self.word} needs one low and one high for each of {len(low)} dimensions") from None
+        sound = (abs(own[0]) < 1e30) & (abs(own[1]) < 1e30) & (own[0] < own[1])
+        if not sound.all() and not (isinstance(self, MLP) and self.low is self.high is None):
+            raise InputError(
+                f"{self.word} needs finite bounds, and dimension {sound.argmin()} runs from "
+                f"{own[0][sound.argmin()]:g} to {own[1][sound.argmin()]:g}; give low= and high="
+            )
+        return replace(
+            self, low=tuple(np.where(sound, own[0], -1).tolist()), high=tuple(np.where(sound, own[1], 1).tolist())
+        )
+
+    @staticmethod
+    def _or(given: Any, default: Array) -> Any:
+        """A space in single precision has 0.6000000238 where its author wrote 0.6."""
+        with np.errstate(over="ignore"):
+            written = [float(str(np.float32(x))) if x == np.float32(x) else x for x in default]
+        return written if given is None else given
+
+    def axes(self, tiles: Any = 1) -> Array:
+        axes = np.zeros(len(self.low), encoders.AXIS)
+        if np.size(tiles) not in (1, len(axes)):
+            raise InputError(f"{self.word} needs one count, or one for each of {len(axes)} dimensions, not {tiles}")
+        axes["low"], axes["span"], axes["tiles"] = self.low, np.subtract(self.high, self.low), tiles
+        return axes
+
+    def tiled(self, tilings: int, tiles: Any, most: int) -> Encoding:
+        axes = self.axes(tiles)
+        needed = math.prod(int(along) + (tilings > 1) for along in axes["tiles"])
+        size = min(needed, most // tilings)
+        # The small addition keeps a point on an edge, but for single precision, in the tile that begins there.
+        shifts = np.outer(range(tilings), range(1, 2 * len(axes), 2)) % tilings / tilings + 1e-6
+        return Encoding(
+            encoders.Tilings(tilings, axes, shifts, size, size < needed), size * tilings, tilings, 1 / tilings
+        )
+
+
+def _counts(name: str, value: Any) -> Any:
+    several = np.array(value, object).ndim
+    return tuple(count(name, each, 1, 1 << 30) for each in value) if several else count(name, value, 1, 1 << 30)
+
+
+@dataclass(frozen=True)
+class Tiles(Bounded):
+    """`tilings` offset grids, each with `tiles` along every dimension. Past `size` tiles in all, they are hashed."""
+
+    word, trace = "tiles", "replacing"
+    tilings: int = 8
+    tiles: Any = 8
+    size: int = MOST_TILES
+
+    def __post_init__(self) -> None:
+        tilings = count("tilings", self.tilings, 1, 4096)
+        vars(self).update(
+            tilings=tilings, tiles=_counts("tiles", self.tiles), size=count("size", self.size, tilings, 1 << 31)
+        )
+
+    def encoding(self) -> Encoding:
+        return self.tiled(self.tilings, self.tiles, self.size)
+
+
+@dataclass(frozen=True)
+class Aggregate(Bounded):
+    """State aggregation: one value for each cell of a grid with so many equal `bins` along every dimension."""
+
+    word, like_a_table = "aggregate", True
+    bins: Any = 10
+
+    def __post_init__(self) -> None:
+        vars(self)["bins"] = _counts("bins", self.bins)
+
+    def encoding(self) -> Encoding:
+        encoding = self.tiled(1, self.bins, 1 << 30)
+        if encoding.encoder.hashed:
+            raise InputError(f"{self.bins} bins in each of {len(self.low)} dimensions are too many; try tiles")
+        return encoding
+
+
+@dataclass(frozen=True)
+class Fourier(Bounded):
+    """cos(pi * c . x) for every c with entries from 0 to `order`. A weight learns at a rate of 1 / |c|."""
+
+    word, binary = "fourier", False
+    order: int = 3
+
+    def __post_init__(self) -> None:
+        vars(self)["order"] = count("order", self.order, 1)
+
+    def encoding(self) -> Encoding:
+        size = (self.order + 1) ** len(self.low)
+        if size > MOST_COSINES:
+            raise InputError(f"order {self.order} makes {size:,} cosines, and the limit is {MOST_COSINES:,}; try tiles")
+        lengths = np.linalg.norm(list(itertools.product(range(self.order + 1), repeat=len(self.low))), axis=1)
+        gains = np.maximum(lengths, 1) ** -0.5
+        encoder = encoders.Cosines(size, self.axes(), self.order, gains, np.zeros(size, complex))
+        return Encoding(encoder, size, float(gains @ gains), np.arange(size) == 0)
+
+
+@dataclass(frozen=True)
+class MLP(Bounded):
+    """A network with these `hidden` layers. Once in `every` steps it learns from a `batch` of the last `replay`."""
+
+    word, kind = "mlp", NETWORK
+    hidden: Any = (64, 64)
+    _: dataclasses.KW_ONLY
+    batch: int = 64
+    replay: int = 200_000
+    every: int = 8
+    warm_up: int = 1000  # steps before the first update
+    target_every: int = 250  # steps between copies into the target network
+
+    def __post_init__(self) -> None:
+        sizes = np.array(self.hidden, object).ravel()
+        vars(self)["hidden"] = tuple(count("a hidden layer's size", n, 1, 4096) for n in sizes)
+        for name in "batch", "replay", "every", "warm_up", "target_every":
+            vars(self)[name] = count(name, getattr(self, name), 1, 4096 if name == "batch" else 1 << 30)
+
+    def encoding(self) -> Encoding:
+        return Encoding(encoders.Centred(len(self.low), self.axes()), len(self.low), 1.0, None)
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """Your own features: a (states, features) matrix, dense or sparse, or a function from an observation to a vector.
+
+    `weights` are the initial ones. With `scale`, alpha is divided by the largest x . x.
+    """
+
+    kind, trace, like_a_table = LINEAR, "dutch", True
+    x: Any
+    weights: Any = None
+    scale: bool = True
+    code: UserCode = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        flag("scale", self.scale)
+        object.__setattr__(self, "code", UserCode(str(self)))
+
+    def __str__(self) -> str:
+        return f"linear({getattr(self.x, '__name__', None) or 'x'.join(map(str, np.shape(self.x)))})"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Linear) or str(self) != str(other):
+            return False
+        same = self.x is other.x or not (callable(self.x) or (self.matrix() != other.matrix()).nnz)
+        return same and self.scale == other.scale and np.array_equal(self.weights, other.weights)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    @property
+    def binary(self) -> bool:
+        return not callable(self.x) and bool(np.isin(self.x.data, [0, 1]).all())
+
+    def matrix(self, states: int | None = None) -> Any:
+        from scipy.sparse import csr_array, issparse
+
+        try:
+            matrix = csr_array(self.x if issparse(self.x) else np.asarray(self.x, float), dtype=float)
+            sound = (
+                matrix.ndim == 2 and matrix.shape[0] == (states or matrix.shape[0]) and np.isfinite(matrix.data).all()
+            )
+        except (TypeError, ValueError):
+            sound = False
+        if not sound or not matrix.data.any():
+            raise InputError(
+                f"linear features must be finite numbers, not all 0, with a row for each of {states} states"
+            )
+        return matrix
+
+    def encoding(self) -> Encoding:
+        matrix = self.matrix()
+        lengths = np.diff(matrix.indptr)
+        entries = np.zeros((len(lengths), lengths.max()), encoders.ENTRY)
+        filled = np.arange(lengths.max()) < lengths[:, None]
+        entries["feature"][filled], entries["amount"][filled] = matrix.indices, matrix.data
+        return self.described(None, matrix)._replace(entries=entries)
+
+    def described(self, encoder: Part, sample: Any) -> Encoding:
+        """From the features of some states."""
+        sums = sample.sum(axis=1)
+        ones = 1 / sums[0] if np.ptp(sums) == 0 and sums[0] else None
+        return Encoding(
+            encoder, sample.shape[1], float((sample * sample).sum(axis=1).max()) if self.scale else 1.0, ones
+        )
+
+
+Features = Tiles | Aggregate | Fourier | MLP | Linear
+
+
+# Suggestions for Gymnasium's classic tasks. Bounds are where the task is played, which is less than its space allows.
+_CLASSIC: dict[str, tuple[Tiles, Any]] = {
+    "MountainCar": (Tiles(16, 16), None),
+    "CartPole": (Tiles(16, 4), np.outer([-1, 1], [2.4, 3, 0.21, 3.5])),
+    "Acrobot": (Tiles(8, 5), np.outer([-1.0, 1.0], [1, 1, 1, 1, 8, 16])),
+}
+
+
+def fitted(given: Any, env: Any) -> Any:
+    """The features that were asked for, or the usual ones, made definite for an environment. None means a table."""
+    if isinstance(env, AnyGame):
+        return _for_game(env.usual.get("features", "table") if given is None else given)
+    tiles, bounds = _CLASSIC.get(type(getattr(env, "laws", None)).__name__, (None, None))
+    if given is None or (tiles and isinstance(given, str) and given.strip().lower() == "tiles"):
+        given = tiles
+    if given is None and env.continuous:
+        raise InputError(
+            f"{env.name} has continuous states, which no table can hold; pass features='tiles', or with bounds "
+            "features='tiles(low=(...), high=(...))', or features='mlp'"
+        )
+    if given is None:
+        return None
+    chosen = read_spelled("features", given, (Tiles, Aggregate, Fourier, MLP)) if isinstance(given, str) else given
+    if not isinstance(chosen, Features):
+        raise InputError(f"features must be tiles, aggregate, fourier, mlp or td.Linear(...), not {given!r}")
+    if env.grows:
+        raise InputError(f"{env.name} has too many states to give each its features; make its observations floats")
+    if not isinstance(chosen, Linear):
+        return chosen.within(*(env.bounds() if bounds is None else bounds))
+    if env.continuous:
+        if not callable(chosen.x):
+            raise InputError(f"{env.name} has continuous states, so linear features must be a function of one")
+        return chosen
+    if callable(chosen.x):
+        chosen = replace(chosen, x=[chosen.x(env.state_label(state)) for state in range(env.n_states)])
+    return replace(chosen, x=chosen.matrix(env.n_states))
+
+
+def _for_game(given: Any) -> Any:
+    chosen = read_spelled("features", given, (NTuple,)) if isinstance(given, str) and given != "table" else given
+    if not isinstance(chosen, NTuple | str):
+        raise InputError("a game's features are a table of positions, by default, or td.NTuple")
+    return chosen

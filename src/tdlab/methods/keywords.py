@@ -1,0 +1,268 @@
+"""Each keyword's one declaration: how it is read, its default, when it is refused, and its help."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdlab.errors import LARGEST_VALUE, InputError, count, flag, number, one_of
+from tdlab.exact.policies import as_probabilities
+from tdlab.methods import choices, defaults
+from tdlab.methods.value_functions import COUNTS, FIRST_VISITS, POLICY_TABLES, TABLES, WEIGHTING
+
+TRACES = ("accumulating", "replacing", "dutch")
+CORRECTIONS = ("watkins", "tree-backup", "retrace", "importance")
+
+
+class Keyword(NamedTuple):
+    """In each function `s` is the settings being chosen, which also have `env`, and the keywords that were `given`."""
+
+    help: str
+    metavar: str | None  # how the command's help shows its value; None for a switch
+    read: Callable[[str, Any, Any], Any]  # (name, value, s) checks it
+    default: Any = None  # or a function of s
+    clashes: dict[str, str] = {}  # noqa: RUF012 (keywords that it cannot be given with, and why)
+    meaningless: tuple[tuple[Callable[[Any], Any], str], ...] = ()  # conditions on s, each with its reason
+    needs: Callable[[Any], str | None] = lambda s: None  # an ability of the value function
+
+
+def _word(*known: str) -> Callable[[str, Any, Any], str]:
+    return lambda name, value, s: one_of(name, value, known)
+
+
+def _switch(name: str, value: Any, s: Any) -> bool:
+    return flag(name, value)
+
+
+def _fraction(name: str, value: Any, s: Any) -> float:
+    return number(name, value, 0, 1)
+
+
+def _step_size(name: str, value: Any, s: Any) -> choices.Schedule:
+    return choices.schedule(name, value, high=1, positive=True)
+
+
+def _legal(env: Any) -> Any:
+    if env.continuous:
+        raise InputError(f"{env.name} has continuous states, so no setting can be a table of them")
+    if env.grows:
+        raise InputError(f"{env.name} numbers its states as they appear, so no setting can be a table of them")
+    return env.legal_pairs()
+
+
+def _policy(name: str, value: Any, s: Any) -> Any:
+    if isinstance(value, str):
+        return one_of(name, value, ["random", "greedy"] if name == "policy" else ["random"])
+    return as_probabilities(value, _legal(s.env))
+
+
+def _behavior(name: str, value: Any, s: Any) -> Any:
+    behavior, env = _policy(name, value, s), s.env
+    if s.predicts and not s.greedy and not isinstance(behavior, str):
+        for state, action in np.argwhere((as_probabilities(s.policy, _legal(env)) > 0) & (behavior == 0) & _legal(env)):
+            state, action = env.state_label(state), env.action_label(action)
+            raise InputError(f"behavior never takes action {action} in state {state}, which the policy does")
+    return behavior
+
+
+def _initial_values(name: str, q0: Any, s: Any) -> Any:
+    if np.ndim(q0) == 0:
+        return number(name, q0, -LARGEST_VALUE, LARGEST_VALUE)
+    shape = (s.env.n_states,) if s.predicts else (s.env.n_states, s.env.n_actions)
+    values, legal = np.asarray(q0), _legal(s.env)
+    if values.shape != shape or values.dtype.kind not in "fiu":
+        raise InputError(f"q0 must be a number or numbers shaped {shape}, not {values.dtype} shaped {values.shape}")
+    values = values if s.predicts else np.where(legal, values, 0)
+    if not (abs(values) < LARGEST_VALUE).all():
+        raise InputError("q0 must be finite")
+    return values.astype(float)
+
+
+def _features(name: str, value: Any, s: Any) -> Any:
+    from tdlab.methods.features import fitted
+
+    return fitted(value, s.env)
+
+
+def _solver(name: str, value: Any, s: Any) -> str | None:
+    return None if one_of(name, value, ("semi-gradient", "tdc", "lstd")) == "semi-gradient" else value
+
+
+def _counting(choice: Any) -> str | None:
+    return COUNTS if choices.counts_visits(choice) else None
+
+
+def _by_episodes(name: str) -> tuple[Callable[[Any], Any], str]:
+    return (
+        lambda s: s.env.continuing and choices.counts_episodes(getattr(s, name)),
+        "it is scheduled by episodes, but {env} never ends; schedule it by steps",
+    )
+
+
+_FOLLOWS = lambda s: s.predicts, "prediction follows its policy; pass behavior= to follow another"
+_NO_MODEL = lambda s: s.env.model is None, "{env} cannot be started in a chosen state"
+_SOLVED = lambda s: s.solver, "tdc and lstd are one-step and discounted"
+_ONE_STEP = dict.fromkeys(["n", "lam"], "it is a one-step method")
+
+# Sweep folders hold a digest of the keywords in this order, so a new one goes last.
+KEYWORDS = {
+    "alpha": Keyword(
+        "The step size, or a schedule such as '1/n' or 'linear(0.5, 0.01, steps=1e6)'. By default it decays.",
+        "X",
+        _step_size,
+        lambda s: None if s.solver == "lstd" else defaults.alpha(s.env),
+        meaningless=((lambda s: s.solver == "lstd", "lstd has no step size"), _by_episodes("alpha")),
+        needs=lambda s: _counting(s.alpha),
+    ),
+    "q0": Keyword(
+        "The initial values: a number or a table.",
+        "X|FILE",
+        _initial_values,
+        lambda s: 0.0 if s.textbook else defaults.q0(s.env, s.practice),
+        needs=lambda s: TABLES if np.ndim(s.given["q0"]) else None,
+    ),
+    "epsilon": Keyword(
+        "The chance of a random action, or a schedule such as 'linear(1, 0.1, episodes=500)'.",
+        "X",
+        lambda name, value, s: choices.schedule(name, value, high=1),
+        lambda s: 0.0 if s.exploring_starts else defaults.epsilon(s.env, s.off_policy, s.practice),
+        clashes={"exploration": "both say how to explore"},
+        meaningless=(_FOLLOWS, _by_episodes("epsilon")),
+        needs=lambda s: _counting(s.epsilon),
+    ),
+    "exploration": Keyword(
+        "Another way to explore: 'softmax(0.5)' or 'ucb(2)'.",
+        "WORD",
+        lambda name, value, s: choices.exploration(value),
+        lambda s: None if s.predicts else choices.EpsilonGreedy(s.epsilon),
+        meaningless=(_FOLLOWS, _by_episodes("exploration")),
+        needs=lambda s: _counting(s.exploration),
+    ),
+    "n": Keyword(
+        "Look this many steps ahead.",
+        "N",
+        lambda name, value, s: count(name, value, low=1),
+        clashes={"trace": "n-step returns keep no traces"},
+        meaningless=(_SOLVED,),
+    ),
+    "lam": Keyword("Lambda, from 0 (one step) to 1 (Monte Carlo).", "X", _fraction, meaningless=(_SOLVED,)),
+    "trace": Keyword(
+        "With lam: accumulating, replacing or dutch.",
+        "WORD",
+        _word(*TRACES),
+        defaults.trace,
+        meaningless=(
+            (lambda s: "lam" not in s.given, "there are no traces without lam"),
+            (
+                lambda s: s.trace == "replacing" and not getattr(s.features, "binary", True),
+                "replacing traces need features of 0 and 1",
+            ),
+        ),
+    ),
+    "beta": Keyword(
+        "The step size of the average reward, or of TDC's second weights.",
+        "X",
+        _step_size,
+        lambda s: defaults.BETA if s.average_reward else None,
+        meaningless=(
+            (lambda s: not s.average_reward and s.solver != "tdc", "it is for average_reward or solver='tdc'"),
+            _by_episodes("beta"),
+        ),
+        needs=lambda s: _counting(s.solver and s.beta),
+    ),
+    "double": Keyword("Double learning.", None, _switch, False, _ONE_STEP),
+    "planning": Keyword(
+        "Dyna: replay this many remembered steps after each real one.",
+        "N",
+        lambda name, value, s: count(name, value, high=100_000),
+        0,
+        _ONE_STEP | {"behavior": "remembered steps would follow the behaviour, not the policy"},
+    ),
+    "exploring_starts": Keyword(
+        "Begin each episode with a random state and action.",
+        None,
+        _switch,
+        False,
+        meaningless=(
+            (lambda s: s.off_policy and not s.predicts, "off-policy control explores by epsilon= instead"),
+            _NO_MODEL,
+        ),
+    ),
+    "practice": Keyword(
+        "In a long run, also practise from random states. The default where outcomes are random.",
+        None,
+        _switch,
+        lambda s: not s.textbook and defaults.by_chance(s.env),
+        {"exploring_starts": "every episode already starts anywhere"},
+        (_NO_MODEL, (lambda s: s.env.continuing or s.predicts, "it is for control in tasks that have episodes")),
+    ),
+    "features": Keyword(
+        "Learn with tiles, fourier, aggregate or mlp, such as 'tiles(16, 8)', or with a matrix of your own.",
+        "WORD|FILE",
+        _features,
+        lambda s: _features("features", None, s),
+    ),
+    "solver": Keyword("For prediction with features: semi-gradient, tdc or lstd.", "WORD", _solver),
+    "gamma": Keyword(
+        "The discount. The default is the environment's own, else 0.99.",
+        "X",
+        _fraction,
+        lambda s: None if s.average_reward else float(s.env.gamma),
+        {"average_reward": "average reward does not discount"},
+    ),
+    "average_reward": Keyword(
+        "Learn the reward per step of a task that never ends.",
+        None,
+        lambda name, value, s: flag(name, value) or None,
+        meaningless=(
+            (lambda s: s.env.model and s.env.model.terminated.any(), "it is for tasks that never end, and {env} does"),
+            _SOLVED,
+        ),
+    ),
+    "policy": Keyword(
+        "The policy whose values to learn: random, greedy or a table.",
+        "WORD|FILE",
+        _policy,
+        lambda s: "random" if s.method.prediction else None,
+        meaningless=((lambda s: s.predicts and s.greedy, "prediction has no action values to be greedy about"),),
+        needs=lambda s: POLICY_TABLES if np.ndim(s.policy) and not s.predicts else None,
+    ),
+    "behavior": Keyword(
+        "The policy to follow in off-policy prediction: random or a table.",
+        "WORD|FILE",
+        _behavior,
+        meaningless=(
+            (lambda s: not s.predicts, "control explores by epsilon= or exploration=; prediction needs policy="),
+        ),
+    ),
+    "visits": Keyword(
+        "Which visits to a state in an episode count: first or every.",
+        "WORD",
+        _word("first", "every"),
+        needs=lambda s: FIRST_VISITS if s.visits == "first" else None,
+    ),
+    "sampling": Keyword(
+        "Off-policy importance sampling: weighted or ordinary.",
+        "WORD",
+        _word("weighted", "ordinary"),
+        meaningless=(
+            (lambda s: not s.off_policy, "it is for off-policy learning; pass behavior=, or policy='greedy'"),
+        ),
+        needs=lambda s: WEIGHTING if s.sampling == "weighted" else None,
+    ),
+    "correction": Keyword(
+        "Off-policy, with n or lam: watkins, tree-backup, retrace or importance.",
+        "WORD",
+        _word(*CORRECTIONS),
+        defaults.correction,
+        meaningless=(
+            (lambda s: not s.given.keys() & {"n", "lam"}, "it weighs later steps, so it needs n or lam"),
+            (lambda s: s.predicts and not s.off_policy, "there is nothing to correct without behavior="),
+            (
+                lambda s: s.correction == "watkins" and not s.greedy,
+                "'watkins' is for a greedy target; use tree-backup, retrace or importance",
+            ),
+            (lambda s: s.predicts and s.correction != "importance", "state values take only 'importance'"),
+        ),
+    ),
+}

@@ -1,0 +1,1 @@
+"""Methods that users write themselves, as a target or as a rule."""

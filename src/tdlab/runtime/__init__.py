@@ -1,0 +1,1 @@
+"""From settings to running code: parts, their memory, and batches of runs."""

@@ -1,0 +1,136 @@
+"""Turns settings into a learner. The method's declaration has the last word on each part."""
+
+from typing import Any
+
+import numpy as np
+
+from tdlab.engine import policies, schedules, targets
+from tdlab.engine.credit import dyna, gradient, n_step, one_step, replay, traces, window
+from tdlab.engine.learner import Learner
+from tdlab.engine.protocols import Credit, Objective, Policy, Recorder, Target
+from tdlab.engine.recorders import Marked, Unmarked
+from tdlab.engine.values.rows import stride
+from tdlab.engine.values.tables import Unmasked
+from tdlab.errors import InputError
+from tdlab.jit import fixed
+from tdlab.methods import choices
+from tdlab.methods.features import MLP
+from tdlab.methods.keywords import CORRECTIONS, TRACES
+from tdlab.runtime.layout import Layout, power_of_two
+from tdlab.runtime.value_functions import BUILDERS
+
+MOST_REMEMBERED = 64  # outcomes of one pair, for planning
+MOST_LEAST_SQUARES = 5000  # features
+
+
+class Assembly(Layout):
+    reads_as_stored = True  # whether a table's weights are its values
+
+    def learner(self, recorder: Recorder) -> Learner:
+        settings, method, env = self.settings, self.settings.method, self.env
+        self.built = BUILDERS[settings.value_function.name](self)
+        self.values = method.values(self, self.built.values)
+        self.behaviour = method.behaviour(self, self.followed() if settings.predicts else self.exploration())
+        marks = not (env.model or env.continuous)
+        return Learner(
+            values=self.values,
+            behaviour=self.behaviour,
+            target=method.target(self, self.target()),
+            correction=self.correction(),
+            objective=self.objective(),
+            credit=method.credit(self),
+            alpha=self.schedule("alpha", settings.alpha, self.built.cells, self.built.alpha_scale),
+            recorder=recorder,
+            visited=Marked(self.claim("visited", (self.runs, self.states), bool)) if marks else Unmarked(),
+        )
+
+    def exploration(self) -> Policy:
+        way = self.settings.exploration
+        (level,) = vars(way).values()
+        level = self.schedule("exploration", level, (self.runs, self.states))
+        if isinstance(way, choices.EpsilonGreedy):
+            return policies.EpsilonGreedy(level)
+        if isinstance(way, choices.Softmax):
+            return policies.Proportional(policies.Softmax(level))
+        tries = self.claim("tries", (self.runs, self.states, self.actions))
+        return policies.Proportional(policies.UpperBound(level, tries, self.actions))
+
+    def followed(self) -> Policy:
+        return self.policy(self.settings.behavior if self.settings.off_policy else self.settings.policy)
+
+    def policy(self, policy: Any) -> Policy:
+        if isinstance(policy, str):
+            return policies.Greedy() if policy == "greedy" else policies.EpsilonGreedy(schedules.Constant(1.0))
+        return policies.Proportional(policies.Given(np.ascontiguousarray(policy, float), self.actions))
+
+    def target(self) -> Target:
+        settings, pi = self.settings, self.behaviour
+        if settings.off_policy:
+            pi = self.policy("greedy" if settings.greedy else settings.policy)
+        if settings.predicts:
+            return targets.Predicted(pi)
+        return targets.Sampled(pi) if settings.method.samples and not settings.off_policy else targets.Expected(pi)
+
+    def correction(self) -> targets.Correction:
+        kinds = {None: targets.SAMPLED if self.settings.n else targets.NONE, "none": targets.NONE}
+        kinds |= dict(zip(CORRECTIONS, range(targets.WATKINS, targets.IMPORTANCE + 1), strict=True))
+        return targets.Correction(kinds[self.settings.method.correction(self.settings)])
+
+    def objective(self) -> Objective:
+        if self.settings.average_reward:
+            return targets.Differential(1.0, self.schedule("beta", self.settings.beta, (self.runs,)))
+        # With two players the next value is the opponent's, so it counts against the mover.
+        return targets.Discounted(self.settings.gamma * (-1 if getattr(self.env, "players", 1) == 2 else 1))
+
+    def bootstrapping(self, stable: bool = True) -> Credit:
+        """The credit that the keywords ask for. A `stable` target never lies beyond the values that it is made of."""
+        settings, cells = self.settings, self.built.cells
+        lam, pairs = 1.0 if settings.lam is None else settings.lam, cells[2] * self.columns
+        if isinstance(settings.features, MLP):
+            return self.replay(settings.features)
+        if settings.solver:
+            return self.gradient_correction() if settings.solver == "tdc" else self.least_squares()
+        if settings.n:
+            n = min(settings.n, self.built.longest_wait)
+            return n_step.NStep(self.window(n), n, lam)
+        if settings.trace:
+            z, traced = self.claim("traces", cells), self.claim("traced", (self.runs, pairs), np.int64)
+            before, kind = self.claim("values_before", (self.runs, self.actions)), TRACES.index(settings.trace)
+            return traces.Traces(lam, kind, z, traced, self.counter(), pairs, before, self.actions)
+        weighted = settings.predicts and settings.off_policy
+        one = one_step.OneStep(fixed(stable and not (settings.features or settings.average_reward or weighted)))
+        if not settings.planning:
+            return one
+        model, slots = self.env.model, MOST_REMEMBERED
+        if model:
+            slots = min(slots, int(np.diff(model.first[:: self.actions if settings.predicts else 1]).max()))
+        tried = self.claim("tried", (self.runs, pairs), dyna.PAIR)
+        memories = self.claim("memories", (self.runs, self.states, self.columns, slots), dyna.MEMORY)
+        return dyna.Planning(one, settings.planning, tried, self.counter(), memories, pairs, self.columns, slots)
+
+    def counter(self) -> Any:
+        """A count for each run, which the credit part keeps."""
+        return self.claim("count", (self.runs,), np.int64)
+
+    def window(self, steps: int) -> window.Window:
+        slots = power_of_two(steps)
+        ring = self.claim("waiting", (self.runs, slots), window.WAITING)
+        return window.Window(ring, slots, self.claim("extent", (self.runs,), window.EXTENT))
+
+    def replay(self, mlp: MLP) -> Credit:
+        net, memory = self.values, self.claim("replay", (mlp.replay,), window.WAITING)
+        work = np.zeros(mlp.batch * stride(self.shape)), np.zeros(len(net.inputs)), np.zeros(net.weights.shape[1])
+        schedule = np.zeros(mlp.batch, np.int64), mlp.every, mlp.warm_up, mlp.target_every
+        adam = self.claim("moments", net.weights.shape), self.counter()
+        return replay.Replay(memory, *schedule, self.settings.double, Unmasked(), *work, *adam)
+
+    def gradient_correction(self) -> Credit:
+        second = self.values._replace(weights=self.claim("second_weights", self.built.cells), mask=Unmasked())
+        return gradient.GradientCorrection(
+            second, self.schedule("beta", self.settings.beta, (), self.built.alpha_scale)
+        )
+
+    def least_squares(self) -> Credit:
+        if (size := self.built.cells[2]) > MOST_LEAST_SQUARES:
+            raise InputError(f"lstd takes at most {MOST_LEAST_SQUARES:,} features, and these are {size:,}")
+        return gradient.LeastSquares(self.claim("lstd_a", (size, size)), self.claim("lstd_b", (size,)))

@@ -1,0 +1,237 @@
+"""Runs that share their settings and differ in seed. An agent is a batch of one."""
+
+import copy
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tdlab.engine import by_hand, loop
+from tdlab.engine.learner import HEADROOM
+from tdlab.engine.metrics import NoMetric
+from tdlab.engine.protocols import Recorder
+from tdlab.engine.recorders import Notebook, Unseen
+from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, RUN, streams_of
+from tdlab.engine.worlds import observations
+from tdlab.envs.base import Environment
+from tdlab.jit import Array, Part, bind, fixed
+from tdlab.methods.defaults import PRACTICE_AFTER
+from tdlab.methods.method import Settings
+from tdlab.methods.value_functions import LINEAR, NETWORK
+from tdlab.runtime.assembly import Assembly
+from tdlab.runtime.callbacks.base import Disturbed
+from tdlab.runtime.layout import capacity
+from tdlab.runtime.memory import Memory
+from tdlab.runtime.worlds import claim_for_world, world_for
+from tdlab.usercode.twin import Mismatch, Twin
+
+UNSEEN = Unseen()
+NEVER = 1 << 62
+ENDLESS_ROW = 1000  # steps in a row of history, where a task has no episodes
+
+
+class Batch:
+    """Compiled code holds the addresses of its arrays. So when one must grow, it builds itself again, in place.
+
+    Attributes:
+        memory: Every array that the runs change, by name.
+        runs: The engine's record of each run.
+        history: [run, row]: the total steps and reward of `episodes.per_row` episodes.
+        notes: Whatever else must be kept when it is rebuilt or saved.
+    """
+
+    def __init__(
+        self,
+        env: Environment,
+        settings: Settings,
+        seeds: Sequence[int] | Array,
+        *,
+        rows: int,
+        per_row: int = 1,
+        masks_given: bool = False,
+        recorder: Recorder = UNSEEN,
+        earlier: dict[str, Array] | None = None,
+        notes: dict[str, Any] | None = None,
+        checkpoints: dict[Twin, dict[str, Any]] | None = None,
+    ) -> None:
+        """The runs go on from `earlier` memory and `notes`, if given. `masks_given` is by the user's own loop."""
+        self.env, self.settings, self.seeds, self.notes = env, settings, seeds, dict(notes or {})
+        self.memory, trial_limit = Memory(earlier), settings.method.trial_limit
+        parts = self.parts = Assembly(env, settings, seeds, self.memory, masks_given)
+        self.learner, self.callbacks = parts.learner(recorder), parts.callbacks
+        endless = env.continuing and not trial_limit
+        limit = trial_limit or (ENDLESS_ROW if endless else env.limit or NEVER)
+        self.history = self.memory.claim("history", (len(seeds), rows), loop.TOTALS)
+        starts_anywhere = settings.practice or settings.exploring_starts
+        anywhere = np.flatnonzero(env.model.reachable if env.model and starts_anywhere else [])
+        starts = settings.exploring_starts, PRACTICE_AFTER if settings.practice else NEVER, anywhere
+        self.episodes = loop.Episodes(limit, endless, *starts, self.history, rows, per_row, NoMetric())
+        claim_for_world(parts)
+
+        runs = np.zeros(len(seeds), RUN)
+        runs["index"], runs["deadline"], runs["last_episode"] = range(len(seeds)), limit, NEVER
+        runs["first_row"] = runs["index"] * parts.states
+        runs["acting_stream"], runs["learning_stream"] = streams_of(seeds)
+        first_values = self.memory["weights"] if settings.value_function in (LINEAR, NETWORK) else settings.q0
+        # Importance sampling over whole episodes has no bound of its own, so it is stopped only short of overflow.
+        unbounded = settings.sampling and not settings.features
+        runs["ceiling"] = 1e100 if unbounded else HEADROOM * (1 + np.max(np.abs(first_values)))
+        self.runs = self.memory.claim("runs", runs.shape, RUN, runs)
+        self._learn: Any = None
+        self._checkpoints, self._is_new = dict(checkpoints or {}), earlier is None  # from before each twin's first use
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _copy, (self.env, self.settings, self.seeds, self._carried())
+
+    def _carried(self) -> dict[str, Any]:
+        sizes = {"rows": self.episodes.rows, "per_row": self.episodes.per_row}
+        return sizes | {"earlier": dict(self.memory), "notes": self.notes, "masks_given": self.parts.masks_given}
+
+    def rebuild(self, arrays: dict[str, Array] | None = None, **changes: Any) -> None:
+        """The same runs in new memory. That is swapped in at one stroke, so that Ctrl-C can spoil nothing."""
+        keywords: Any = self._carried() | {"recorder": self.learner.recorder, "checkpoints": self._checkpoints}
+        keywords["earlier"] |= arrays or {}
+        self.__dict__ = vars(Batch(self.env, self.settings, self.seeds, **keywords | changes))
+
+    def cover(self) -> None:
+        """Make room in the table, if new states are filling it."""
+        self._discard_if_unsound()
+        if self.env.grows and capacity(self.env) > self.parts.states:
+            self.rebuild()
+
+    def refresh(self) -> None:
+        """Compile the user's code again, if it has changed."""
+        self.cover()
+        if any(caller.is_stale() for caller in self.callbacks.callers):
+            self.rebuild()
+
+    def connect(self) -> None:
+        """Make the loop ready to run."""
+        if self._learn is None:
+            world, self._world_caller = world_for(self.parts)
+            lanes = fixed(loop.LANES if len(self.runs) > 1 else 1)
+            self._learn = bind(loop.learn, world, self.learner, self.episodes, self.runs, lanes)
+            twins = [caller.twin for caller in self.callbacks.callers if caller.twin]
+            self._checkpoints = {twin: self._checkpoints.get(twin) or self._checkpoint() for twin in twins}
+
+    def _checkpoint(self) -> dict[str, Any]:
+        is_blank = self._is_new and not self.runs["steps"].any()
+        return copy.deepcopy(self._carried() | ({"earlier": None} if is_blank else {}))
+
+    def _discard_if_unsound(self) -> None:
+        """If compiled code has proved to differ from Python, go back to where it was first used, and say so."""
+        for twin, kept in self._checkpoints.items():
+            if twin.mismatch:
+                if isinstance(recorder := self.learner.recorder, Notebook):
+                    recorder.written[:] = 0
+                self.__dict__ = vars(Batch(self.env, self.settings, self.seeds, recorder=recorder, **kept))
+                raise Mismatch(twin.token, twin.mismatch, int(self.runs["steps"][0]))
+
+    def advance(self, steps: int) -> None:
+        """Move each run on by so many steps, or to its last episode. A table that grows may stop it sooner."""
+        self.connect()
+        if self.env.grows:  # a step and the reset after it can each bring a new state
+            steps = min(steps, (self.parts.states - self.env.n_states) // 2 - 1)
+        began, caller = time.perf_counter(), self._world_caller
+        with caller.running(self.runs, self.notes) if caller else nullcontext(), self.callbacks.hearing_ctrl_c():
+            self._learn(steps)
+        for twin in self._checkpoints:
+            twin.ran_for(time.perf_counter() - began)
+        self.raise_errors()
+
+    def raise_errors(self) -> None:
+        """Those of the user's code. The episode under way is cut off, and the runs can go on."""
+        if errors := self.callbacks.errors:
+            self._discard_if_unsound()
+            error = next((error for error in errors if isinstance(error, KeyboardInterrupt)), errors[0])
+            if (halted := self.runs["status"] == DIVERGED).any():
+                self.cut_off()
+                self.runs["status"][halted] = BETWEEN_EPISODES
+            errors.clear()
+            if not isinstance(error, Disturbed):
+                raise error
+
+    def _by_hand(self, kernel: Any, *parts: Part) -> Any:
+        plain = {id(caller.part): caller.plain_part for caller in self.callbacks.callers if caller.plain_part}
+        return bind(kernel, *_swapped(parts or (self.learner, self.episodes, self.runs), plain), brief=True)
+
+    def cut_off(self) -> None:
+        self._by_hand(by_hand.cut_off)()
+
+    @cached_property
+    def act(self) -> Any:
+        return self._by_hand(by_hand.act)
+
+    @cached_property
+    def update(self) -> Any:
+        return self._by_hand(by_hand.update)
+
+    @cached_property
+    def probability(self) -> Any:
+        return self._by_hand(by_hand.probability)
+
+    @cached_property
+    def _encoding(self) -> tuple[Array, Any]:
+        point = self.memory["points"][0, 0].copy()
+        return point, self._by_hand(observations.take_in, self.parts.built.observations, self.runs, point)
+
+    def take_in(self, given: Any, keep: bool) -> int:
+        """Give a continuous observation its slot."""
+        point, encode = self._encoding
+        point[:] = given
+        slot = encode(keep)
+        self.raise_errors()
+        return slot
+
+    def settle_weights(self) -> None:
+        """LSTD only adds up its equations A w = b. Features that overlap leave many solutions: take the shortest."""
+        if self.settings.solver == "lstd" and self.notes.get("solved_at", 0) != (steps := int(self.runs["steps"][0])):
+            a, b, weights = self.memory["lstd_a"], self.memory["lstd_b"], self.memory["weights"][0, 0, :, 0]
+            used = np.flatnonzero(a.any(axis=1))
+            weights[:] = 0
+            weights[used] = np.linalg.lstsq(a[np.ix_(used, used)], b[used], rcond=1e-10)[0]
+            self.notes["solved_at"] = steps
+
+    def values_at(self, points: Array | None) -> Array:
+        """[run, point, action], as the engine works them out; with no points, for every numbered state."""
+        self.refresh()
+        self.settle_weights()
+        size = self.parts.states if points is None else len(points)
+        columns = 1 if self.settings.predicts else self.env.n_actions
+        out, where = np.zeros((len(self.runs), size, columns)), np.zeros(0) if points is None else points
+        reading = self.learner.values, self.parts.built.observations, self.runs, where, out
+        bind(observations.read_values, *reading)(size, columns)
+        self.raise_errors()
+        return out
+
+    def values(self, runs: int | slice = slice(None), states: Array | None = None) -> Array:
+        """[run, state, action], with -inf where an action is illegal; one column for prediction."""
+        self.cover()
+        rows, actions = slice(self.env.n_states) if states is None else states, self.env.n_actions
+        if self.settings.features or not self.parts.reads_as_stored:
+            values = self.values_at(None)[runs][..., rows, :]
+        else:
+            tables = self.memory["weights"][:, runs][..., rows, :actions]
+            values = tables.mean(axis=0) if self.settings.double else tables[0].copy()
+        if self.parts.masks and not self.settings.predicts:
+            values += self.parts.masks.barred[rows, :actions]
+        return values
+
+    def legal(self) -> Array:
+        """[state, action]"""
+        self.cover()
+        legal, masks = self.env.legal_pairs(), self.parts.masks
+        return legal & (masks.barred[: len(legal), : self.env.n_actions] == 0) if masks else legal
+
+
+def _copy(env: Environment, settings: Settings, seeds: Any, keywords: dict[str, Any]) -> Batch:
+    return Batch(env, settings, seeds, **keywords)
+
+
+def _swapped(part: Any, replacements: dict[int, Part]) -> Any:
+    if id(part) in replacements or not isinstance(part, tuple):
+        return replacements.get(id(part), part)
+    return getattr(part, "_make", tuple)(_swapped(field, replacements) for field in part)

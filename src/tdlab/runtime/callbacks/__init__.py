@@ -1,0 +1,1 @@
+"""The Python side of users' code that the compiled loop calls."""

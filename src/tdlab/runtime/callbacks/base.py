@@ -1,0 +1,80 @@
+"""Calls from the compiled loop into Python."""
+
+import ctypes
+import logging
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from tdlab.envs.base import Environment
+from tdlab.jit import Array, Part
+from tdlab.usercode.twin import Twin
+
+
+class Disturbed(Exception):
+    """The environment is no longer where this run left it, so the episode under way is cut off."""
+
+
+class Callbacks:
+    """Those of one batch. It carries their exceptions across the loop, as ctypes would swallow them."""
+
+    def __init__(self) -> None:
+        self.errors: list[BaseException] = []  # while it holds one, every call fails
+        self.callers: list[Caller] = []
+        self._pointers: dict[Any, Any] = {}
+
+    def expose(self, callback: Callable[..., int]) -> int:
+        """The address at which compiled code can call a function of integers."""
+        pointer = ctypes.CFUNCTYPE(*[ctypes.c_int64] * (callback.__code__.co_argcount + 1))(callback)
+        self._pointers[callback] = pointer
+        return ctypes.cast(pointer, ctypes.c_void_p).value or 0
+
+    @contextmanager
+    def hearing_ctrl_c(self) -> Iterator[None]:
+        ours = self._pointers and threading.current_thread() is threading.main_thread()
+        ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        if ours:
+            signal.signal(signal.SIGINT, self._interrupt)
+        try:
+            yield
+        finally:
+            if ours:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def _interrupt(self, _: int, frame: Any) -> None:
+        if frame is None or all(frame.f_code is not callback.__code__ for callback in self._pointers):
+            raise KeyboardInterrupt
+        self.errors.append(KeyboardInterrupt())  # raised here, it might fall outside the callback's `try`
+
+
+class Caller:
+    """Calls one piece of the user's code for the loop.
+
+    Attributes:
+        part: What the loop holds. It runs the compiled twin, where there is one.
+        plain_part: The same in Python alone. Single calls use it, as checking that a twin is up to date takes longer.
+    """
+
+    part: Part
+    plain_part: Part = None
+    twin: Twin | None = None
+
+    def __init__(self, callbacks: Callbacks) -> None:
+        self.errors = callbacks.errors
+        callbacks.callers.append(self)
+
+    def is_stale(self) -> bool:
+        """Whether the code, or something that it reads, has changed."""
+        return False
+
+    def running(self, runs: Array, notes: dict[str, Any]) -> AbstractContextManager[None]:
+        """Surrounds each call of the loop. `notes` is kept with the runs when they are rebuilt or saved."""
+        return nullcontext()
+
+
+def tell_route(env: Environment) -> None:
+    if not env.told and not env.compiled:
+        env.told = True
+        logging.getLogger("tdlab").warning("%s is %s.", env.name, env.route)

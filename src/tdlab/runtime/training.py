@@ -1,0 +1,89 @@
+"""Takes a batch of one run through a budget, in slices."""
+
+from typing import Any
+
+from tdlab.engine.runs import DIVERGED
+from tdlab.errors import Diverged, InputError, count
+from tdlab.methods import defaults
+from tdlab.runtime import history, tracking
+from tdlab.runtime.batch import NEVER, Batch
+from tdlab.runtime.pacing import Pace
+from tdlab.usercode.twin import Mismatch
+
+
+def train(batch: Batch, steps: Any = None, episodes: Any = None, **options: Any) -> bool:
+    """Returns whether `until_stable` stopped it. The options are those of `Agent.learn`."""
+    before = done(batch, "steps")
+    while True:
+        try:
+            return _train(batch, steps, episodes, **options)
+        except Mismatch:
+            if done(batch, "steps") != before:  # the discarded steps are not all this call's, so it cannot repeat them
+                raise
+
+
+def _train(
+    batch: Batch, steps: Any, episodes: Any, track: Any = False, until_stable: Any = None, progress: Any = None
+) -> bool:
+    batch.refresh()
+    batch.connect()
+    unit, budget = defaults.budget(batch.env, batch.settings, steps, episodes)
+    if batch.notes.pop("by_hand", False):  # the world is not where the user's own loop left off
+        batch.cut_off()
+    lookers: list[Any] = []
+    if track is not False:
+        every = max(1, budget // tracking.CURVE_POINTS) if track is True else count("track", track, 1)
+        lookers.append(tracking.Curve(batch, every))
+    if until_stable is not None:
+        require_table(batch.env, "table of the policy for until_stable to watch")
+        lookers.append(tracking.Stability(batch, count("until_stable", until_stable, 1)))
+    start, now = done(batch, unit), 0
+    with Pace(start, start + budget, unit, progress) as pace:
+        while True:
+            stops = [looker.look(now) for looker in lookers if now % looker.every == 0 or now == budget]
+            if any(stops) or now == budget:
+                return any(stops)
+            now = min([budget, *(now - now % looker.every + looker.every for looker in lookers)])
+            _run_until(batch, unit, start + now, pace)
+
+
+def _run_until(batch: Batch, unit: str, goal: int, pace: Pace) -> None:
+    env, longest = batch.env, defaults.longest_episode(batch.env, batch.settings.features)
+    while (left := goal - done(batch, unit)) > 0:
+        make_room(batch, goal if unit == "episodes" else NEVER)
+        before = done(batch, "steps")
+        if unit == "episodes" and before - batch.runs["episode_began"][0] > longest:
+            raise InputError(
+                f"an episode has not ended in {longest:,} steps; make sure that the end can be reached, "
+                "explore more, or give steps"
+            )
+        milestone = NEVER if env.model or env.continuous else tracking.next_milestone(before)
+        batch.advance(min(pace.steps, milestone - before, left if unit == "steps" else NEVER))
+        if done(batch, "steps") == milestone:
+            tracking.keep_policy(batch)
+        pace.lap(done(batch, "steps") - before, done(batch, unit))
+    _raise_if_diverged(batch)
+
+
+def done(batch: Batch, unit: str) -> int:
+    """How many steps, or episodes."""
+    return 0 if unit == "episodes" and batch.episodes.endless else int(batch.runs[unit][0])
+
+
+def make_room(batch: Batch, last_episode: int = NEVER) -> None:
+    """Let a run that has paused go on, if it can."""
+    _raise_if_diverged(batch)
+    batch.cover()
+    history.make_room(batch)
+    batch.runs["last_episode"] = min(history.capacity(batch), last_episode)
+
+
+def _raise_if_diverged(batch: Batch) -> None:
+    if batch.runs["status"][0] == DIVERGED:
+        cause = batch.settings.method.likely_fault(batch.settings)
+        raise Diverged(f"the estimates grew without bound by step {done(batch, 'steps'):,}; {cause}")
+
+
+def require_table(env: Any, what: str) -> None:
+    if env.continuous:
+        raise InputError(f"{env.name} has continuous states, so there is no {what}")

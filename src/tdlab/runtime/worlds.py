@@ -1,0 +1,80 @@
+"""Turns an environment into the engine's part for it."""
+
+import weakref
+from typing import Any
+
+import numpy as np
+
+from tdlab.engine.worlds import model as worlds
+from tdlab.engine.worlds.observations import Observed
+from tdlab.envs.builtin.classic_control import Physics
+from tdlab.envs.game import AnyGame
+from tdlab.envs.gym.bridge import Bridge
+from tdlab.envs.mdp import MDP
+from tdlab.jit import Array, Part, bind, fixed
+from tdlab.runtime.assembly import Assembly
+from tdlab.runtime.callbacks.base import Caller
+from tdlab.runtime.callbacks.gym import GymCaller
+from tdlab.runtime.callbacks.simulator import SimulatorCaller
+
+_WIDEST_EVEN = 4
+_packed: weakref.WeakKeyDictionary[MDP, worlds.Model] = weakref.WeakKeyDictionary()
+
+
+def claim_for_world(parts: Assembly) -> None:
+    """The world is made only when learning begins, but its memory is saved from the start."""
+    env = parts.env
+    if env.continuous and not isinstance(env, AnyGame):
+        parts.claim("current", (parts.runs, parts.built.observations.dimensions))
+        parts.claim("physics", (parts.runs, 4 if getattr(env, "laws", None) else 0))
+    elif env.model is None and not env.continuous and parts.runs == 1:
+        parts.claim("earlier_policies", (2, parts.states), np.int32)
+
+
+def world_for(parts: Assembly) -> tuple[Part, Caller | None]:
+    """The part, and what calls the user's code for it."""
+    env: Any = parts.env
+    if isinstance(env, MDP):
+        return world_of(env), None
+    if isinstance(env, AnyGame):
+        return parts.built.observations, None
+    if laws := getattr(env, "laws", None):
+        world, caller = Physics(laws, parts.memory["physics"]), None
+    else:
+        caller = GymCaller(env, parts) if isinstance(env, Bridge) else SimulatorCaller(env, parts)
+        world = caller.part
+    return Observed(world, parts.built.observations, parts.memory["current"]) if env.continuous else world, caller
+
+
+def world_of(model: MDP) -> Part:
+    if model not in _packed:
+        _packed[model] = _pack(model)
+    world = _packed[model]
+    return world if model.reward_noise is None else worlds.Noisy(world, np.ascontiguousarray(model.reward_noise, float))
+
+
+def _pack(model: MDP) -> worlds.Model:
+    lengths = np.diff(model.first)
+    widest = int(lengths.max())
+    odds = model.probability * np.repeat(lengths, lengths)  # 1 where a list's outcomes are equally likely
+    order: Array | slice = slice(None)
+    if widest <= _WIDEST_EVEN and np.isin(lengths, [0, 1, widest]).all() and (abs(odds - 1) < 1e-12).all():
+        within = np.arange(widest) * (lengths[:, None] == widest)
+        order = np.minimum(model.first[:-1, None] + within, len(odds) - 1).ravel()
+        chances: Part = worlds.Even(fixed(widest))
+    else:
+        chances = _alias(model.first, odds)
+    outcomes = np.zeros(len(odds[order]) + 1, worlds.OUTCOME)  # one spare, which an empty last list points at
+    for field in outcomes.dtype.names or ():
+        outcomes[field][:-1] = getattr(model, field)[order]
+    starts = np.flatnonzero(model.start)
+    start_chances = _alias(np.array([0, len(starts)]), model.start[starts] * len(starts))
+    return worlds.Model(outcomes, chances, model.n_actions, starts, start_chances)
+
+
+def _alias(first: Array, odds: Array) -> worlds.Alias:
+    lists = worlds.Alias(np.ascontiguousarray(first, np.int64), np.zeros(len(odds) + 1, worlds.SLOT))
+    lists.slots["alias"] = np.arange(len(odds) + 1)
+    if (abs(odds - 1) > 1e-12).any():
+        bind(worlds.fill_aliases, lists, odds)()
+    return lists

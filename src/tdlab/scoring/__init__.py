@@ -1,0 +1,1 @@
+"""How good an agent is: exactly, or by simulation."""

@@ -1,1 +1,0 @@
-"""The one reader of tables: model files, tables of values, and logs."""
