@@ -2,9 +2,8 @@
 
 import secrets
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+T = TypeVar("T")
 _BUSY = "this agent is learning in another thread; give each thread an agent of its own, or use td.sweep"
 
 
@@ -62,13 +62,12 @@ class Agent(Results):
         self.stable = False  # whether until_stable stopped the latest call of learn
         batch.runs["last_episode"] = history.capacity(batch)
 
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _alone(self, work: Callable[..., T], *arguments: Any) -> T:
         self._learning.append(thread := threading.get_ident())
         try:
             if self._learning[0] != thread:
                 raise InputError(_BUSY)
-            yield
+            return work(self.batch, *arguments)
         finally:
             self._learning.remove(thread)
 
@@ -88,23 +87,20 @@ class Agent(Results):
 
         A long run shows a progress bar in a terminal or notebook. After Ctrl-C the agent keeps what it has learned.
         """
-        with self._alone():
-            self.stable = train(self.batch, steps, episodes, track=track, until_stable=until_stable, progress=progress)
+        self.stable = self._alone(train, steps, episodes, track, until_stable, progress)
         return self
 
     def explain(self, steps: int = 10) -> "pd.DataFrame":
         """Learn for so many steps, and return each update with its numbers: new = old + alpha * error."""
         from tdlab.agents.explaining import explain
 
-        with self._alone():
-            return explain(self.batch, steps)
+        return self._alone(explain, steps)
 
     def record(self, steps: int, path: FilePath | None = None) -> "pd.DataFrame":
         """Learn for so many steps, and return them as a log that `fit` reads. With `path`, write it there too."""
         from tdlab.agents.recording import record
 
-        with self._alone():
-            return record(self.batch, steps, path)
+        return self._alone(record, steps, path)
 
     def save(self, path: FilePath, *, plain: bool = False) -> None:
         """Write all that `load` needs to go on exactly from here. An old file is replaced only by a whole new one.
@@ -118,8 +114,7 @@ class Agent(Results):
                 f"no file holds the code of your subclass {type(self).__name__}; "
                 f"save(path, plain=True) keeps what it has learned, to load as plain {self.method}"
             )
-        with self._alone():
-            save(self.batch, path)
+        self._alone(save, path)
 
     def to_csv(self, path: FilePath) -> None:
         """Write `table`."""

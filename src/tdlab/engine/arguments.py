@@ -10,6 +10,7 @@ from tdlab.engine.values.rows import LEGAL, stride
 from tdlab.jit import Array, Fixed, Part, Record, part
 from tdlab.jit.foreign import address, view
 from tdlab.jit.generators import generator_at
+from tdlab.jit.known_max import with_max
 
 
 class Moment(NamedTuple):
@@ -115,17 +116,27 @@ class ActionTable(NamedTuple):
 
 @part
 class NextValues(NamedTuple):
-    """Those of the next state's legal actions, copied so that the function may change them."""
+    """Those of the next state, where all its actions are legal and the function only reads them."""
+
+    actions: Actions
+
+    def give(self, run: Record, moment: Moment) -> Any:
+        row = moment.values.row(run, moment.step.next_state)
+        return with_max(view(row.stored().values, row.stored().first, (self.actions.total(),)), row.best())
+
+
+@part
+class LegalNextValues(NamedTuple):
+    """A copy of those of its legal actions."""
 
     scratch: Array
     actions: Actions
-    masked: Fixed
 
     def give(self, run: Record, moment: Moment) -> Any:
         row, found = moment.values.row(run, moment.step.next_state), 0
         for action in range(self.actions.total()):
             self.scratch[found] = row.at(action)
-            found += row.at(action) >= LEGAL if len(self.masked) else 1
+            found += row.at(action) >= LEGAL
         return view(self.scratch, 0, (found,))
 
 

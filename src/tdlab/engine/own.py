@@ -9,7 +9,7 @@ from tdlab.engine.protocols import ActionValues, Policy, Roles
 from tdlab.engine.runs import DIVERGED, Step
 from tdlab.engine.values.rows import LEGAL, Row
 from tdlab.jit import Array, Fixed, Part, Record, inline, part
-from tdlab.jit.foreign import call, leading_bits, spill
+from tdlab.jit.foreign import call, leading_bits, rarely, spill
 
 RUN, PREVIEW, COMPARE, REPEAT = range(4)  # what Python is asked to do
 HIGHEST_SCORE = 1e300
@@ -48,20 +48,26 @@ class Compiled(NamedTuple):
 
     function: Any
     python: Interpreted
-    due: Array
+    due: Array  # 2^16 slots
     pure: Fixed  # not empty if it writes to nothing that lasts
 
     def result(self, run: Record, moment: Moment, key: int) -> float:
-        arguments, slot = self.python.arguments.gather(run, moment), key & len(self.due) - 1
-        is_due = self.due[slot] != 0
-        if is_due:
-            self.python.ask(run, PREVIEW, arguments, slot, 0.0)
-        succeeded, result = _attempt(self.function, arguments)
-        if is_due or not succeeded:
-            if len(self.pure) and not succeeded:
-                self.python.arguments.gather(run, moment)  # afresh, as it may have changed them
-            result = self.python.ask(run, COMPARE if succeeded else REPEAT, arguments, slot, result)
-        return result
+        slot, arguments = key & 0xFFFF, self.python.arguments
+        if rarely(self.due[slot] != 0):
+            return self.compared(run, arguments.gather(run, moment), moment, slot)
+        given = arguments.gather(run, moment)
+        succeeded, result = _attempt(self.function, given)
+        return self.repeated(run, given, moment) if rarely(not succeeded) else result
+
+    def compared(self, run: Record, given: Any, moment: Moment, slot: int) -> float:
+        self.python.ask(run, PREVIEW, given, slot, 0.0)
+        succeeded, result = _attempt(self.function, given)
+        return self.python.ask(run, COMPARE, given, slot, result) if succeeded else self.repeated(run, given, moment)
+
+    def repeated(self, run: Record, given: Any, moment: Moment) -> float:
+        if len(self.pure):
+            self.python.arguments.gather(run, moment)  # afresh, as it may have changed them
+        return self.python.ask(run, REPEAT, given, 0, 0.0)
 
 
 @part
@@ -75,7 +81,7 @@ class OwnTarget(NamedTuple):
 
     def bootstrap(self, q: Roles, run: Record, state: int, action: int) -> float:
         moment = Moment(q.evaluator, Step(state, action, 0.0, state, action, False), 0.0, 1.0)
-        return self.function.result(run, moment, run.steps + (state << 6))
+        return self.function.result(run, moment, run.steps)
 
     def own_action_is_given(self) -> bool:
         return True
@@ -137,7 +143,7 @@ class Scores(NamedTuple):
     actions: Actions
 
     def instead_of(self, row: ActionValues, run: Record, state: int) -> Row:
-        self.function.result(run, Moment(0, Step(state, 0, 0.0, state, 0, False), 0.0, 1.0), run.steps + (state << 6))
+        self.function.result(run, Moment(0, Step(state, 0, 0.0, state, 0, False), 0.0, 1.0), run.steps)
         for action in range(self.actions.total()):
             score, is_legal = self.scratch[action], row.at(action) >= LEGAL
             if is_legal and score != score:

@@ -7,6 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
+from tdlab.jit.memory import Flat
 from tdlab.jit.vectors import I32, I64
 
 
@@ -86,6 +87,29 @@ def view(_: Any, flat: Any, first: Any, shape: Any) -> Any:
         return made._getvalue()
 
     return array(flat, types.int64, types.UniTuple(types.int64, len(shape))), generate
+
+
+@intrinsic
+def flat_of(_: Any, array: Any) -> Any:
+    """The other way round."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        given = context.make_array(array)(context, builder, arguments[0])
+        return cgutils.make_anonymous_struct(builder, [given.data, given.nitems])
+
+    return Flat(array.dtype)(array), generate
+
+
+@intrinsic
+def rarely(_: Any, condition: Any) -> Any:
+    """The condition, with a hint that keeps what it guards out of the way of the usual path."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bit = ir.IntType(1)
+        expect = builder.module.declare_intrinsic("llvm.expect", [bit], ir.FunctionType(bit, [bit, bit]))
+        return builder.call(expect, [arguments[0], bit(0)])
+
+    return types.boolean(types.boolean), generate
 
 
 @intrinsic

@@ -3,13 +3,15 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.datamodel import default_manager
 from numba.extending import intrinsic, overload_method, register_model
 from numba.np.random import generator_core
 
-_SFC64 = np.random.SFC64().ctypes
+from tdlab.jit.vectors import I32, I64
+
 _PLAIN = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
 
 
@@ -22,6 +24,44 @@ class Generator(types.NumPyRandomGeneratorType):
 register_model(Generator)(generator_core.NumPyRandomGeneratorTypeModel)
 
 
+def _sfc64(module: Any) -> dict[str, Any]:
+    """Chris Doty-Humphrey's generator, on NumPy's state: four words, a flag and a spare half word. It can be inlined."""
+
+    def define(name: str, result: Any) -> tuple[Any, Any]:
+        functions[name] = ir.Function(module, ir.FunctionType(result, [I64]), module.get_unique_name(f"sfc64_{name}"))
+        functions[name].linkage = "internal"
+        return ir.IRBuilder(functions[name].append_basic_block()), functions[name].args[0]
+
+    def field(offset: int, kind: Any) -> Any:
+        return builder.inttoptr(builder.add(state, I64(offset)), kind.as_pointer())
+
+    functions: dict[str, Any] = {}
+    builder, state = define("next_uint64", I64)
+    a, b, c, counter = (builder.load(field(8 * i, I64)) for i in range(4))
+    word, turned = (
+        builder.add(builder.add(a, b), counter),
+        builder.or_(builder.shl(c, I64(24)), builder.lshr(c, I64(40))),
+    )
+    after = builder.xor(b, builder.lshr(b, I64(11))), builder.mul(c, I64(9)), builder.add(turned, word)
+    for i, value in enumerate([*after, builder.add(counter, I64(1))]):
+        builder.store(value, field(8 * i, I64))
+    builder.ret(word)
+
+    builder, state = define("next_double", double := ir.DoubleType())
+    word = builder.call(functions["next_uint64"], [state])
+    builder.ret(builder.fmul(builder.sitofp(builder.lshr(word, I64(11)), double), double(2.0**-53)))
+
+    builder, state = define("next_uint32", I32)
+    with builder.if_then(cgutils.is_not_null(builder, builder.load(field(32, I32)))):
+        builder.store(I32(0), field(32, I32))
+        builder.ret(builder.load(field(36, I32)))
+    word = builder.call(functions["next_uint64"], [state])
+    builder.store(I32(1), field(32, I32))
+    builder.store(builder.trunc(builder.lshr(word, I64(32)), I32), field(36, I32))
+    builder.ret(builder.trunc(word, I32))
+    return functions
+
+
 @intrinsic
 def generator_at(_: Any, state: Any) -> Any:
     """The generator whose SFC64 state is at this address."""
@@ -30,9 +70,8 @@ def generator_at(_: Any, state: Any) -> Any:
         made = cgutils.create_struct_proxy(signature.return_type)(context, builder)
         bits = cgutils.create_struct_proxy(default_manager[_PLAIN].get_type("bit_generator"))(context, builder)
         bits.state = arguments[0]
-        for name in "next_uint64", "next_uint32", "next_double":
-            pointer = np.frombuffer(getattr(_SFC64, name), np.uintp)[0]
-            setattr(bits, f"fnptr_{name}", context.get_constant(types.uintp, int(pointer)))
+        for name, function in _sfc64(builder.module).items():
+            setattr(bits, f"fnptr_{name}", builder.ptrtoint(function, I64))
         made.bit_generator = bits._getvalue()
         return made._getvalue()
 

@@ -38,7 +38,7 @@ def outline(value: Any) -> Any:
         return value.dtype
     if isinstance(value, tuple):
         return type(value), *map(outline, _fields(value))
-    return value if is_jitted(value) else isinstance(value, float)
+    return value if callable(value) else isinstance(value, float)
 
 
 def within(outline: Any) -> Iterator[Any]:
@@ -67,7 +67,7 @@ def words(value: Any) -> Iterator[bytes]:
         for field in _fields(value):
             yield from words(field)
     else:
-        yield struct.pack("d" if isinstance(value, float) else "q", 0 if is_jitted(value) else value)
+        yield struct.pack("d" if isinstance(value, float) else "q", 0 if callable(value) else value)
 
 
 @register_model(Flat)

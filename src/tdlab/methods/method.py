@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tdlab.methods.choices import is_greedy
 from tdlab.methods.value_functions import ValueFunction
@@ -103,12 +103,11 @@ class Settings:
         self, method: Method, value_function: ValueFunction, chosen: dict[str, Any], parameters: dict[str, Any]
     ) -> None:
         self.method, self.value_function, self.chosen, self.parameters = method, value_function, chosen, parameters
+        vars(self).update(chosen)
 
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return vars(self)["chosen"][name]
-        except KeyError:
-            raise AttributeError(name) from None
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def __repr__(self) -> str:
         return f"<{self.method.name}: {', '.join(f'{name}={value}' for name, value in self.keywords.items())}>"

@@ -15,6 +15,7 @@ from tdlab.engine.arguments import Arguments, NoArguments
 from tdlab.engine.runs import Step
 from tdlab.errors import InputError, one_of
 from tdlab.jit import Part, fixed
+from tdlab.jit.known_max import KnownMax
 from tdlab.runtime.callbacks.base import Callbacks, Caller
 from tdlab.usercode.reading import Uncompilable, is_plain_function, unjitted
 from tdlab.usercode.twin import Twin, UserCode, floats_at, log, outcome_of
@@ -108,7 +109,7 @@ class FunctionCaller(Caller):
         if not self.compiled:
             return None
         try:
-            if twin := code.twin((adapted,), lambda twin: jitted(adapted, twin, forceinline=True)):
+            if twin := code.twin((adapted,), lambda twin: jitted(adapted, twin)):
                 compile_for(twin.function, self.samples)
                 return twin
         except Uncompilable as obstacle:
@@ -119,14 +120,14 @@ class FunctionCaller(Caller):
         return None
 
     def answer(self, request: int, slot: int) -> int:
-        words = self.frame[1:]
+        began, words = time.thread_time(), self.frame[1:]
         arguments = tuple(_read(self.samples, zip(words.view(np.int64).data, words.data, strict=True)))
         if request == own.RUN:
             self.frame[0] = self.call(arguments)
             return 0
         assert self.twin
         if request == own.PREVIEW:
-            began, self.twin.due[slot] = time.thread_time(), 0
+            self.twin.due[slot] = 0
             self.previewed = self.on_copies(arguments), began
             return 0
         previewed, self.previewed = self.previewed, None
@@ -166,7 +167,8 @@ def _read(samples: Sequence[Any], words: Iterator[tuple[int, float]]) -> Iterato
     """The arguments that compiled code has spilled. Each word comes both as a whole number and as a float."""
     for sample in samples:
         if isinstance(sample, np.ndarray):
-            yield _array(sample.dtype, *[next(words)[0] for _ in range(1 + 2 * sample.ndim)])
+            array = _array(sample.dtype, *[next(words)[0] for _ in range(1 + 2 * sample.ndim)])
+            yield array.copy() if isinstance(sample, KnownMax) else array  # that one lies in the table itself
         elif isinstance(sample, Step):
             yield Step(*_read(sample, words))
         else:

@@ -16,15 +16,18 @@ from tdlab.engine.values.rows import WIDEST
 from tdlab.envs.base import Environment
 from tdlab.errors import InputError
 from tdlab.jit import Part, fixed
+from tdlab.jit.known_max import KnownMax
 from tdlab.methods import defaults
 from tdlab.methods.features import Linear
 from tdlab.methods.method import Method, Settings
 from tdlab.methods.settling import settle
+from tdlab.methods.value_functions import AFTERSTATES
 from tdlab.own.functions import Argument, FunctionCaller, OwnFunction, as_rule, as_scores, as_target
 from tdlab.own.tables import Table
 from tdlab.runtime.assembly import Assembly
 from tdlab.runtime.batch import Batch
 from tdlab.runtime.value_functions import state_table
+from tdlab.usercode.reading import Reading
 from tdlab.usercode.twin import open_generator
 
 PROBE_STEPS, PROBE_STATES = 100, 5
@@ -63,14 +66,14 @@ class OwnMethod(Method):
             return given.Probabilities(
                 parts.behaviour, scratch, actions, name != "pi", "q_next" in self.own.names
             ), _ROW
+        if name == "q_next":
+            if parts.masks or settings.value_function == AFTERSTATES or Reading(self.own.function).writes:
+                return given.LegalNextValues(scratch, actions), _ROW
+            return given.NextValues(actions), _ROW.view(KnownMax)
         if name == "rng":
             rng, words = open_generator()
             return given.Generator(words), rng
         return {
-            "q_next": (
-                given.NextValues(scratch, actions, fixed(bool(parts.masks) or hasattr(parts.values, "board"))),
-                _ROW,
-            ),
             "q_taken": (given.TakenValue(), 0.0),
             "step": (given.TheStep(), Step(0, 0, 0.0, 0, 0, False)),
             "state": (given.State(), 0),
@@ -113,9 +116,6 @@ class TargetMethod(OwnMethod):
 
     def target(self, parts: Assembly, usual: Any) -> Part:
         return own.OwnTarget(usual.policy, self.caller(parts, self.own, as_target), fixed(self.samples))
-
-    def credit(self, parts: Assembly) -> Part:
-        return parts.bootstrapping(stable=False)
 
     def next_value(self, settings: Settings, taken: Any, best: Any) -> str:
         return super().next_value(settings, taken, best) if (settings.n or 1) > 1 else f"what {self.name} gives"

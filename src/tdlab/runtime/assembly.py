@@ -82,8 +82,8 @@ class Assembly(Layout):
         # With two players the next value is the opponent's, so it counts against the mover.
         return targets.Discounted(self.settings.gamma * (-1 if getattr(self.env, "players", 1) == 2 else 1))
 
-    def bootstrapping(self, stable: bool = True) -> Credit:
-        """The credit that the keywords ask for. A `stable` target never lies beyond the values that it is made of."""
+    def bootstrapping(self) -> Credit:
+        """The credit that the keywords ask for."""
         settings, cells = self.settings, self.built.cells
         lam, pairs = 1.0 if settings.lam is None else settings.lam, cells[2] * self.columns
         if isinstance(settings.features, MLP):
@@ -98,7 +98,8 @@ class Assembly(Layout):
             before, kind = self.claim("values_before", (self.runs, self.actions)), TRACES.index(settings.trace)
             return traces.Traces(lam, kind, z, traced, self.counter(), pairs, before, self.actions)
         weighted = settings.predicts and settings.off_policy
-        one = one_step.OneStep(fixed(stable and not (settings.features or settings.average_reward or weighted)))
+        stable = not (settings.features or settings.average_reward or weighted)
+        one = one_step.OneStep(fixed(stable), fixed(not settings.method.is_users_code))
         if not settings.planning:
             return one
         model, slots = self.env.model, MOST_REMEMBERED

@@ -22,7 +22,7 @@ from tdlab.methods.defaults import PRACTICE_AFTER
 from tdlab.methods.method import Settings
 from tdlab.methods.value_functions import LINEAR, NETWORK
 from tdlab.runtime.assembly import Assembly
-from tdlab.runtime.callbacks.base import Disturbed
+from tdlab.runtime.callbacks.base import Disturbed, hearing_ctrl_c
 from tdlab.runtime.layout import capacity
 from tdlab.runtime.memory import Memory
 from tdlab.runtime.worlds import claim_for_world, world_for
@@ -135,8 +135,11 @@ class Batch:
         self.connect()
         if self.env.grows:  # a step and the reset after it can each bring a new state
             steps = min(steps, (self.parts.states - self.env.n_states) // 2 - 1)
+        if not self.callbacks.callers:
+            self._learn(steps)
+            return
         began, caller = time.perf_counter(), self._world_caller
-        with caller.running(self.runs, self.notes) if caller else nullcontext(), self.callbacks.hearing_ctrl_c():
+        with caller.running(self.runs, self.notes) if caller else nullcontext(), hearing_ctrl_c(self.callbacks):
             self._learn(steps)
         for twin in self._checkpoints:
             twin.ran_for(time.perf_counter() - began)

@@ -11,20 +11,25 @@ from tdlab.runtime.pacing import Pace
 from tdlab.usercode.twin import Mismatch
 
 
-def train(batch: Batch, steps: Any = None, episodes: Any = None, **options: Any) -> bool:
-    """Returns whether `until_stable` stopped it. The options are those of `Agent.learn`."""
+def train(
+    batch: Batch,
+    steps: Any = None,
+    episodes: Any = None,
+    track: Any = False,
+    until_stable: Any = None,
+    progress: Any = None,
+) -> bool:
+    """Returns whether `until_stable` stopped it. The arguments are those of `Agent.learn`."""
     before = done(batch, "steps")
     while True:
         try:
-            return _train(batch, steps, episodes, **options)
+            return _train(batch, steps, episodes, track, until_stable, progress)
         except Mismatch:
             if done(batch, "steps") != before:  # the discarded steps are not all this call's, so it cannot repeat them
                 raise
 
 
-def _train(
-    batch: Batch, steps: Any, episodes: Any, track: Any = False, until_stable: Any = None, progress: Any = None
-) -> bool:
+def _train(batch: Batch, steps: Any, episodes: Any, track: Any, until_stable: Any, progress: Any) -> bool:
     batch.refresh()
     batch.connect()
     unit, budget = defaults.budget(batch.env, batch.settings, steps, episodes)
@@ -49,25 +54,26 @@ def _train(
 
 def _run_until(batch: Batch, unit: str, goal: int, pace: Pace) -> None:
     env, longest = batch.env, defaults.longest_episode(batch.env, batch.settings.features)
-    while (left := goal - done(batch, unit)) > 0:
+    reached, steps = done(batch, unit), done(batch, "steps")
+    while reached < goal:
         make_room(batch, goal if unit == "episodes" else NEVER)
-        before = done(batch, "steps")
-        if unit == "episodes" and before - batch.runs["episode_began"][0] > longest:
+        if unit == "episodes" and steps - batch.runs["episode_began"][0] > longest:
             raise InputError(
                 f"an episode has not ended in {longest:,} steps; make sure that the end can be reached, "
                 "explore more, or give steps"
             )
-        milestone = NEVER if env.model or env.continuous else tracking.next_milestone(before)
-        batch.advance(min(pace.steps, milestone - before, left if unit == "steps" else NEVER))
-        if done(batch, "steps") == milestone:
+        milestone = NEVER if env.model or env.continuous else tracking.next_milestone(steps)
+        batch.advance(min(pace.steps, milestone - steps, goal - steps if unit == "steps" else NEVER))
+        before, steps, reached = steps, done(batch, "steps"), done(batch, unit)
+        if steps == milestone:
             tracking.keep_policy(batch)
-        pace.lap(done(batch, "steps") - before, done(batch, unit))
+        pace.lap(steps - before, reached)
     _raise_if_diverged(batch)
 
 
 def done(batch: Batch, unit: str) -> int:
     """How many steps, or episodes."""
-    return 0 if unit == "episodes" and batch.episodes.endless else int(batch.runs[unit][0])
+    return 0 if unit == "episodes" and batch.episodes.endless else batch.runs[unit].item(0)
 
 
 def make_room(batch: Batch, last_episode: int = NEVER) -> None:

@@ -21,6 +21,7 @@ _BUILTINS = [abs, all, any, bool, dict, divmod, enumerate, filter, float, int, l
 _BUILTINS += [reversed, round, set, sorted, sum, tuple, zip]
 _LIBRARIES = {"numpy", "scipy", "pandas", *sys.stdlib_module_names}
 _NOT_REPEATABLE = ("empty", "load", "from", "genfrom")  # NumPy's functions that read memory or files
+_IN_PLACE = ("at", "copyto", "fill", "partition", "put", "shuffle", "sort")
 _GENERATORS = random.Random | np.random.RandomState | np.random.Generator
 GLOBAL_GENERATOR = "it draws from a global generator, which a seed cannot repeat; draw from rng"
 
@@ -191,7 +192,7 @@ def _statements_not_compiled(code: types.CodeType) -> Iterator[str]:
 
 def _may_write(step: dis.Instruction) -> bool:
     in_place = step.opname == "BINARY_OP" and step.argrepr.endswith("=")
-    return in_place or step.opname in ("STORE_SUBSCR", "STORE_SLICE") or step.argval in ("at", "fill", "copyto", "put")
+    return in_place or step.opname in ("STORE_SUBSCR", "STORE_SLICE") or step.argval in _IN_PLACE
 
 
 def _codes(code: types.CodeType) -> Iterator[types.CodeType]:

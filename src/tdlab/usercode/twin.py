@@ -25,7 +25,7 @@ FAILED, DUE = -1, -2  # what compiled code returns when it is in doubt, and when
 SLOT_BITS = 16  # a hash of a call's inputs and outputs picks its slot, so rare calls are compared as often as common
 NOVEL_BITS = 10  # the first reward of each size is compared too, however late it comes
 FIRST_LOOK = 0.1  # seconds of comparing allowed at the start, when every slot is due
-SHARE = 0.02  # of the time after that
+SHARE = 0.01  # of the time after that
 MOST_FAILURES = 1_000_000  # of code that allocates, as Numba frees nothing when it raises
 TOLERANCE = 1e-9  # libraries round sums and logarithms differently
 
@@ -95,7 +95,7 @@ class Twin:
     def ran_for(self, seconds: float) -> None:
         """Make as many slots due again, in turn, as its share of this time pays for."""
         self._earned += SHARE * seconds
-        if self._compared and (slots := int(self._earned / self._spent * self._compared) - self._reopened) > 0:
+        if self._compared and (slots := int(self._earned / self._spent * self._compared) - self._reopened) >= 32:
             self.due[(self._reopened + np.arange(min(slots, len(self.due)))) % len(self.due)] = 1
             self._reopened += slots
 

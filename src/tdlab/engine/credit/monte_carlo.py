@@ -26,15 +26,15 @@ class WholeEpisode(NamedTuple):
         length = self.window.length(run)
         if not length:
             return
-        q = learner.values.roles(run)
-        v_next, ratio = learner.v_next(q, run, read_step(self.window.waiting(run, length - 1))), 1.0
+        q, steps = learner.values.roles(run), self.window.in_order(run)
+        v_next, ratio = learner.v_next(q, run, read_step(steps.waiting(length - 1))), 1.0
         for age in range(length - 1, -1, -1):
-            waiting = self.window.waiting(run, age)
+            waiting = steps.waiting(age)
             c = learner.carry(run, read_step(waiting), waiting.mu)
             waiting.v_next, waiting.weight = v_next, ratio if learner.target.own_action_is_given() else ratio * c
             v_next, ratio = learner.objective.backup(run, waiting.reward, v_next), ratio * c
         for age in range(length):
-            waiting = self.window.waiting(run, age)
+            waiting = steps.waiting(age)
             if self.counts(q, run, waiting) and bounded(run, waiting.reward, self.stake(q, run, waiting)):
                 self.average_in(learner, q, run, waiting)
         self.window.drop(run, length)

@@ -31,15 +31,15 @@ class NStep(NamedTuple):
 
     def release(self, learner: Learner, run: Record, updates: int) -> None:
         """Work out the returns from the newest step back, then update the oldest steps in order."""
-        q, length = learner.values.roles(run), self.window.length(run)
-        later = self.window.waiting(run, length - 1)
+        q, steps, length = learner.values.roles(run), self.window.in_order(run), self.window.length(run)
+        later = steps.waiting(length - 1)
         later.v_next = v_next = learner.v_next(q, run, read_step(later))
         for age in range(length - 2, -1, -1):
             v_next = self.through(learner, q, run, later, v_next)
-            later = self.window.waiting(run, age)
+            later = steps.waiting(age)
             later.v_next = v_next
         for age in range(updates):
-            oldest = self.window.waiting(run, age)
+            oldest = steps.waiting(age)
             step = read_step(oldest)
             move_if_bounded(learner, q, run, step, learner.td_error(q.learner, run, step, oldest.v_next), oldest.mu)
         self.window.drop(run, updates)

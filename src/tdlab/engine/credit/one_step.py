@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 from tdlab.engine.learner import Backup, Learner, bounded
 from tdlab.engine.protocols import Roles
-from tdlab.engine.runs import Step
+from tdlab.engine.runs import DIVERGED, Step
 from tdlab.jit import Array, Fixed, Record, inline, part
+
+BEYOND_ANY_VALUE = 1e100
 
 
 @inline
@@ -17,15 +19,18 @@ def move_if_bounded(learner: Learner, q: Roles, run: Record, step: Step, backup:
 
 @part
 class OneStep(NamedTuple):
-    stable: Fixed  # not empty where updates cannot blow up: discounted, unweighted and on a table
+    stable: Fixed  # not empty where an update stays between the estimate and its target: unweighted, on a table
+    trusted: Fixed  # not empty where the target cannot blow up either, as the user's own might
 
     def assign(self, learner: Learner, run: Record, step: Step) -> None:
         q = learner.values.roles(run)
         backup = learner.td_error(q.learner, run, step, learner.v_next(q, run, step))
-        if len(self.stable):
+        if not len(self.stable):
+            move_if_bounded(learner, q, run, step, backup, learner.mu(run, step))
+        elif len(self.trusted) or abs(backup.target) < BEYOND_ANY_VALUE:
             learner.move(q, run, step, backup, 1.0, 1.0)
         else:
-            move_if_bounded(learner, q, run, step, backup, learner.mu(run, step))
+            run.status = DIVERGED
 
     def close(self, learner: Learner, run: Record) -> None:
         pass

@@ -14,6 +14,20 @@ EXTENT = np.dtype([("length", "i8"), ("oldest", "i8")])
 
 
 @part
+class Queue(NamedTuple):
+    """One run's steps, as they stand."""
+
+    ring: Array
+    first: int
+    oldest: int
+    last_slot: int
+
+    def waiting(self, age: int) -> Record:
+        """Age 0 is the oldest."""
+        return self.ring[self.first + (self.oldest + age & self.last_slot)]
+
+
+@part
 class Window(NamedTuple):
     ring: Array  # [run, slot]
     slots: int  # a power of two
@@ -22,15 +36,14 @@ class Window(NamedTuple):
     def length(self, run: Record) -> int:
         return self.extents[run.index].length
 
-    def waiting(self, run: Record, age: int) -> Record:
-        """Age 0 is the oldest."""
-        return self.ring[run.index * self.slots + (self.extents[run.index].oldest + age & self.slots - 1)]
+    def in_order(self, run: Record) -> Queue:
+        return Queue(self.ring, run.index * self.slots, self.extents[run.index].oldest, self.slots - 1)
 
     def push(self, learner: Learner, run: Record, step: Step) -> None:
-        newest = self.waiting(run, self.length(run))
+        newest = self.in_order(run).waiting(self.length(run))
+        self.extents[run.index].length += 1
         write_step(newest, step)
         newest.mu = learner.mu(run, step)
-        self.extents[run.index].length += 1
 
     def drop(self, run: Record, steps: int) -> None:
         self.extents[run.index].oldest += steps

@@ -41,6 +41,9 @@ class Ranked(NamedTuple):
     def vector(self, i: int) -> Vector:
         return self.row.vector(i)
 
+    def stored(self) -> ActionValues:
+        return self.row
+
 
 @part
 class RankedTable(NamedTuple):

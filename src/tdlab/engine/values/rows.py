@@ -101,6 +101,9 @@ class Row(NamedTuple):
     def vector(self, i: int) -> Vector:
         return load(self.values, self.first + i * WIDEST, self.shape.width)
 
+    def stored(self) -> "Row":
+        return self
+
 
 @part
 class Sum(NamedTuple):
@@ -141,6 +144,9 @@ class Scanned(NamedTuple):
 
     def vector(self, i: int) -> Vector:
         return self.row.vector(i)
+
+    def stored(self) -> ActionValues:
+        return self.row
 
 
 @inline

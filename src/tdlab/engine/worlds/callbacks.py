@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tdlab.engine.runs import random_word, seed_generator
 from tdlab.jit import Array, Record, inline, part
-from tdlab.jit.foreign import address, call
+from tdlab.jit.foreign import address, call, rarely
 
 RESET, FAILED = -1, -1  # in place of an action, and of a result
 TERMINATED, TRUNCATED, FLAGS = 1, 2, 2  # a result is state << FLAGS | those
@@ -55,11 +55,12 @@ class Simulated(NamedTuple):
 
     def step(self, run: Record, state: int, action: int, draw: int) -> tuple[int, float, bool]:
         seed = random_word(run), random_word(run), random_word(run)
-        result = FAILED
-        for function in self.compiled, self.in_python:
-            if result < 0:
-                seed_generator(self.generator, seed)
-                result = call(function, (state, action, address(self.generator), address(self.reward)))
+        arguments = state, action, address(self.generator), address(self.reward)
+        seed_generator(self.generator, seed)
+        result = call(self.compiled, arguments)
+        if rarely(result < 0):
+            seed_generator(self.generator, seed)
+            result = call(self.in_python, arguments)
         return _outcome(run, result, self.reward[0])
 
     def failed(self, run: Record) -> bool:

@@ -22,14 +22,14 @@ LONGEST_TUPLE = 64  # a longer list of numbers becomes an array, as tuples are s
 _PACKAGES = Path(numba.__file__).resolve().parent, Path(__file__).resolve().parents[2]
 
 # For functions that only compiled code calls, which saves compiling a way in from Python.
-inner = functools.partial(numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inner = functools.partial(numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
 
 
 class _StandIn(types.ModuleType):
     """For a module or an object, with the attributes that are read from it."""
 
 
-def jitted(function: Any, twin: Twin, **options: Any) -> Any:
+def jitted(function: Any, twin: Twin) -> Any:
     """`function` for Numba, with the plain functions that it calls compiled too, and its lists as tuples."""
     done: dict[Any, Any] = {}
 
@@ -55,7 +55,7 @@ def jitted(function: Any, twin: Twin, **options: Any) -> Any:
         cells = tuple(types.CellType(scope.get(name)) for name in code.co_freevars)
         copy = types.FunctionType(code, scope, function.__name__, frozen(function.__defaults__), cells)
         vars(copy).update(twin=twin, checked_sum=lambda: compiled(_sum))
-        done[function] = inner(copy, boundscheck=True, pipeline_class=Guarded, **options)
+        done[function] = inner(copy, boundscheck=True, pipeline_class=Guarded)
         return done[function]
 
     return frozen(function)

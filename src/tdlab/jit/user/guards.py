@@ -19,7 +19,7 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.extending import models, register_jitable, register_model, typeof_impl
 
 from tdlab.jit.generators import Generator
-from tdlab.jit.user import differences
+from tdlab.jit.user import differences, reductions
 from tdlab.usercode.reading import place_of
 
 TURNS_PER_LOOK = 1 << 12  # of a loop, between looks at the clock
@@ -239,6 +239,12 @@ class _Checking(lowering.Lower):
         if operation is _require:
             self.doubt_if(builder.not_(self.number(operands[0], types.boolean)), differences.UNASSIGNED)
             return self.context.get_dummy_value()
+        arrays = [expr.func, *operands] if isinstance(operation, tuple) else operands  # a method's value is its array
+        kind = self.typeof(arrays[0].name) if len(arrays) == 1 else None
+        if quicker := reductions.quicker(operation, kind := getattr(kind, "this", kind)):
+            signature = types.Dispatcher(quicker).get_call_type(self.context.typing_context, (kind,), {})
+            function = self.context.get_function(types.Dispatcher(quicker), signature)
+            return function(builder, [self.loadvar(arrays[0].name)])
         if condition := differences.BEFORE.get((operation, letters)):
             self.require(condition, list(map(self.number, operands)))
         if operation in _OVERFLOWING and letters == "ii":

@@ -23,30 +23,39 @@ class Callbacks:
     def __init__(self) -> None:
         self.errors: list[BaseException] = []  # while it holds one, every call fails
         self.callers: list[Caller] = []
-        self._pointers: dict[Any, Any] = {}
+        self.pointers: dict[Any, Any] = {}
 
     def expose(self, callback: Callable[..., int]) -> int:
         """The address at which compiled code can call a function of integers."""
         pointer = ctypes.CFUNCTYPE(*[ctypes.c_int64] * (callback.__code__.co_argcount + 1))(callback)
-        self._pointers[callback] = pointer
+        self.pointers[callback] = pointer
         return ctypes.cast(pointer, ctypes.c_void_p).value or 0
 
-    @contextmanager
-    def hearing_ctrl_c(self) -> Iterator[None]:
-        ours = self._pointers and threading.current_thread() is threading.main_thread()
-        ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        if ours:
-            signal.signal(signal.SIGINT, self._interrupt)
-        try:
-            yield
-        finally:
-            if ours:
-                signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    def _interrupt(self, _: int, frame: Any) -> None:
-        if frame is None or all(frame.f_code is not callback.__code__ for callback in self._pointers):
-            raise KeyboardInterrupt
-        self.errors.append(KeyboardInterrupt())  # raised here, it might fall outside the callback's `try`
+@contextmanager
+def hearing_ctrl_c(callbacks: Callbacks) -> Iterator[None]:
+    """Setting a handler takes a while, so code that advances many times can surround all those calls too."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    if sets := not _running and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
+    _running.append(callbacks)
+    try:
+        yield
+    finally:
+        _running.pop()
+        if sets:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _interrupt(_: int, frame: Any) -> None:
+    if not (frame and _running and any(frame.f_code is callback.__code__ for callback in _running[-1].pointers)):
+        raise KeyboardInterrupt
+    _running[-1].errors.append(KeyboardInterrupt())  # raised here, it might fall outside the callback's `try`
+
+
+_running: list[Callbacks] = []  # in the main thread
 
 
 class Caller:
