@@ -25,7 +25,7 @@ register_model(Generator)(generator_core.NumPyRandomGeneratorTypeModel)
 
 
 def _sfc64(module: Any) -> dict[str, Any]:
-    """Chris Doty-Humphrey's generator, on NumPy's state: four words, a flag and a spare half word. It can be inlined."""
+    """Chris Doty-Humphrey's generator, for inlining. NumPy's state is four words, a flag and a half word."""
 
     def define(name: str, result: Any) -> tuple[Any, Any]:
         functions[name] = ir.Function(module, ir.FunctionType(result, [I64]), module.get_unique_name(f"sfc64_{name}"))

@@ -15,6 +15,7 @@ from tdlab.jit import Array, bind
 from tdlab.methods import defaults
 from tdlab.methods.features import MLP
 from tdlab.runtime.batch import Batch
+from tdlab.runtime.callbacks.base import hearing_ctrl_c
 from tdlab.runtime.pacing import Pace
 from tdlab.runtime.tracking import Truth, aim
 from tdlab.studies.plan import Plan, Task
@@ -98,7 +99,7 @@ class Worker:
         metric: Any = (
             _metric(truth, settings.predicts, np.zeros((len(seeds), len(marks)))) if truth else metrics.NoMetric()
         )
-        with runner.batch.env.drawing_from(int(seeds[0])):  # once, and not at each point of the curve
+        with runner.batch.env.drawing_from(int(seeds[0])), hearing_ctrl_c(runner.batch.callbacks):
             reward, episodes = (runner.by_episode if by_episode else runner.by_step)(marks, metric)
 
         batch, last = runner.batch, marks > (1 - LAST_SHARE) * marks[-1]
