@@ -292,7 +292,7 @@ def ctrl_c(line, setup):
 
 def test_ctrl_c_shows_what_was_learned():
     setup = """
-from tdlab.runtime.pacing import Pace
+from tdlab.io.pacing import Pace
 from tdlab.cli import process
 process.GRACE = 60  # a busy machine must not fail the test
 Pace.lap = lambda *_: print(file=sys.stderr)

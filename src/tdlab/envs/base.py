@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import gymnasium
 import numpy as np
 
+from tdlab.errors import InputError
+
 if TYPE_CHECKING:
     from tdlab.envs.mdp import MDP
 
@@ -34,6 +36,7 @@ class Environment(gymnasium.Env[Any, Any]):
     continuing: bool = False  # whether it is known that no episode ever ends
     grows: bool = False  # whether states get their rows as they appear
     continuous: bool = False  # whether states are points, which have no rows; `state_index` then gives the point
+    variables: tuple[str, ...] | None = None  # their names, where a state is a tuple of named variables
     prediction: Prediction | None = None  # what TD learns here, if given no features or policies
 
     def __repr__(self) -> str:
@@ -57,6 +60,14 @@ class Environment(gymnasium.Env[Any, Any]):
     def drawing_from(self, seed: int) -> AbstractContextManager[None]:
         """While this lasts, the generators that a borrowed environment keeps for itself follow from `seed`."""
         return nullcontext()
+
+    def find_model(self, effort: float = 1.0, progress: bool | None = None) -> Any:
+        """The model, which a simulator has to work out. `effort` is the share of the greatest work to spend on that."""
+        if self.model is None:
+            raise InputError(
+                f"{self.name} has no known model, so it cannot be solved exactly; evaluate it by simulation"
+            )
+        return self.model
 
     def state_index(self, observation: Any) -> int:
         """The table row for an observation."""

@@ -1,5 +1,6 @@
 """A problem that the user writes as a plain function."""
 
+import copy
 import inspect
 import math
 from collections.abc import Callable, Sequence
@@ -8,25 +9,37 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from tdlab.envs import variables
 from tdlab.envs.base import Environment
+from tdlab.envs.mdp import MDP
 from tdlab.envs.numbering import Labels
-from tdlab.envs.spaces import Coding, Points, brief
+from tdlab.envs.spaces import Coding, brief
 from tdlab.errors import InputError, as_reward, count, flag, number, require_room
 from tdlab.usercode.reading import Reading
 from tdlab.usercode.twin import UserCode
 
 
 class Simulator(Environment):
-    """`step(state, action, rng)` returns (next_state, reward, terminated), drawing any chance from `rng`.
+    """A problem that is given by one step: `step(state, action, rng)` returns (next_state, reward, terminated).
 
     Args:
+        step: The function. It draws any chance from `rng`, a NumPy generator.
         start: A state, a list of equally likely ones, or a function of `rng`.
-        states: How many, a range, or for states that are tuples, a tuple of those. For a float, (low, high), and
-            for tuples of floats, one of those for each.
+        states: How many, a range, a list of labels, or for a float (low, high). For states that are tuples, a tuple of
+            counts and ranges, or of bounds. A dict gives each variable a name, and may mix all these kinds. If it is
+            left out, the states that can be reached from `start` are found.
         actions: How many, or the actions themselves.
         legal: A function of a state that lists its legal actions, or gives a true or false for each.
         limit: Cut episodes off after this many steps.
         continuing: True for a task that never ends.
+        gamma: The discount that methods use when they are given none.
+        name: What outputs call it.
+
+    Example:
+        >>> def step(place, action, rng):
+        ...     place = max(place + (1 if action and rng.random() < 0.8 else -1), 0)
+        ...     return place, -1.0, place == 5
+        >>> env = td.Simulator(step, states=6, actions=2)
     """
 
     has_table = True
@@ -36,7 +49,7 @@ class Simulator(Environment):
         step: Callable[[Any, Any, np.random.Generator], tuple[Any, float, bool]],
         *,
         start: Any = None,
-        states: Any,
+        states: Any = None,
         actions: int | Sequence[Any],
         legal: Callable[[Any], Any] | None = None,
         limit: int | None = None,
@@ -48,61 +61,131 @@ class Simulator(Environment):
         self.function, self.legal, self.name = step, legal, name or getattr(step, "__name__", "simulator")
         self.gamma, self.limit = number("gamma", gamma, 0, 1), None if limit is None else count("limit", limit, 1)
         self.continuing, self.masked = flag("continuing", continuing) and limit is None, legal is not None
-
-        self.tupled = isinstance(states, tuple | list | spaces.Box)
-        if isinstance(states, tuple | list) and states and isinstance(states[0], tuple | list):
-            states, self.tupled = _box(states), len(states) > 1 or not isinstance(start, float | int)
-        elif isinstance(states, tuple | list) and len(states) == 2 and all(type(bound) is float for bound in states):
-            states, self.tupled = _box([states]), False
-        self.continuous = isinstance(states, spaces.Box)
-        if isinstance(states, spaces.Box):
-            if legal is not None or start is None:
-                raise InputError("a simulator with continuous states needs start=, and cannot take legal=")
-            bare = spaces.Box(states.low.min(), states.high.max(), (), np.float64)
-            self.observation_space, self.points = states if self.tupled else bare, Points(states)
-        else:
-            digits = [_digit(size) for size in (states if isinstance(states, tuple | list) else [states])]
-            self.observation_space = spaces.Tuple(digits) if self.tupled else digits[0]
-            self.coding = Coding(self.observation_space, "state")
         listed = isinstance(actions, Sequence | np.ndarray) and not isinstance(actions, str)
         self.actions: Any = list(actions) if listed else range(count("actions", actions, 1))  # type: ignore[arg-type]
-        self.n_states, self.n_actions = (
-            0 if self.continuous else self.coding.size,
-            count("the number of actions", len(self.actions), 1),
-        )
-        require_room(
-            f"a table of {self.n_states:,} states by {self.n_actions:,} actions",
-            self.n_states * self.n_actions * 8 * self.has_table,
-        )
+        self.n_actions = count("the number of actions", len(self.actions), 1)
         self.action_space = (
             Labels(self.actions, self.n_actions, self.actions.__getitem__)
             if listed
             else spaces.Discrete(self.n_actions)
         )
         self._columns = {action: column for column, action in enumerate(self.actions)}
-
         if legal is not None:
             require_signature("legal", legal, "state")
         if callable(start):
             require_signature("start", start, "rng")
-        else:
-            several = isinstance(start, list | range) and not (self.tupled and np.ndim(start) == 1)
-            given = [self.coding.member(0)] if start is None else start if several else [start]
-            start = tuple(self.state_label(self.state_index(state)) for state in given)
-            count("the number of starts", len(start), 1)
-        self.start = start
         self.route, self.code = "compiled on first use", UserCode(self.name)
+        self.scripted_code = UserCode(self.name)  # the same function, compiled to follow each path of its draws
         self._legal_as_read: Reading | None = None
+        self._modelled: tuple[Reading, float, Any] | None = None  # what it was made from, with what effort
         self._state: int | None = None
         self._elapsed = 0
+
+        self.states: Any = self._found(start) if states is None else variables.declared(states, start)
+        self.continuous, self.n_states, self.observation_space = (
+            self.states.continuous,
+            self.states.size,
+            self.states.space,
+        )
+        self.variables = self.states.names
+        if self.continuous and (legal is not None or start is None):
+            raise InputError("a simulator with continuous states needs start=, and cannot take legal=")
+        table = f"a table of {self.n_states:,} states by {self.n_actions:,} actions"
+        require_room(table, self.n_states * self.n_actions * 8 * self.has_table)
+        self.start = self._starts(start)
         self.read_legal()
 
-    def state_index(self, observation: Any) -> int:
+    def _starts(self, start: Any) -> Any:
+        if callable(start):
+            return start
+        several = isinstance(start, list | range)
+        if several and getattr(self.states, "tupled", False):
+            several = all(isinstance(each, tuple | list | dict | np.ndarray) for each in start)
+        given = [self.state_label(0)] if start is None else start if several else [start]
+        count("the number of starts", len(given), 1)
+        return tuple(self.state_label(self.state_index(state)) for state in given)
+
+    def _found(self, start: Any) -> variables.States:
+        """The states that can be reached. Whole numbers can be searched by compiled code, and others in Python."""
+        from tdlab.envs.enumeration.exploring import TooLarge, explore
+
+        if start is None:
+            raise InputError("a simulator needs start=, from which its states are found, or states=")
+        self.n_states, self.states = 0, variables.Appearing()
+        self.start = self._starts(start)
+        if roomy := variables.roomy(self.state_label(self.first_row(np.random.default_rng(0)))):
+            self.states = roomy
+            try:
+                return variables.around(list(map(self.state_label, explore(self).rows.tolist())))
+            except TooLarge as error:
+                raise InputError(f"{error}; keep them within bounds, and give states=") from None
+            except InputError:  # not all its states are whole numbers
+                self.states = variables.Appearing()
+        return variables.around(list(map(self.state_label, explore(self).rows.tolist())))
+
+    @property
+    def coding(self) -> Coding:
+        return self.states.coding
+
+    def bounds(self) -> tuple[Any, Any]:
+        return (self.states.box.low, self.states.box.high) if self.continuous else super().bounds()
+
+    def coordinates(self) -> Any:
+        if self.states.is_plain:
+            return super().coordinates()
+        return np.column_stack(np.unravel_index(np.arange(self.n_states), list(map(len, self.coding.ranges)))).astype(
+            float
+        )
+
+    def find_model(self, effort: float = 1.0, progress: bool | None = None) -> Any:
+        from tdlab.envs.enumeration.exploring import explore
+        from tdlab.envs.enumeration.model import SimulatorModel
+
         if self.continuous:
-            return self.points.index(observation)
-        if type(observation) is int and not self.tupled and observation in (allowed := self.coding.ranges[0]):
-            return observation - allowed.start
-        return self.coding.number(observation)
+            raise InputError(
+                f"{self.name} has continuous states, so it has no model to solve; evaluate it by simulation"
+            )
+        self.read_legal()
+        reading = Reading(self.function, self.start, self.mask)
+        known, spent, model = self._modelled or (None, 0, None)
+        if reading != known or reading.obstacles or (model.samples and effort > spent):
+            self._modelled = reading, effort, (model := SimulatorModel(self, explore(self, effort, progress)))
+        return model
+
+    def as_model(self, *, progress: bool | None = None) -> MDP:
+        """Its exact model, as a `td.MDP` that needs no code. It learns at full speed, even if `step` cannot be compiled.
+
+        Args:
+            progress: Whether to show a bar. By default a long search does, in a terminal or a notebook.
+
+        Example:
+            >>> env = td.Simulator(lambda state, action, rng: (0, action * rng.integers(7), True), states=1, actions=2)
+            >>> agent = td.QLearning(env.as_model())
+        """
+        if (model := self.find_model(progress=progress)).samples:
+            raise InputError(f"{self.name} has no exact model, as {model.why_sampled}")
+        return model.standalone()
+
+    def following(self, policy: Callable[[Any], Any]) -> "Simulator":
+        """The same problem with one action, which is to do as `policy` says.
+
+        Args:
+            policy: A function from a state to an action.
+
+        Example:
+            >>> env = td.Simulator(lambda x, push, rng: (x + push, -1.0, x > 1), start=0.0, states=(0.0, 2.0), actions=[0.5])
+            >>> followed = env.following(lambda x: 0.5)
+        """
+        step, followed = self.function, copy.copy(self)
+        followed.function = lambda state, action, rng: step(state, policy(state), rng)
+        followed.actions, followed.n_actions, followed.action_space = range(1), 1, spaces.Discrete(1)
+        followed._columns, followed.code, followed.scripted_code = {0: 0}, UserCode(self.name), UserCode(self.name)
+        followed.legal = followed.mask = None
+        followed.masked = False
+        return followed
+
+    def state_index(self, observation: Any) -> int:
+        return self.states.index(observation)
 
     def action_index(self, action: Any) -> int:
         try:
@@ -114,9 +197,7 @@ class Simulator(Environment):
         return self.actions[column]
 
     def state_label(self, state: int) -> Any:
-        if self.continuous:
-            return self.points.label(state) if self.tupled else self.points.label(state)[0]
-        return self.coding.member(int(state)) if self.tupled else self.coding.ranges[0][state]
+        return self.states.label(state)
 
     action_label = action_at  # type: ignore[assignment]
 
@@ -124,20 +205,32 @@ class Simulator(Environment):
         """Bring `mask` up to date. Only a function that reads nothing but unchanged plain data is not called again."""
         if self.legal is None or ((reading := Reading(self.legal)) == self._legal_as_read and not reading.obstacles):
             return
-        mask = np.zeros((self.n_states, self.n_actions), bool)
-        for row in range(self.n_states):
+        mask = self._allowed(range(self.n_states))
+        self.mask, self._legal_as_read = self.mask if np.array_equal(mask, self.mask) else mask, reading
+
+    def _allowed(self, rows: Sequence[int]) -> Any:
+        assert self.legal
+        mask = np.zeros((len(rows), self.n_actions), bool)
+        for place, row in enumerate(rows):
             allowed = list(self.legal(state := self.state_label(row)))
             try:
                 if len(allowed) == self.n_actions and all(isinstance(each, bool | np.bool_) for each in allowed):
-                    mask[row] = allowed
+                    mask[place] = allowed
                 else:
-                    mask[row, list(map(self.action_index, allowed))] = True
+                    mask[place, list(map(self.action_index, allowed))] = True
             except InputError as error:
                 raise InputError(f"{self.name}: legal({state!r}): {error}") from None
-        self.mask, self._legal_as_read = self.mask if np.array_equal(mask, self.mask) else mask, reading
+        return mask
+
+    def legal_in(self, rows: Any) -> Any:
+        """[state, action], for states in which an episode goes on."""
+        mask = self._allowed(rows.tolist()) if self.mask is None else self.mask[rows]
+        for row in rows[~mask.any(axis=1)]:
+            raise InputError(f"state {self.state_label(int(row))!r} has no legal action, yet the episode goes on")
+        return mask
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_legal_as_read": None}
+        return vars(self) | {"_legal_as_read": None, "_modelled": None}
 
     def first_row(self, rng: np.random.Generator) -> int:
         state = self.start(rng) if callable(self.start) else self.start[rng.integers(len(self.start))]
@@ -185,20 +278,6 @@ class Simulator(Environment):
         if self.mask is not None and not self.mask[row].any():
             raise InputError(f"state {self.state_label(row)!r} has no legal action, yet the episode goes on")
         return row
-
-
-def _box(bounds: Any) -> spaces.Box:
-    try:
-        low, high = np.array(bounds, float).T
-        return spaces.Box(low, high, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"states needs a (low, high) for every dimension, not {brief(bounds)}") from None
-
-
-def _digit(size: Any) -> spaces.Discrete[Any]:
-    if isinstance(size, range) and size.step == 1 and len(size):
-        return spaces.Discrete(len(size), start=size.start)
-    return spaces.Discrete(count("states", size, 1))
 
 
 def require_signature(name: str, function: Any, *parameters: str) -> None:

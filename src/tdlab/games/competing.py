@@ -13,12 +13,12 @@ from tdlab.envs.base import Environment
 from tdlab.errors import InputError, count, require_room
 from tdlab.games.contest import Contest
 from tdlab.games.repeated import RepeatedGame
+from tdlab.io.pacing import Pace
 from tdlab.jit import Array, Part, bind
 from tdlab.methods.method import Settings
 from tdlab.methods.settling import settle
 from tdlab.runtime.batch import Batch
 from tdlab.runtime.models import world_of
-from tdlab.runtime.pacing import Pace
 
 
 class View(Environment):

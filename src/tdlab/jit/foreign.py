@@ -101,6 +101,18 @@ def flat_of(_: Any, array: Any) -> Any:
 
 
 @intrinsic
+def flat_at(_: Any, address: Any, example: Any) -> Any:
+    """An array of numbers like the example, of no stated length."""
+    flat = Flat(types.unliteral(example))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = builder.inttoptr(arguments[0], context.get_data_type(flat.dtype).as_pointer())
+        return cgutils.make_anonymous_struct(builder, [data, I64(2**62)])
+
+    return flat(types.int64, example), generate
+
+
+@intrinsic
 def rarely(_: Any, condition: Any) -> Any:
     """The condition, with a hint that keeps what it guards out of the way of the usual path."""
 

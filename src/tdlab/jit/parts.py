@@ -66,7 +66,7 @@ def part(cls: type[T]) -> type[T]:
 def _register(name: str, signature: inspect.Signature) -> None:
     by_class = _methods[name] = {}
 
-    def choose(self: Any, *arguments: Any) -> Any:
+    def choose(self: Any, *arguments: Any, **keywords: Any) -> Any:
         return by_class.get(self.instance_class)
 
     choose.__signature__ = signature  # type: ignore[attr-defined]

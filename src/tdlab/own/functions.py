@@ -16,8 +16,10 @@ from tdlab.engine.runs import Step
 from tdlab.errors import InputError, one_of
 from tdlab.jit import Part, fixed
 from tdlab.jit.known_max import KnownMax
-from tdlab.runtime.callbacks.base import Callbacks, Caller
-from tdlab.usercode.reading import Uncompilable, is_plain_function, unjitted
+from tdlab.runtime.callbacks.base import Caller
+from tdlab.usercode.binding import as_function
+from tdlab.usercode.callbacks import Callbacks
+from tdlab.usercode.reading import Uncompilable, is_plain_function
 from tdlab.usercode.twin import Twin, UserCode, floats_at, log, outcome_of
 
 Argument = tuple[Part, Any]  # what gives it, and a sample of what that gives
@@ -25,7 +27,7 @@ Argument = tuple[Part, Any]  # what gives it, and a sample of what that gives
 
 class OwnFunction:
     def __init__(self, function: Any, offered: Sequence[str], keywords: Any = ()) -> None:
-        self.function = function = unjitted(function)
+        self.function = function = as_function(function)
         if not is_plain_function(function):
             raise InputError(f"a method is made from a plain function, not from {function!r}")
         self.name, self.code = function.__name__, UserCode(function.__name__)

@@ -22,10 +22,11 @@ from tdlab.methods.defaults import PRACTICE_AFTER
 from tdlab.methods.method import Settings
 from tdlab.methods.value_functions import LINEAR, NETWORK
 from tdlab.runtime.assembly import Assembly
-from tdlab.runtime.callbacks.base import Disturbed, hearing_ctrl_c
+from tdlab.runtime.callbacks.base import Disturbed
 from tdlab.runtime.layout import capacity
 from tdlab.runtime.memory import Memory
 from tdlab.runtime.worlds import claim_for_world, world_for
+from tdlab.usercode.callbacks import hearing_ctrl_c
 from tdlab.usercode.twin import Mismatch, Twin
 
 UNSEEN = Unseen()

@@ -13,9 +13,9 @@ from tdlab.envs.base import Environment
 from tdlab.jit import Array, fixed
 from tdlab.methods import choices
 from tdlab.methods.method import Settings
-from tdlab.runtime.callbacks.base import Callbacks
 from tdlab.runtime.masks import Masks, barring
 from tdlab.runtime.memory import Memory
+from tdlab.usercode.callbacks import Callbacks
 
 
 def power_of_two(at_least: int) -> int:

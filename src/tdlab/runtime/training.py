@@ -4,10 +4,10 @@ from typing import Any
 
 from tdlab.engine.runs import DIVERGED
 from tdlab.errors import Diverged, InputError, count
+from tdlab.io.pacing import Pace
 from tdlab.methods import defaults
 from tdlab.runtime import history, tracking
 from tdlab.runtime.batch import NEVER, Batch
-from tdlab.runtime.pacing import Pace
 from tdlab.usercode.twin import Mismatch
 
 

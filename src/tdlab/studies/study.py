@@ -13,10 +13,10 @@ import pandas as pd
 from tdlab.agents.agent import Agent
 from tdlab.errors import InputError, count, flag, require_room
 from tdlab.io.files import FilePath
+from tdlab.io.pacing import Pace
 from tdlab.jit import Array
 from tdlab.runtime.batch import Batch
 from tdlab.runtime.history import first_rows
-from tdlab.runtime.pacing import Pace
 from tdlab.studies import evidence, frames
 from tdlab.studies.dispatch import results
 from tdlab.studies.folder import Folder

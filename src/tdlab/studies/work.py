@@ -11,14 +11,14 @@ from tdlab.engine.loop import LANES
 from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING
 from tdlab.envs.gym.bridge import Bridge
 from tdlab.errors import NoFiniteAnswer
+from tdlab.io.pacing import Pace
 from tdlab.jit import Array, bind
 from tdlab.methods import defaults
 from tdlab.methods.features import MLP
 from tdlab.runtime.batch import Batch
-from tdlab.runtime.callbacks.base import hearing_ctrl_c
-from tdlab.runtime.pacing import Pace
 from tdlab.runtime.tracking import Truth, aim
 from tdlab.studies.plan import Plan, Task
+from tdlab.usercode.callbacks import hearing_ctrl_c
 
 LARGEST_EXACT = 1_000_000  # outcomes in a model that is solved unasked
 BATCH_BYTES = 4 << 20

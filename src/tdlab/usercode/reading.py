@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tdlab.usercode.binding import as_function
+
 _SCALARS = int | float | complex | str | bytes | range | np.generic | None
 _CONTAINERS = tuple | list | dict | set | frozenset
 _BUILTINS = [abs, all, any, bool, dict, divmod, enumerate, filter, float, int, len, list, map, max, min, pow, range]
@@ -22,7 +24,14 @@ _BUILTINS += [reversed, round, set, sorted, sum, tuple, zip]
 _LIBRARIES = {"numpy", "scipy", "pandas", *sys.stdlib_module_names}
 _NOT_REPEATABLE = ("empty", "load", "from", "genfrom")  # NumPy's functions that read memory or files
 _IN_PLACE = ("at", "copyto", "fill", "partition", "put", "shuffle", "sort")
+_BEHAVIOURS = ("getitem", "getattr", "iter", "len", "contains", "bool", "float", "index", "add", "mul", "lt", "get")
 _GENERATORS = random.Random | np.random.RandomState | np.random.Generator
+_USUAL_ADVICE = "; work out what it gives beforehand, as numbers, a list or an array"
+_ADVICE = {
+    "library's function": "; do without it, or work out what it gives beforehand, as a list or an array",
+    "property": "; make it a plain attribute or a method",
+    "Unassigned": " name; define it first",
+}
 GLOBAL_GENERATOR = "it draws from a global generator, which a seed cannot repeat; draw from rng"
 
 
@@ -45,16 +54,18 @@ class Reading:
         self.meets_numpy = False  # whether its numbers may be NumPy's, whose truth values add up differently
         self.attributes: set[str] = set()  # every name that follows a dot
         self.writes = False  # whether any of them may change an array
+        self._objects: dict[int, tuple[Any, str]] = {}
         self._visited: set[int] = set()
         for function in functions:
             self._take(function, "it is", "")
+        self._take_attributes()
         self.obstacles.sort(key=lambda obstacle: not obstacle.startswith(GLOBAL_GENERATOR))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Reading) and (self.contents, self.obstacles) == (other.contents, other.obstacles)
 
     def _take(self, value: Any, role: str, place: str) -> None:
-        value = unjitted(value)
+        key, value = id(getattr(value, "__func__", value)), value if _draws(value) else as_function(value)
         self.meets_numpy |= isinstance(value, np.ndarray | np.generic) or _library(value) == "numpy"
         if isinstance(value, _SCALARS):
             self.contents.append((type(value), repr(value)))
@@ -66,14 +77,29 @@ class Reading:
             self.contents.append(value)
         elif is_plain_function(value) or isinstance(value, _CONTAINERS):
             self.contents.append(type(value))
-            if id(value) not in self._visited:
-                self._visited.add(id(value))
+            if key not in self._visited:
+                self._visited.add(key)
                 self._take_apart(value, role, place)
-                self._visited.remove(id(value))
+                self._visited.remove(key)
+        elif is_record(value):
+            self._objects[id(value)] = value, place
+            self.contents.append(list(self._objects).index(id(value)))
         else:
-            kind = "method or a library's function" if inspect.isroutine(value) else type(value).__name__
-            self.obstacles.append(f"{role} a {kind}{place or ', not a plain function'}")
-            self._take(getattr(value, "__func__", getattr(value, "func", None)), role, place)
+            kind = "library's function" if callable(value) else type(value).__name__
+            self.obstacles.append(f"{role} a {kind}{_ADVICE.get(kind, _USUAL_ADVICE)}{place}")
+
+    def _take_attributes(self) -> None:
+        """Of each object that is passed around whole, those that any of the functions names."""
+        done: set[tuple[int, str]] = set()
+        while waiting := [
+            (key, name) for key in self._objects for name in sorted(self.attributes) if (key, name) not in done
+        ]:
+            done.update(waiting)
+            for key, name in waiting:
+                owner, place = self._objects[key]
+                if (member := attribute_of(owner, name)) is not ABSENT:
+                    self.contents.append(name)
+                    self._take(member, f"{name} is", place)
 
     def _take_apart(self, value: Any, role: str, place: str) -> None:
         if isinstance(value, _CONTAINERS):
@@ -97,13 +123,26 @@ class Reading:
             )
 
 
-def unjitted(value: Any) -> Any:
-    """A function that the user compiled with Numba counts as the function itself."""
-    return getattr(value, "py_func", value) if type(value).__module__.startswith("numba") else value
-
-
 def is_plain_function(value: Any) -> bool:
     return isinstance(value, types.FunctionType) and _library(value) not in _LIBRARIES
+
+
+def is_record(value: Any) -> bool:
+    """Whether it is an object of the user's own that does nothing but hold attributes and methods."""
+    kind = type(value)
+    if kind is types.SimpleNamespace:
+        return True
+    is_users = (
+        not callable(value) and kind is not Unassigned and str(kind.__module__).partition(".")[0] not in _LIBRARIES
+    )
+    return is_users and not any(hasattr(kind, f"__{name}__") for name in _BEHAVIOURS)
+
+
+def attribute_of(owner: Any, name: str) -> Any:
+    """A stored attribute or a bound method, or ABSENT. A property is given as itself, and not run."""
+    member = inspect.getattr_static(owner, name, ABSENT)
+    is_bound = isinstance(member, types.FunctionType | types.MemberDescriptorType | staticmethod)
+    return getattr(owner, name, ABSENT) if is_bound else member
 
 
 def is_fixed(value: Any) -> bool:
@@ -134,12 +173,12 @@ def reads(function: types.FunctionType) -> Iterator[Read]:
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     for enclosed, (name, *attributes), place in _loads(function.__code__):
         try:
-            value = cells[name].cell_contents if enclosed else function.__globals__.get(name, _ABSENT)
+            value = cells[name].cell_contents if enclosed else function.__globals__.get(name, ABSENT)
         except ValueError:  # not assigned yet
-            value = _ABSENT
-        value, path = getattr(builtins, name, _ABSENT) if value is _ABSENT else value, [name]
+            value = ABSENT
+        value, path = getattr(builtins, name, ABSENT) if value is ABSENT else value, [name]
         for attribute in attributes:
-            if (member := _member(value, attribute)) is _ABSENT:
+            if (member := _member(value, attribute)) is ABSENT:
                 break
             value, path = member, [*path, attribute]
         yield Read(tuple(path), value, place)
@@ -149,18 +188,18 @@ class Unassigned:
     pass
 
 
-_ABSENT = Unassigned()
+ABSENT = Unassigned()
 
 
 def _member(owner: Any, name: str) -> Any:
     """An attribute that is simply stored there. Data keeps its own attributes, as Numba knows them."""
     if isinstance(owner, types.ModuleType):
-        return getattr(owner, name, _ABSENT)
+        return getattr(owner, name, ABSENT)
     if isinstance(owner, _SCALARS | _CONTAINERS | np.ndarray) or is_fixed(owner):
-        return _ABSENT
-    member = inspect.getattr_static(owner, name, _ABSENT)
+        return ABSENT
+    member = inspect.getattr_static(owner, name, ABSENT)
     is_own = name in getattr(owner, "__dict__", ())
-    return member if not hasattr(member, "__get__") or (is_own and is_plain_function(member)) else _ABSENT
+    return member if not hasattr(member, "__get__") or (is_own and is_plain_function(member)) else ABSENT
 
 
 @functools.lru_cache(4096)
@@ -183,11 +222,17 @@ def _loads(code: types.CodeType) -> list[tuple[bool, list[str], str]]:
 def _statements_not_compiled(code: types.CodeType) -> Iterator[str]:
     for step in _steps(code, code.co_filename):
         if step.opname == "STORE_GLOBAL" or (step.opname == "STORE_DEREF" and step.argval in code.co_freevars):
-            yield f"it changes {step.argval}, which is outside it{_place(code, step)}"
+            yield f"it changes {step.argval}, which is outside it; keep all that changes in the state{_place(code, step)}"
+        elif step.opname == "STORE_ATTR":
+            yield f"it changes the attribute {step.argval}; keep all that changes in the state{_place(code, step)}"
+        elif step.opname in ("YIELD_VALUE", "RETURN_GENERATOR"):
+            yield f"it has a generator; write a list, as in sum([x for x in ...]){_place(code, step)}"
         elif step.opname == "PUSH_EXC_INFO":
-            yield f"it has a try or a with statement{_place(code, step)}"
+            yield f"it has a try or a with statement; test with an if instead{_place(code, step)}"
         elif step.opname == "IMPORT_NAME":
-            yield (GLOBAL_GENERATOR if "random" in step.argval else "it has an import statement") + _place(code, step)
+            yield (
+                GLOBAL_GENERATOR if "random" in step.argval else "it has an import; move that to the top of the file"
+            ) + _place(code, step)
 
 
 def _may_write(step: dis.Instruction) -> bool:

@@ -53,6 +53,7 @@ class Twin:
         self.flags = np.zeros(2, np.int64)  # whether it is switched off, and the latest of `doubts` that it had
         self.doubts = [""]
         self.function: Any = None
+        self.state_length, self.state_class = 0, None  # where states are tuples
         self.mismatch: str | None = None
         self._failures, self._told = 0, {""}
         self._compared, self._spent, self._earned, self._reopened = 0, 0.0, 0.0, 0

@@ -14,12 +14,15 @@ import numpy as np
 
 from tdlab.jit.foreign import peek_byte, poke_byte
 from tdlab.jit.generators import Generator
+from tdlab.jit.user.constants import Attributes, Constant
 from tdlab.jit.user.guards import Guarded, LongList, Refusal
-from tdlab.usercode.reading import Uncompilable, is_plain_function, place_of, reads, unjitted
+from tdlab.usercode.binding import as_function, positional
+from tdlab.usercode.reading import Uncompilable, is_fixed, is_plain_function, is_record, place_of, reads
 from tdlab.usercode.twin import Twin
 
 LONGEST_TUPLE = 64  # a longer list of numbers becomes an array, as tuples are slow to compile
 _PACKAGES = Path(numba.__file__).resolve().parent, Path(__file__).resolve().parents[2]
+_USUAL_CURE = "use numbers, tuples, lists and arrays there, and let each variable keep one kind"
 
 # For functions that only compiled code calls, which saves compiling a way in from Python.
 inner = functools.partial(numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
@@ -31,22 +34,34 @@ class _StandIn(types.ModuleType):
 
 def jitted(function: Any, twin: Twin) -> Any:
     """`function` for Numba, with the plain functions that it calls compiled too, and its lists as tuples."""
-    done: dict[Any, Any] = {}
+    done, alive = dict[Any, Any](), list[Any]()
 
     def frozen(value: Any) -> Any:
-        if is_plain_function(value := unjitted(value)):
-            return compiled(value)
+        alive.append(value)  # so that no id is used twice
+        key = id(getattr(value, "__func__", value)), id(getattr(value, "__self__", None))
+        if is_plain_function(function := as_function(value)):
+            return compiled(function, key)
         if type(value) is list and len(value) > LONGEST_TUPLE and all(np.isscalar(item) for item in value):
             return np.array(value).view(LongList)
-        return tuple(map(frozen, value)) if type(value) in (list, tuple) else value
+        if type(value) is dict:
+            return Constant({key: frozen(item) for key, item in value.items()}, is_dict=True)
+        if is_record(value) and not is_fixed(value) and not isinstance(value, np.generic):
+            if id(value) not in done:
+                done[id(value)] = Constant(Attributes(value, frozen), is_dict=False)
+            return done[id(value)]
+        items = tuple(map(frozen, value)) if type(value) in (list, tuple) else None
+        is_mixed = type(value) is list and {type(item) for item in value} == {int, float}  # as in [0, 0.5, 1]
+        return value if items is None else tuple(map(float, items)) if is_mixed else items
 
-    def compiled(function: Any) -> Any:
-        code = function.__code__
-        if function in done:
-            if done[function] is None:  # compiled code would overflow the stack where Python raises
-                raise Uncompilable(f"{function.__name__} calls itself{place_of(code.co_filename, code.co_firstlineno)}")
-            return done[function]
-        done[function], scope = None, dict[str, Any]()
+    def compiled(function: Any, key: Any) -> Any:
+        code = (function := positional(function)).__code__
+        if key in done:
+            if done[key] is None:  # compiled code would overflow the stack where Python raises
+                raise Uncompilable(
+                    f"{function.__name__} calls itself; write a loop instead{place_of(code.co_filename, code.co_firstlineno)}"
+                )
+            return done[key]
+        done[key], scope = None, dict[str, Any]()
         for (*owners, name), value, _ in reads(function):
             members = scope
             for owner in owners:
@@ -54,9 +69,9 @@ def jitted(function: Any, twin: Twin) -> Any:
             members[name] = frozen(value)
         cells = tuple(types.CellType(scope.get(name)) for name in code.co_freevars)
         copy = types.FunctionType(code, scope, function.__name__, frozen(function.__defaults__), cells)
-        vars(copy).update(twin=twin, checked_sum=lambda: compiled(_sum))
-        done[function] = inner(copy, boundscheck=True, pipeline_class=Guarded)
-        return done[function]
+        vars(copy).update(twin=twin, checked_sum=lambda: frozen(_sum))
+        done[key] = inner(copy, boundscheck=True, pipeline_class=Guarded)
+        return done[key]
 
     return frozen(function)
 
@@ -120,4 +135,4 @@ def _first_complaint(report: str) -> str:
     where = next(
         (place_of(*place) for place in places if {*Path(place[0]).resolve().parents}.isdisjoint(_PACKAGES)), ""
     )
-    return f"Numba says: {cause[:160].rstrip(':.')}{where}"
+    return f"Numba says: {cause[:160].rstrip(':.')}{where}; {_USUAL_CURE}"

@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 from llvmlite import ir as llvm
 from numba import types
-from numba.core import analysis, cgutils, compiler, ir, ir_utils, lowering, typed_passes, untyped_passes
-from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.extending import models, register_jitable, register_model, typeof_impl
+from numba.core import analysis, cgutils, compiler, ir, lowering, typed_passes, untyped_passes
+from numba.core.compiler_machinery import register_pass
+from numba.extending import models, register_model, typeof_impl
 
 from tdlab.jit.generators import Generator
 from tdlab.jit.user import differences, reductions
+from tdlab.jit.user.preparing import Prepare, require_assigned
 from tdlab.usercode.reading import place_of
 
 TURNS_PER_LOOK = 1 << 12  # of a loop, between looks at the clock
@@ -48,64 +49,6 @@ class _LongListType(types.Array):
 
 register_model(_LongListType)(models.ArrayModel)
 typeof_impl.register(LongList)(lambda value, context: _LongListType(typeof_impl(value[0], context)))
-
-
-@register_jitable
-def _require(assigned: bool) -> None:
-    """Marks a use of a variable that may have no value."""
-
-
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _Prepare(FunctionPass):
-    """Swap built-ins that Numba gets wrong, and keep a flag for each variable that may be used before it is set."""
-
-    _name = "tdlab_prepare"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        code, blocks = state.func_ir, state.func_ir.blocks
-        swaps = {int: lambda: np.int64, float: lambda: np.float64, sum: state.func_id.func.checked_sum}
-        first = blocks[min(blocks)]
-        flags = {name: first.scope.redefine("$assigned", first.loc) for name in sorted(_maybe_unassigned(blocks))}
-
-        def assign(value: Any, target: Any = None) -> Any:
-            body.append(ir.Assign(value, target or first.scope.redefine("$guard", value.loc), value.loc))
-            return body[-1].target
-
-        for block in blocks.values():
-            body: list[Any] = []
-            for flag in flags.values() if block is first else ():
-                assign(ir.Const(False, first.loc), flag)
-            for step in block.body:
-                target, value = (step.target, step.value) if isinstance(step, ir.Assign) else (None, None)
-                for used in step.list_vars():
-                    if used.name in flags and (used is not target or used in getattr(value, "list_vars", list)()):
-                        require = assign(ir.Global("require", _require, step.loc))
-                        assign(ir.Expr.call(require, [flags[used.name]], (), step.loc))
-                if isinstance(value, ir.Expr) and value.op == "call":
-                    called = getattr(ir_utils.guard(ir_utils.get_definition, code, value.func), "value", None)
-                    if callable(called) and called in swaps:
-                        value.func = assign(ir.Global(called.__name__, swaps[called](), step.loc))
-                body.append(step)
-                if target is not None and target.name in flags:
-                    assign(ir.Const(True, step.loc), flags[target.name])
-            block.body = body
-        code._definitions = ir_utils.build_definitions(blocks)
-        return True
-
-
-def _maybe_unassigned(blocks: dict[int, Any]) -> set[str]:
-    """The variables that some path from the start uses before it sets them."""
-    uses, graph = analysis.compute_use_defs(blocks), analysis.compute_cfg_from_blocks(blocks)
-    needed, before = dict(uses.usemap), None
-    while needed != before:
-        before = dict(needed)
-        for label in blocks:
-            later = set().union(*(needed[after] for after, _ in graph.successors(label)))
-            needed[label] = needed[label] | later - uses.defmap[label]
-    return needed[min(blocks)]
 
 
 class _Checking(lowering.Lower):
@@ -176,6 +119,8 @@ class _Checking(lowering.Lower):
         if expr.op == "call":
             function, operands = self.typeof(expr.func.name), [*expr.args, *dict(expr.kws).values()]
             operands += [expr.vararg] if expr.vararg else []
+            if isinstance(function, types.RecursiveCall):
+                self.refuse("it calls itself; write a loop instead")
             if isinstance(function, types.Dispatcher):
                 if not hasattr(function.dispatcher.py_func, "twin"):
                     self.refuse("a function made inside another is passed on or kept")
@@ -236,7 +181,7 @@ class _Checking(lowering.Lower):
         """Lower an operation, with tests before and after it."""
         builder, kinds = self.builder, [self.typeof(operand.name) for operand in operands]
         letters = "".join(map(_kind, kinds))
-        if operation is _require:
+        if operation is require_assigned:
             self.doubt_if(builder.not_(self.number(operands[0], types.boolean)), differences.UNASSIGNED)
             return self.context.get_dummy_value()
         arrays = [expr.func, *operands] if isinstance(operation, tuple) else operands  # a method's value is its array
@@ -308,11 +253,11 @@ class _CheckedLowering(typed_passes.NativeLowering):
 
 
 class Guarded(compiler.CompilerBase):
-    """Numba's pipeline with the two passes above. The function carries its `twin`, and `checked_sum`."""
+    """Numba's pipeline with `Prepare` and the lowering above. The function carries its `twin`, and `checked_sum`."""
 
     def define_pipelines(self) -> Any:
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.add_pass_after(_Prepare, untyped_passes.InlineClosureLikes)
+        pipeline.add_pass_after(Prepare, untyped_passes.InlineClosureLikes)
         usual = typed_passes.NativeLowering
         pipeline.passes = [(_CheckedLowering if step is usual else step, name) for step, name in pipeline.passes]
         pipeline.finalize()

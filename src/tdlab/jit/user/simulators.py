@@ -7,7 +7,6 @@ from numba import literal_unroll
 from numba.cpython.unsafe.tuple import tuple_setitem
 
 from tdlab.jit.foreign import leading_bits, peek, poke
-from tdlab.jit.generators import generator_at
 from tdlab.jit.user.functions import c_function, inner, is_set, jitted, taker
 from tdlab.usercode.twin import DUE, FAILED, Twin
 
@@ -66,30 +65,35 @@ def continuous_states(dimensions: int) -> tuple[Any, Any, Any]:
 
 
 def compile_simulator(
-    twin: Twin, step: Any, start: Any, states: Any, tupled: bool, actions: Any, live: Any, largest_reward: float
+    twin: Twin, step: Any, start: Any, states: Any, actions: Any, live: Any, largest_reward: float, rng_at: Any
 ) -> Any:
-    """(row, column or -1 to start, generator, reward) -> next row * 4 + terminated."""
-    (digits_at, row_of, keep), step, counted = states, jitted(step, twin), isinstance(actions, range)
+    """(row, column or -1 to start, generator, reward) -> next row * 4 + terminated.
+
+    `start` is a function, or the digits of each start.
+    """
+    twin.state_length, twin.state_class = len(states.axes) * states.tupled, states.kind
+    numbering = continuous_states(len(states.axes)) if states.continuous else numbered_states(states.coding.ranges)
+    (digits_at, row_of, keep), counted = numbering, isinstance(actions, range)
+    step, as_state, as_digits = (jitted(function, twin) for function in (step, states.decode, states.encode))
     is_off, is_due, is_novel = is_set(twin.flags), taker(twin.due), taker(twin.novel)
     numeric = np.ndim(actions[0]) == 0 and not isinstance(actions[0], str)
     actions = np.array(actions) if numeric else tuple(actions)
-    as_state = inner((lambda digits: digits) if tupled else (lambda digits: digits[0]))
-    as_digits = inner((lambda state: state) if tupled else (lambda state: (state,)))
     as_action = inner((lambda column: column) if counted else (lambda column: actions[column]))
     if callable(start):
-        first = jitted(start, twin)
+        chosen = jitted(start, twin)
+        first = inner(lambda rng: as_digits(chosen(rng)))
     elif len(start) == 1:  # rng.integers is slow to compile
-        only = start[0]
+        only = tuple(start[0].tolist())
         first = inner(lambda rng: only)
     else:
-        starts, blank = np.array([np.ravel(state) for state in start]), tuple(np.ravel(start[0]).tolist())
+        blank = tuple(start[0].tolist())
 
         @inner
         def first(rng: Any) -> Any:
-            digits, chosen = blank, rng.integers(len(starts))
+            digits, which = blank, rng.integers(len(start))
             for place in range(len(blank)):
-                digits = tuple_setitem(digits, place, starts[chosen, place])
-            return as_state(digits)
+                digits = tuple_setitem(digits, place, start[which, place])
+            return digits
 
     @inner
     def arrive(row: int, digits: Any, column: int, reward: int, terminated: bool) -> int:
@@ -106,7 +110,8 @@ def compile_simulator(
     @inner
     def transition(row: int, column: int, rng: Any, reward_address: int) -> int:
         if column < 0:
-            return arrive(row, as_digits(first(rng)), column, np.int64(0), np.bool_(False))
+            poke(reward_address, 0.0)
+            return arrive(row, first(rng), column, np.int64(0), np.bool_(False))
         next_state, reward, ended = step(as_state(digits_at(row)), as_action(column), rng)
         if not abs(reward) <= largest_reward:
             return FAILED
@@ -115,7 +120,7 @@ def compile_simulator(
 
     def guarded(row: int, column: int, generator: int, reward_address: int) -> int:
         try:
-            return FAILED if is_off() else transition(row, column, generator_at(generator), reward_address)
+            return FAILED if is_off() else transition(row, column, rng_at(generator), reward_address)
         except Exception:
             return FAILED
 

@@ -31,6 +31,7 @@ class Pace:
         self.steps = max(1, min(int(steps * SLICE / max(now - self.last, 1e-6)), 32 * self.steps))
         self.last = now
         if self.bar is not None:
+            self.bar.total = self.total
             self.bar.update(done - self.bar.n)
         elif self.shown and now - self.began >= self.patience:
             from tqdm.auto import tqdm

@@ -1,0 +1,1 @@
+"""From a simulator's step function to its model."""

@@ -1,0 +1,54 @@
+"""Partial functions, bound methods and callable objects, as the plain functions that they amount to."""
+
+import functools
+import inspect
+import types
+from typing import Any
+
+
+def as_function(value: Any) -> Any:
+    """A plain function that does the same, or the value itself if there is none."""
+    if type(value).__module__.startswith("numba"):
+        return getattr(value, "py_func", value)
+    if isinstance(value, functools.partial):
+        return _bound(value, as_function(value.func), value.args, value.keywords)
+    if isinstance(value, types.MethodType):
+        return _bound(value, value.__func__, (value.__self__,), {})
+    if not isinstance(value, type) and isinstance(call := getattr(type(value), "__call__", None), types.FunctionType):  # noqa: B004
+        return _bound(value, call, (value,), {})
+    return value
+
+
+def positional(function: types.FunctionType) -> types.FunctionType:
+    """The function, with its keyword-only parameters taken by position too, as Numba needs."""
+    code, extra = function.__code__, function.__code__.co_kwonlyargcount
+    if not extra or code.co_flags & inspect.CO_VARARGS:
+        return function
+    code = code.replace(co_argcount=code.co_argcount + extra, co_kwonlyargcount=0)
+    usual = [parameter.default for parameter in inspect.signature(function, follow_wrapped=False).parameters.values()]
+    last_required = max((place for place, value in enumerate(usual) if value is inspect.Parameter.empty), default=-1)
+    defaults = tuple(usual[last_required + 1 :])
+    return types.FunctionType(code, function.__globals__, function.__name__, defaults, function.__closure__)
+
+
+def _bound(original: Any, function: Any, first: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    if not isinstance(function, types.FunctionType) or function.__code__.co_flags & _VARIADIC:
+        return original
+    parameters = inspect.signature(function, follow_wrapped=False).parameters
+    given = dict(zip(parameters, first, strict=False)) | keywords
+    if len(given) < len(first) + len(keywords) or given.keys() - parameters.keys():
+        return original
+    left = {name: each.default for name, each in parameters.items() if name not in given}
+    scope = given | {"_function": positional(function)}
+    made = types.FunctionType(_forwarding(tuple(left), tuple(parameters), function.__name__), scope, function.__name__)
+    made.__defaults__ = tuple(value for value in left.values() if value is not inspect.Parameter.empty)
+    return made
+
+
+_VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+
+
+@functools.cache
+def _forwarding(taken: tuple[str, ...], passed: tuple[str, ...], name: str) -> types.CodeType:
+    """These are names of parameters, so they are plain identifiers."""
+    return compile(f"lambda {', '.join(taken)}: _function({', '.join(passed)})", name, "eval").co_consts[0]
