@@ -1,1 +1,1 @@
-"""The public classes, and saving them."""
+"""The public classes of the methods, and how agents are saved and loaded."""

@@ -1,4 +1,4 @@
-"""The one learner behind every method."""
+"""`Agent`, the class that every method inherits from."""
 
 import secrets
 import threading
@@ -33,10 +33,21 @@ _BUSY = "this agent is learning in another thread; give each thread an agent of 
 
 
 class Agent(Results):
-    """A learner on one environment. Each method is a subclass, like `td.QLearning`, whose help lists its keywords."""
+    """A learner on one environment. Each method is a subclass, like `td.QLearning`, whose help lists its keywords.
+
+    Args:
+        env: Anything that `td.make` takes.
+        seed: The same seed gives the same run. By default a random one is drawn, and kept in `agent.seed`.
+        keywords: The method's settings, such as `alpha` and `epsilon`.
+
+    Example:
+        >>> agent = td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0)
+        >>> isinstance(agent, td.Agent)
+        True
+    """
 
     declaration: ClassVar[Method]
-    method: ClassVar[str]  # its name
+    method: ClassVar[str]  # the method's name, such as "q-learning"
 
     def __init_subclass__(cls) -> None:
         if "declaration" in vars(cls):
@@ -52,7 +63,15 @@ class Agent(Results):
 
     @classmethod
     def from_batch(cls, batch: Batch) -> Self:
-        """An agent around a run that the engine already holds. `load` and `Study.agent` make theirs so."""
+        """Make an agent from a run that already exists in the engine. `load` and `Study.agent` use this.
+
+        Args:
+            batch: A batch of one run. The agent takes it over, and does not copy it.
+
+        Example:
+            >>> batch = td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).batch
+            >>> agent = td.QLearning.from_batch(batch)
+        """
         agent = cls.__new__(cls)
         agent._adopt(batch)
         return agent
@@ -80,32 +99,66 @@ class Agent(Results):
         until_stable: int | None = None,
         progress: bool | None = None,
     ) -> Self:
-        """Go on learning for so many steps or episodes, or for a budget that suits the environment.
+        """Learn for a number of steps or episodes, going on from where the last call stopped. Returns the agent.
 
-        `track` adds to `curve` a hundred times, or at this interval. `until_stable` stops early, once the greedy
-        policy has not changed for so long. Both count in the budget's unit.
+        With neither `steps` nor `episodes`, the length suits the environment. After Ctrl-C the agent keeps what it has
+        learned. `track` and `until_stable` count episodes if `episodes` is given, and otherwise steps.
 
-        A long run shows a progress bar in a terminal or notebook. After Ctrl-C the agent keeps what it has learned.
+        Args:
+            steps: How many steps to take.
+            episodes: How many episodes to play, in place of `steps`.
+            track: Compare the agent with the exact answer as it learns, and add each result to `curve`. True measures
+                100 times; a number is the interval between measurements.
+            until_stable: Stop early once the greedy policy has not changed for this long. That sets `agent.stable`.
+            progress: Whether to show a progress bar. By default a long run shows one in a terminal or notebook.
+
+        Example:
+            >>> agent = td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).learn(episodes=500)
+            >>> agent.episodes
+            500
         """
         self.stable = self._alone(train, steps, episodes, track, until_stable, progress)
         return self
 
     def explain(self, steps: int = 10) -> "pd.DataFrame":
-        """Learn for so many steps, and return each update with its numbers: new = old + alpha * error."""
+        """Learn for some steps, and return a row for each update with its numbers: new = old + alpha * error.
+
+        Args:
+            steps: How many steps to take.
+
+        Example:
+            >>> agent = td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0)
+            >>> print(agent.explain(steps=3)[["state", "action", "old", "target", "new"]])
+        """
         from tdlab.agents.explaining import explain
 
         return self._alone(explain, steps)
 
     def record(self, steps: int, path: FilePath | None = None) -> "pd.DataFrame":
-        """Learn for so many steps, and return them as a log that `fit` reads. With `path`, write it there too."""
+        """Learn for some steps, and return them as a log that `td.fit` can read, with a row for each step.
+
+        Args:
+            steps: How many steps to take.
+            path: A CSV or Parquet file to write the log to as well.
+
+        Example:
+            >>> log = td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).record(100, "log.csv")
+        """
         from tdlab.agents.recording import record
 
         return self._alone(record, steps, path)
 
     def save(self, path: FilePath, *, plain: bool = False) -> None:
-        """Write all that `load` needs to go on exactly from here. An old file is replaced only by a whole new one.
+        """Write the agent to a file, from which `td.load` can go on exactly where it stopped.
 
-        A subclass of your own needs `plain`, and then loads as the built-in method.
+        If writing fails, an older file of that name stays as it was.
+
+        Args:
+            path: The file, which is a NumPy `.npz` archive.
+            plain: Needed to save your own subclass of a method. Its code is not saved, so it loads as that method.
+
+        Example:
+            >>> td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).learn(episodes=100).save("cliff.npz")
         """
         from tdlab.agents.saving import save
 
@@ -117,11 +170,30 @@ class Agent(Results):
         self._alone(save, path)
 
     def to_csv(self, path: FilePath) -> None:
-        """Write `table`."""
+        """Write `agent.table`, the learned values and policy, to a file.
+
+        Args:
+            path: The file. A name that ends in `.parquet` gets Parquet instead of CSV.
+
+        Example:
+            >>> td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).learn(episodes=100).to_csv("cliff.csv")
+        """
         write_table(self.table, path)
 
     def act(self, observation: Any, *, mask: Any = None, greedy: bool = False) -> Any:
-        """Choose an action. `mask` is true for each legal one; `greedy` does not explore."""
+        """Choose an action, in the form that the environment's `step` takes.
+
+        Args:
+            observation: The state, as the environment's `reset` or `step` gave it.
+            mask: A true or false for each action, true where it is legal.
+            greedy: Choose the best action, without exploring.
+
+        Example:
+            >>> agent = td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).learn(episodes=500)
+            >>> state, info = agent.env.reset()
+            >>> agent.env.action_label(agent.act(state, greedy=True))
+            'up'
+        """
         batch, env = self.batch, self.batch.env
         if self._learning:
             raise InputError(_BUSY)
@@ -135,7 +207,7 @@ class Agent(Results):
         action = batch.act(state, greedy)
         if batch.callbacks.errors:
             batch.raise_errors()
-        if action < 0:  # a tie among greedy actions, of which this is the first
+        if action < 0:  # several greedy actions tie, and ~action is the first of them
             action = ~action
             if (self.gamma == 1 or self.settings.predicts) and not self.env.continuous:
                 action = int(self.policy[state])
@@ -153,10 +225,25 @@ class Agent(Results):
         *,
         next_mask: Any = None,
     ) -> float:
-        """Learn from one step, and return its one-step TD error.
+        """Learn from one step of a loop that you write yourself, and return the step's one-step TD error.
 
-        Without `next_action`, Sarsa chooses it here, and the next call of `act` returns it. Without `next_mask`, the
-        target keeps to the last mask given for that state.
+        Args:
+            observation: The state in which the action was taken.
+            action: The action.
+            reward: The reward that followed.
+            next_observation: The state that followed.
+            terminated: Whether the task ended, so that the next state is worth 0.
+            truncated: Whether the episode was cut off, as by a time limit. The next state's value still counts.
+            next_action: For Sarsa, the action taken next. By default it is chosen here, and the next `act` returns it.
+            next_mask: Which actions are legal in the next state. By default, the last mask given for that state holds.
+
+        Example:
+            >>> env = td.make("cliff")
+            >>> agent = td.QLearning(env, alpha=0.5, epsilon=0.1, seed=0)
+            >>> state, info = env.reset()
+            >>> action = agent.act(state)
+            >>> next_state, reward, terminated, truncated, info = env.step(action)
+            >>> error = agent.update(state, action, reward, next_state, terminated, truncated)
         """
         env = self.batch.env
         if self._learning:
@@ -179,11 +266,19 @@ class Agent(Results):
                 return error
             self.batch.raise_errors()
             if self.batch.runs["episodes"][0] < self.batch.runs["last_episode"][0]:
-                self.batch.runs["status"] = DIVERGED  # the history was not full, so the NaN is real
+                self.batch.runs["status"] = DIVERGED  # NaN means a full history or divergence, and it is not full
             make_room(self.batch)
 
     def probabilities(self, observation: Any) -> Array:
-        """(actions,) the chance that `act` now chooses each."""
+        """Return the chance that `act` would now choose each action, as an array shaped (actions,).
+
+        Args:
+            observation: The state.
+
+        Example:
+            >>> td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).probabilities(36)
+            array([0.25, 0.25, 0.25, 0.25])
+        """
         state = self.env.state_index(observation)
         state = self._slot(state, keep=False) if self.env.continuous else state
         self.batch.cover()
@@ -192,23 +287,39 @@ class Agent(Results):
         return np.array(chances)
 
     def plot(self, ax: Any = None, *, dims: Any = None, at: Any = None) -> "Figure":
-        """Draw the values with the policy, and the learning curve. `ax` is one Axes for the values, or a pair.
+        """Draw the values with the policy, and the learning curve. Returns the Matplotlib figure.
 
-        Continuous states are drawn over one or two `dims`, with the other dimensions as in the state `at`.
+        Args:
+            ax: One Axes for the values, or a pair for the values and the curve. By default a new figure is made.
+            dims: For continuous states, the one or two dimensions to draw.
+            at: For continuous states, a state that gives the dimensions that are not drawn.
+
+        Example:
+            >>> figure = td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).learn(episodes=500).plot()
         """
         from tdlab.plots import plot_agent
 
         return plot_agent(self, ax, dims=dims, at=at)
 
     def animate(self, path: FilePath, steps: int | None = None, episodes: int | None = None, frames: int = 30) -> Self:
-        """Go on learning on a grid, as `learn` does, and save how the values and the policy change as a GIF."""
+        """Learn on a grid, as `learn` does, and save a GIF of how the values and the policy change. Returns the agent.
+
+        Args:
+            path: The GIF file.
+            steps: How many steps to take.
+            episodes: How many episodes to play, in place of `steps`.
+            frames: How many pictures to draw. They grow further apart as the run goes on.
+
+        Example:
+            >>> agent = td.QLearning("tiny", alpha=0.5, epsilon=0.1, seed=0).animate("tiny.gif", episodes=20, frames=2)
+        """
         from tdlab.plots.film import film
 
         film(self, path, *defaults.budget(self.env, self.settings, steps, episodes), frames)
         return self
 
     def _slot(self, point: Any, *, keep: bool) -> int:
-        """The state for a continuous observation: the run's own, if that is where it is."""
+        """The engine's state number for a continuous observation. If the run is at that point, its number is reused."""
         (run,), points = self.batch.runs, self.batch.memory["points"][0]
         if run["status"] == PLAYING and (points[run["state"]] == point).all():
             return int(run["state"])

@@ -1,4 +1,4 @@
-"""The engine's updates, a row each, to follow with a pencil."""
+"""The table behind `Agent.explain`: a row for each update, with the numbers that went into it."""
 
 from typing import Any
 
@@ -39,12 +39,12 @@ def explain(batch: Batch, steps: int) -> pd.DataFrame:
 
 
 def _traces(updates: Any, error: Any) -> Any:
-    """What makes new = old + alpha * trace * error."""
+    """Each update's trace, worked out from new = old + alpha * trace * error."""
     plain = updates["alpha"] * error
     return np.divide(updates["new"] - updates["old"], plain, out=np.full(len(plain), np.nan), where=plain != 0)
 
 
 def _why(batch: Batch, update: Any) -> str:
-    """Which value stood for the next state."""
+    """Words that say which value was used for the next state."""
     taken, best = (batch.env.action_label(int(update[name])) for name in ("next_action", "best_next"))
     return "nothing: the end" if update["terminated"] else batch.settings.method.next_value(batch.settings, taken, best)

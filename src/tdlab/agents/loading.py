@@ -29,11 +29,20 @@ from tdlab.runtime.soundness import require_sound
 def load(path: FilePath, env: Any = None, features: Any = None, *, method: Any = None, transfer: bool = False) -> Agent:
     """Open a saved agent, ready to go on exactly where it stopped.
 
+    A file holds no code, so any code of your own that the agent used must be passed again. It is refused if it no
+    longer behaves as it did.
+
     Args:
-        env: The environment, where that is your own code. It must behave as it did.
-        features: The function that gives the features, where there is one.
-        method: The target or rule, where that is your own.
-        transfer: Accept a changed environment or function, and go on there from a new episode.
+        path: A file that `Agent.save` wrote.
+        env: The environment, if it is your own code or you are moving the agent to another.
+        features: The function that gives the features, if there is one.
+        method: The `td.target` or `td.rule`, if the method is your own.
+        transfer: Accept a changed environment or function, and go on from a new episode.
+
+    Example:
+        >>> td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).learn(episodes=100).save("cliff.npz")
+        >>> td.load("cliff.npz").learn(episodes=100).episodes
+        200
     """
     env, transfer = None if env is None else make(env), flag("transfer", transfer)
     try:
@@ -48,7 +57,7 @@ def load(path: FilePath, env: Any = None, features: Any = None, *, method: Any =
         raise InputError(f"cannot load {path}: {error}") from None
     except OSError as error:
         raise InputError(f"cannot load {path}: {error.strerror or error}") from None
-    except Exception as error:  # damage shows in many ways
+    except Exception as error:  # a damaged file can raise almost any exception
         raise InputError(f"cannot load {path}: it is damaged, cut short or not a saved tdlab agent") from error
 
 
@@ -72,7 +81,7 @@ def _rebuild(
             if not transfer and keywords["features"] != saved:
                 raise InputError(f"these features are not those that it learned with; {storing.TRANSFER}")
     settings = settle(kind.declaration, env, keywords)
-    # Checking a policy rescales it, which could move its last digits a second time.
+    # `settle` rescales a policy to sum to 1, which can change its last digits, so the saved numbers are put back.
     exact = {name: tables[name] for name in ("policy", "behavior") if _is_same(tables.get(name), settings, name)}
     rows, per_row = memory["history"].shape[1], header["episodes_per_row"]
     curve = [[int(s), int(e), float(rms), float(v), float(gap)] for s, e, rms, v, gap in header["curve"]]
@@ -109,7 +118,11 @@ def _method(header: dict[str, Any], given: Any, transfer: bool) -> type[Agent]:
 
 
 def _from_version_1(memory: dict[str, Any]) -> None:
-    """Each run's record held two numbers for whichever credit part it had, and `v_next` had another name."""
+    """Bring the arrays of a format 1 file up to format 2, in place.
+
+    Format 1 kept the credit part's counters, `held` and `oldest`, in each run's record. They now have an array of
+    their own. The field `v_next` of a stored step also had another name.
+    """
     runs = memory["runs"]
     memory["runs"] = recfunctions.repack_fields(runs[list(RUN.names or ())])
     for name in memory.keys() & {"waiting", "replay"}:

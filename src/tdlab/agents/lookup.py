@@ -1,4 +1,4 @@
-"""From however a user names a method to its class."""
+"""Finds the class of a method that a user has named."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""An agent's own experience, as a log."""
+"""The table behind `Agent.record`: a row for each step that the agent takes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +14,7 @@ from tdlab.runtime.watching import watch
 
 
 def record(batch: Batch, steps: int, path: FilePath | None = None) -> pd.DataFrame:
-    """Episodes are numbered from 1. The last row is marked only if its episode terminated."""
+    """Episodes are numbered from 1. The last row is never marked as truncated, though it may be terminated."""
     if path is not None:
         check_writable(path)
     seen, _ = watch(batch, count("steps", steps))

@@ -1,4 +1,4 @@
-"""What an agent has learned, to read."""
+"""Reading what an agent has learned."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,7 @@ _SHOWN = ("alpha", "exploration", "n", "lam", "trace", "double", "planning", "fe
 
 
 class Results:
-    """The half of `Agent` that changes nothing."""
+    """The properties and methods of `Agent` that only read."""
 
     batch: Batch  # the engine's one run
 
@@ -39,6 +39,7 @@ class Results:
 
     @property
     def env(self) -> Any:
+        """The environment that the agent learns on. It cannot be replaced."""
         return self.batch.env
 
     @env.setter
@@ -47,52 +48,60 @@ class Results:
 
     @property
     def settings(self) -> Settings:
+        """The method's keywords as attributes, with every default filled in."""
         return self.batch.settings
 
     @property
     def seed(self) -> int:
+        """The seed, which repeats this run if it is given to a new agent."""
         return int(self.batch.seeds[0])
 
     @property
     def gamma(self) -> float:
+        """The discount. It is 1 with `average_reward`."""
         return self.settings.discount
 
     @property
     def steps(self) -> int:
+        """How many steps the agent has learned from."""
         return done(self.batch, "steps")
 
     @property
     def episodes(self) -> int:
-        """How many have ended."""
+        """How many episodes have ended."""
         return done(self.batch, "episodes")
 
     @property
     def q(self) -> Array:
-        """(states, actions), with -inf for illegal actions; prediction has one column. A read-only snapshot."""
+        """A read-only copy of the action values, shaped (states, actions).
+
+        An illegal action has -inf. In prediction there is only one column.
+        """
         require_table(self.env, "table; use agent.values(states)")
         return _read_only(self.batch.values(0))
 
     @property
     def v(self) -> Array:
-        """(states,) the value of the greedy action, or for prediction of the policy."""
+        """The value of each state: that of its greedy action, or in prediction that of the given policy."""
         return _read_only(self.q.max(axis=1))
 
     @property
     def policy(self) -> Array:
-        """(states,) greedy actions, or for prediction the policy's likeliest."""
+        """The number of each state's greedy action, or in prediction of the given policy's likeliest action."""
         if self.settings.predicts:
             return _read_only(self.predicted_policy.argmax(axis=1))
         return _read_only(greedy_policy(self.q, self.env.model, self.gamma))
 
     @property
     def predicted_policy(self) -> Array:
-        """(states, actions) probabilities of the given policy whose values are learned."""
+        """The given policy whose values are learned, as probabilities shaped (states, actions)."""
         if (policy := self.settings.given_policy) is None:
             raise AttributeError("this agent learns its own policy; see agent.policy")
         return as_probabilities(policy, self.batch.legal() if isinstance(policy, str) else policy > 0)
 
     @property
     def saw_reward(self) -> bool:
+        """Whether any episode so far, finished or not, has had a return other than 0."""
         return bool(self.batch.history["reward"].any() or self.batch.runs["episode_return"].any())
 
     @property
@@ -103,10 +112,10 @@ class Results:
 
     @property
     def history(self) -> "pd.DataFrame":
-        """A row per episode: its number, steps and undiscounted return.
+        """A table with a row for each episode: its number, its steps and its undiscounted return.
 
-        Past a million rows, each is the mean of the episodes up to its own. A task with no episodes has a row for
-        every 1,000 steps.
+        Past a million rows, neighbouring episodes share a row, which holds their means. A task with no episodes has a
+        row for every 1,000 steps.
         """
         return history.as_frame(self.batch)
 
@@ -119,7 +128,7 @@ class Results:
 
     @property
     def table(self) -> "pd.DataFrame":
-        """A row per state that has actions: its label, greedy action, value, and q for each action."""
+        """A table with a row for each state that has actions: its label, greedy action, value, and each action's q."""
         from tdlab.agents.export import as_table
 
         require_table(self.env, "table to list or write; save the agent or plot it")
@@ -127,18 +136,21 @@ class Results:
 
     @property
     def average_reward(self) -> float | None:
-        """The estimate of the reward per step, where that is the objective."""
+        """The estimated reward per step, or None unless the agent was made with `average_reward=True`."""
         return float(self.batch.runs["average_reward"][0]) if self.settings.average_reward else None
 
     @property
     def tables(self) -> dict[str, Array]:
-        """The extra tables of a rule, by name. Each is a read-only snapshot."""
+        """Read-only copies of the extra tables of a `td.rule`, by name."""
         own = {name: table for name, table in self.batch.memory.items() if name.startswith("table_")}
         return {name.removeprefix("table_"): _read_only(table[0].copy()) for name, table in own.items()}
 
     @property
     def weights(self) -> Array:
-        """With linear features, (features, actions), or (features,) for prediction. For a network, all in one row."""
+        """The weights of linear features, shaped (features, actions), or (features,) in prediction.
+
+        For a network, all its weights in one flat array.
+        """
         self.batch.settle_weights()
         weights = self.batch.memory["weights"]
         if weights.ndim == 2:
@@ -146,7 +158,18 @@ class Results:
         return _read_only(weights.mean(axis=0)[0, :, 0 if self.settings.predicts else slice(self.env.n_actions)])
 
     def values(self, observations: Any) -> Array:
-        """(observations, actions), or one column for prediction, at a list of observations."""
+        """Return the action values of some states, shaped (observations, actions). In prediction there is one column.
+
+        Unlike `q`, this also works for continuous states and games.
+
+        Args:
+            observations: A list of states, as the environment gives them.
+
+        Example:
+            >>> agent = td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).learn(episodes=500)
+            >>> agent.values([36, 24]).shape
+            (2, 4)
+        """
         if not np.iterable(observations):
             raise InputError(f"values takes a list of observations, not {observations!r}")
         states = np.array([self.env.state_index(observation) for observation in observations])
@@ -154,6 +177,6 @@ class Results:
 
 
 def _read_only(array: Array) -> Array:
-    """Writing to a copy would be lost in silence."""
+    """The array is a copy, so a write to it would never reach the agent. Make such a write an error."""
     array.flags.writeable = False
     return array

@@ -39,7 +39,7 @@ def save(batch: Batch, path: FilePath) -> None:
     groups = {"memory": batch.memory, "settings": tables, "environment": model, "probe": _probe(batch)}
     for group, members in groups.items():
         arrays |= {f"{group}.{name}": array for name, array in members.items()}
-    # numpy.savez_compressed, at a level of compression that keeps large tables quick.
+    # This is numpy.savez_compressed with lighter compression, so that large tables save quickly.
     with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -47,7 +47,7 @@ def save(batch: Batch, path: FilePath) -> None:
 
 
 def _probe(batch: Batch) -> dict[str, Any]:
-    """Steps of the user's code, among the states that the agent knows, for `load` to repeat."""
+    """Record some steps of the user's environment. `load` repeats them, to see whether its code has changed."""
     if not probes.is_code(batch.env):
         return {}
     memory, guide = batch.memory, np.zeros((0, 2), np.int64)
@@ -66,7 +66,7 @@ def feature_function(settings: Settings) -> Any:
 
 
 def as_saved(settings: Settings) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The keywords that JSON can hold, and those that are arrays."""
+    """Split the keywords into those that JSON can hold and those that are arrays."""
     keywords = settings.keywords
     if isinstance(features := settings.features, Linear):
         matrix = None if callable(features.x) else features.x

@@ -1,4 +1,4 @@
-"""Games in which a move's first effect is known, so that values can belong to the positions that moves lead to."""
+"""Games that are learned by afterstates: a value belongs to the position that a move leads to."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,12 +14,12 @@ from tdlab.errors import InputError, count, number
 
 
 class AnyGame(Environment):
-    """What the learners need of a game. A position's number is its cells in mixed radix, the last cell lowest."""
+    """What learners need from a game. A position is numbered by reading its cells as digits, the last one lowest."""
 
-    continuous = True  # positions get slots as they are met, as points do
+    continuous = True  # as with continuous states, the engine numbers positions as it meets them
     n_states, players = 0, 1
     coding: Coding
-    usual: dict[str, Any]  # the settings that suit it
+    usual: dict[str, Any]  # this game's defaults for the methods' keywords
 
     @property
     def sizes(self) -> list[int]:
@@ -38,17 +38,28 @@ class AnyGame(Environment):
 
 
 class Game(AnyGame):
-    """A game of your own, in plain functions that are compiled as a simulator's are.
+    """A game of your own, written as plain functions. They are compiled, as a simulator's are.
+
+    `td.QLearning` and `td.Sarsa` learn the value of each afterstate: the position just after a move.
 
     Args:
         move: move(position, action) returns (position after it, the mover's reward, whether the game is over).
-        legal: legal(position, action) says whether it may be played. By default all may.
-        respond: respond(position, rng) is what chance or a fixed opponent does next, and returns the same three.
+        legal: legal(position, action) says whether the action may be played. By default all may.
+        respond: respond(position, rng) is what chance or a fixed opponent does next. It returns what `move` does.
         start: A position, a list of equally likely ones, or a function of `rng`.
-        positions: How many, or for positions that are tuples, how many values each cell takes.
-        actions: How many, or the moves themselves.
-        symmetry: symmetry(position) gives the one position that stands for all that are worth the same.
-        players: With 2, they take turns and one's gain is the other's loss. One learner plays both.
+        positions: How many positions there are, or if they are tuples, how many values each cell takes.
+        actions: How many moves there are, or a list of them.
+        symmetry: symmetry(position) maps positions that are worth the same, such as mirror images, to one of them.
+        players: 1 or 2. Two take turns, and one's gain is the other's loss. One learner plays both sides.
+        limit: A game is cut off after this many moves.
+        gamma: The discount that methods use when given none.
+        name: What reports call it.
+
+    Example:
+        >>> def take(stones, taken):  # whoever takes the last stone wins
+        ...     left = max(stones - taken, 0)
+        ...     return left, float(left == 0), left == 0
+        >>> nim = td.Game(take, start=10, positions=11, actions=[1, 2, 3], players=2)
     """
 
     def __init__(

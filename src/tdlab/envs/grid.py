@@ -51,26 +51,33 @@ class Settings(NamedTuple):
 
 
 class GridWorld(MDP):
-    """A grid world. State = row * columns + column, counted from the top left.
+    """A grid world, made from a map. A state's number is row * columns + column, counted from the top left.
 
-    `map` is text, a list of rows or a file. Its cells are . or F open, # wall, S start, G goal, C cliff (back to the
-    start), H hole (the episode ends), or a number: an open cell with that reward. A step pays the reward of the cell
-    that it ends on. Below, a place is a (row, column) or a map letter.
+    A map's cells are . or F open, # wall, S start, G goal, C cliff (back to the start), H hole (the episode ends), or
+    a number: an open cell with that reward. A step pays the reward of the cell that it ends on.
 
-    Keywords, which override the map's own `key: value` lines:
-        start: a place, a list of places or "any", in place of the S cells. Several are equally likely.
-        goals: a place or a list of places, besides the G cells. None says that a grid is meant to have no goal.
-        rewards: {place: reward}, or a matrix, which needs no map. Cliffs and holes default to -100.
-        step_reward: the reward of every other cell; -1.
-        bump_reward: paid instead when a wall or the edge leaves the agent where it was.
+    Below, a place is a (row, column) or a map letter. A keyword overrides the map's own `key: value` line.
+
+    Args:
+        map: Text, a list of rows, or a file.
+        start: A place, a list of places or "any", instead of the S cells. Several are equally likely.
+        goals: A place or a list of places, besides the G cells. None says that the grid is meant to have no goal.
+        rewards: {place: reward}, or a matrix, which needs no map. Cliffs and holes pay -100 by default.
+        step_reward: The reward of every other cell, by default -1.
+        bump_reward: Paid instead when a wall or the edge leaves the agent where it was.
         jumps: {place: (target, reward)} or {place: target}. Every action there leads to the target.
-        wind: the upward push in each column, felt on leaving it.
-        stochastic_wind: in windy columns the push varies by -1, 0 or +1, with equal odds.
-        slip: the chance of making one of the two neighbouring moves instead. FrozenLake's is 2/3.
-        moves: 4 (up, right, down, left), 8 (then the diagonals), 9 (then stay) or 2 (left, right).
-        limit: an episode is cut off after this many steps.
-        gamma: the discount that methods use when given none; 0.99.
-        name: what reports call it.
+        wind: How many cells each column pushes the agent upward as it moves from there.
+        stochastic_wind: In windy columns the push varies by -1, 0 or +1, with equal odds.
+        slip: The chance of making one of the two neighbouring moves instead. FrozenLake's is 2/3.
+        moves: 4 (up, right, down, left), 8 (those, then the diagonals), 9 (those, then stay) or 2 (left, right).
+        limit: An episode is cut off after this many steps.
+        gamma: The discount that methods use when given none, by default 0.99.
+        name: What reports call it.
+
+    Example:
+        >>> env = td.GridWorld(["S..#", ".C.G"], rewards={"G": 10}, slip=0.1)
+        >>> env.n_states, env.n_actions
+        (8, 4)
     """
 
     def __init__(self, map: Any = None, **keywords: Any) -> None:
@@ -86,8 +93,8 @@ class GridWorld(MDP):
             raise InputError(f"moves must be 2, 4, 8 or 9, not {settings.moves!r}")
 
         board, names = _Board(rows, settings), MOVES[settings.moves]
-        self.goals_given: bool = "goals" in given  # even as None, which says that no goal is meant
-        # Whether only a goal could give it a purpose: a step earns nothing, and no cell has a reward of its own.
+        self.goals_given: bool = "goals" in given  # goals=None counts too: it says that no goal is meant
+        # True if there is nothing to earn: steps pay nothing positive, and no cell has a reward of its own.
         self.aimless: bool = settings.step_reward <= 0 and not board.has_own_rewards
         wind = _wind(settings, board.cells.shape)
         super().__init__(
@@ -104,7 +111,7 @@ class GridWorld(MDP):
 
 
 class _Board:
-    """What each cell is and pays, as (rows, columns) arrays."""
+    """The kind and the reward of each cell, as (rows, columns) arrays."""
 
     def __init__(self, rows: list[list[Cell]], settings: Settings) -> None:
         self.letters = np.array([[cell if isinstance(cell, str) else "." for cell in row] for row in rows])
@@ -149,7 +156,7 @@ class _Board:
             found = self.letters == letter
             if letter == "G":
                 found |= self.cells == "G"
-            if not found.any() and letter not in ("C", "H"):  # one set of rewards can serve lakes without holes
+            if not found.any() and letter not in ("C", "H"):  # so the same rewards suit a map without C or H
                 raise InputError(f"{setting} names {place!r}, which is not on the map")
             return np.flatnonzero(found).tolist()
         if not _is_cell(place):

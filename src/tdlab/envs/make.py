@@ -1,4 +1,4 @@
-"""One way in for every kind of environment."""
+"""`td.make`, which turns any way of naming an environment into the environment."""
 
 import importlib
 import inspect
@@ -25,10 +25,17 @@ _GYMNASIUM_ID = re.compile(r"(?:(?P<module>\w+(?:\.\w+)*):)?(?P<id>(?:(?P<namesp
 
 
 def make(source: Any, /, **keywords: Any) -> Environment:
-    """The environment for a built-in name, a Gymnasium instance, a file, or a map of several lines.
+    """Make an environment. The result is a Gymnasium environment that every method can learn on.
 
-    `source` may also be whatever `gymnasium.make` takes. A file may be a grid map, a model, or problem.py:env.
-    Keywords go to the grid, the model or Gymnasium. `mask=True` makes info["action_mask"] or action_masks() binding.
+    Args:
+        source: A built-in name, a Gymnasium id, spec or instance, a map of several lines, or a file. The file may be
+            a grid's map, a model in CSV, or Python code, as in "problem.py:env".
+        keywords: Settings for the grid, the model or Gymnasium. With `mask=True`, agents take only the actions that
+            a Gymnasium environment allows in info["action_mask"] or action_masks().
+
+    Example:
+        >>> windy = td.make("windy", moves=8)
+        >>> lake = td.make("FrozenLake-v1", map_name="8x8")
     """
     if isinstance(source, str | os.PathLike) and (script := SCRIPT.fullmatch(os.fspath(source))):
         found = from_script(script[1], script[2], keywords)
@@ -87,7 +94,7 @@ def _registered_id(text: str) -> str | None:
 
 
 def _advice_for(env: Any) -> str:
-    """Gym 0.26 has today's step and reset, and before that reset took no seed or took return_info."""
+    """How to port an old gym environment. Before gym 0.26, `reset` took no seed, or took return_info."""
     reset = getattr(getattr(env, "unwrapped", env), "reset", None)
     takes = inspect.signature(reset).parameters if callable(reset) else {}
     if not {"seed", "kwargs"} & {*takes} or "return_info" in takes:

@@ -15,7 +15,7 @@ from tdlab.envs.rendering import Painter, as_text
 from tdlab.errors import LARGEST_VALUE, InputError, count, flag, number, require_room
 
 TOLERANCE = 1e-6  # probabilities that sum this near to 1 are rescaled
-ROUNDING = 1e-12  # and this near are left alone, so that a saved model comes back bit for bit
+ROUNDING = 1e-12  # sums this near to 1 are not rescaled, so that a saved model comes back bit for bit
 BYTES_PER_PAIR = 40  # at the peak, while a model is built
 
 
@@ -31,14 +31,34 @@ class Outcomes(NamedTuple):
 
 
 class MDP(Environment):
-    """A finite model.
+    """A finite Markov decision process whose probabilities and rewards are known. See also `MDP.from_arrays`.
 
-    The outcomes of pair p = state * n_actions + action are entries first[p]:first[p + 1] of `probability`,
-    `next_state`, `reward` and `terminated`. A pair with no outcomes is illegal, and a state with no legal action is
-    terminal (or a wall): its value is 0, and every outcome that enters it is marked as terminated.
+    An action with no outcomes in a state is illegal there. A state with no legal action is terminal (or a wall): its
+    value is 0, and every outcome that enters it is marked as terminated.
 
-    With `speaks_labels`, reset, step and action_at give labels, and state_index and action_index take nothing else.
-    Without, they give numbers. state_label and action_label take numbers either way.
+    The outcomes of pair p = state * n_actions + action are entries first[p]:first[p + 1] of the attributes
+    `probability`, `next_state`, `reward` and `terminated`.
+
+    Args:
+        outcomes: Six flat arrays, with an entry for each thing that can follow an action: state, action,
+            probability, next state, reward and terminated.
+        states: How many states there are.
+        actions: How many actions there are.
+        start: The probability that an episode starts in each state.
+        name: What reports call it.
+        gamma: The discount that methods use when given none.
+        limit: An episode is cut off after this many steps.
+        state_labels: A name for each state, which `state_label(number)` returns.
+        action_labels: A name for each action, which `action_label(number)` returns.
+        speaks_labels: Use labels instead of numbers: `reset`, `step` and `action_at` return them, and `state_index`
+            and `action_index` take nothing else.
+        reward_noise: (states, actions) standard deviations of Gaussian noise that is added to the rewards.
+        layout: For a grid, its cells and moves, so that it can be drawn.
+
+    Example:
+        >>> # One action. It stays in state 0, or else earns 1 and ends the episode in state 1.
+        >>> outcomes = [0, 0], [0, 0], [0.5, 0.5], [0, 1], [0, 1], [False, True]
+        >>> env = td.MDP(outcomes, states=2, actions=1, start=[1, 0])
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012 (as in gymnasium.Env)
@@ -103,15 +123,26 @@ class MDP(Environment):
         action_labels: Sequence[Any] | None = None,
         name: str = "model",
     ) -> "MDP":
-        """A model from P[state, action, next state] and R[state, action] or R[state, action, next state].
+        """Make a model from arrays of transition probabilities and rewards, for S states and A actions.
 
-        Either may be SciPy sparse: shaped (S * A, S), in three dimensions, or a list of an (S, S) matrix per action.
+        `P` and `R` may be SciPy sparse: shaped (S * A, S), in three dimensions, or a list of one (S, S) per action.
 
-        start: a state, several, {state: probability} or (S,) probabilities. The default is any that is not terminal.
-        terminal: a state, several, or (S,) truth values. States that absorb with no reward are terminal anyway.
-        mask: (S, A), true where an action is legal.
-        actions_first: the arrays are shaped (A, S, S), as in pymdptoolbox. A two-dimensional R is still (S, A).
-        state_labels, action_labels: the model then speaks in these, also in `start` and `terminal`.
+        Args:
+            P: The probabilities, as P[state, action, next state].
+            R: The rewards, as R[state], R[state, action] or R[state, action, next state].
+            start: A state, several, {state: probability} or (S,) probabilities. By default, any that is not terminal.
+            terminal: A state, several, or (S,) truth values. A state that is never left and pays 0 is terminal anyway.
+            mask: (S, A), true where an action is legal.
+            actions_first: The arrays are shaped (A, S, S), as in pymdptoolbox. A two-dimensional R is still (S, A).
+            gamma: The discount that methods use when given none.
+            limit: An episode is cut off after this many steps.
+            state_labels: Names that replace the states' numbers, in `start` and `terminal` too.
+            action_labels: Names that replace the actions' numbers.
+            name: What reports call it.
+
+        Example:
+            >>> P = np.array([[[1, 0], [0, 1]], [[0, 1], [0, 1]]])  # in state 0, action 0 stays and action 1 leaves
+            >>> env = td.MDP.from_arrays(P, R=[[1, 5], [0, 0]], start=0, gamma=0.5)
         """
         from tdlab.envs.arrays import from_arrays
 
@@ -121,11 +152,12 @@ class MDP(Environment):
 
     @property
     def model(self) -> "MDP":
+        """The exact model, which is this environment itself."""
         return self
 
     @cached_property
     def reachable(self) -> NDArray[np.bool_]:
-        """(states,) where an action can ever be taken, from the start under some policy."""
+        """(states,) true for each state that is not terminal and that some policy can reach from the start."""
         from scipy.sparse import csr_array
 
         from tdlab.envs.reach import reached
@@ -143,7 +175,7 @@ class MDP(Environment):
 
     @cached_property
     def pair(self) -> NDArray[np.int64]:
-        """(outcomes,) state * n_actions + action."""
+        """(outcomes,) the pair that each outcome belongs to, as state * n_actions + action."""
         return np.repeat(np.arange(self.mask.size, dtype=np.int64), np.diff(self.first))
 
     @cached_property
@@ -163,25 +195,31 @@ class MDP(Environment):
         return twin
 
     def state_index(self, observation: Any) -> int:
+        """The number of the state that an observation or a label names."""
         if type(observation) is int and 0 <= observation < self.n_states and not self.speaks_labels:
             return observation
         return self._states.index(observation)
 
     def action_index(self, action: Any) -> int:
+        """The number of an action, which is its column in a table."""
         if type(action) is int and 0 <= action < self.n_actions and not self.speaks_labels:
             return action
         return self._actions.index(action)
 
     def action_at(self, column: int) -> Any:
+        """The action with this number, in the form that `step` takes."""
         return self._actions.spoken(column)
 
     def state_label(self, state: int) -> Any:
+        """The label of the state with this number."""
         return self._states.label(state)
 
     def action_label(self, action: int) -> Any:
+        """The label of the action with this number."""
         return self._actions.label(action)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Begin an episode, and return (observation, info). `seed` seeds its randomness; `options` must be empty."""
         if options:
             raise InputError(f"{self.name} takes no reset options, but was given {options!r}")
         super().reset(seed=None if seed is None else count("seed", seed, high=2**128))
@@ -190,6 +228,7 @@ class MDP(Environment):
         return self._states.spoken(self._state), self._info(self._state)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Take an action, and return (observation, reward, terminated, truncated, info)."""
         if self._state is None:
             raise InputError("no episode is under way; call reset() before step()")
         pair = self._state * self.n_actions + self.action_index(action)
@@ -210,7 +249,7 @@ class MDP(Environment):
         return self._states.spoken(state), reward, terminated, truncated, self._info(state)
 
     def render(self) -> Any:
-        """Where the episode stands: as text, or in the `render_mode` of the Gymnasium environment that it is from."""
+        """Show the current state: as text, or if the model came from Gymnasium, in that environment's `render_mode`."""
         if self._shown is None:
             raise InputError("there is nothing to show yet; call reset() before render()")
         state, action = self._shown
@@ -218,6 +257,7 @@ class MDP(Environment):
         return self.painter(state, label, action) if self.painter else as_text(self.layout, state, label)
 
     def close(self) -> None:
+        """Close whatever `render` opened."""
         if self.painter:
             self.painter.close()
 
@@ -238,7 +278,7 @@ class MDP(Environment):
         return f"state {self.state_label(state)!r}, action {self.action_label(action)!r}"
 
     def _sorted(self, outcomes: Outcomes) -> list[NDArray[Any]]:
-        """Our own copies of the possible outcomes, in order of pair. Compiled code will trust every index."""
+        """Check the outcomes, and copy the possible ones in order of pair. Compiled code will not check any index."""
         columns = [_numbers(name, column) for name, column in zip(Outcomes._fields, outcomes, strict=True)]
         state, action, probability, next_state, reward, terminated = columns
         if state.ndim != 1 or any(column.shape != state.shape for column in columns):

@@ -10,7 +10,7 @@ from tdlab.errors import InputError, count, number, one_of
 
 
 class Spelled:
-    """Its text form is what the command line takes and what saved files hold."""
+    """A setting that can be written as text. The command line takes that text, and saved files hold it."""
 
     word: ClassVar[str]
 
@@ -21,7 +21,17 @@ class Spelled:
 
 @dataclass(frozen=True)
 class LinearDecay(Spelled):
-    """From `start` to `end` in a straight line over so many `steps` or `episodes`, then constant."""
+    """A schedule that goes from `start` to `end` in a straight line, and then stays at `end`.
+
+    Args:
+        start: The first value.
+        end: The last value.
+        steps: How many steps the change takes.
+        episodes: How many episodes it takes. Give either this or `steps`.
+
+    Example:
+        >>> agent = td.QLearning("cliff", alpha=0.5, epsilon=td.LinearDecay(1, 0.1, episodes=500))
+    """
 
     word = "linear"
     start: float
@@ -38,7 +48,18 @@ class LinearDecay(Spelled):
 
 @dataclass(frozen=True)
 class ExponentialDecay(Spelled):
-    """end + (start - end) * factor ** t, where t counts steps or episodes, as `per` says."""
+    """A schedule whose value after t steps or episodes is end + (start - end) * factor ** t.
+
+    Args:
+        start: The first value.
+        end: The value that it approaches.
+        factor: The share of the distance to `end` that is left after each step or episode, in (0, 1]. Required.
+        per: What t counts: "step" or "episode". Required.
+
+    Example:
+        >>> epsilon = td.ExponentialDecay(1, 0.01, factor=0.99, per="episode")
+        >>> agent = td.QLearning("cliff", alpha=0.5, epsilon=epsilon)
+    """
 
     word = "exponential"
     start: float
@@ -55,7 +76,19 @@ class ExponentialDecay(Spelled):
 
 @dataclass(frozen=True)
 class VisitDecay(Spelled):
-    """max(end, start * (scale / (scale + n - 1)) ** power) at the nth visit. The defaults give 1/n."""
+    """A schedule whose value at the nth visit is max(end, start * (scale / (scale + n - 1)) ** power).
+
+    The defaults give 1/n. A step size counts the visits to each table entry, and exploration those to each state.
+
+    Args:
+        start: The value at the first visit.
+        end: The lowest value.
+        scale: The larger it is, the slower the decay. A number from 1 up, or a `LinearDecay`.
+        power: The larger it is, the faster the decay.
+
+    Example:
+        >>> agent = td.QLearning("cliff", alpha=td.VisitDecay(power=0.7), epsilon=0.1)
+    """
 
     word = "visits"
     start: float = 1.0
@@ -78,7 +111,14 @@ Schedule = float | LinearDecay | ExponentialDecay | VisitDecay
 
 @dataclass(frozen=True)
 class EpsilonGreedy(Spelled):
-    """A uniformly random legal action with probability `epsilon`, else a greedy one."""
+    """Explore by taking a uniformly random legal action with probability `epsilon`, and otherwise a greedy one.
+
+    Args:
+        epsilon: A number from 0 to 1, or a schedule.
+
+    Example:
+        >>> agent = td.QLearning("cliff", alpha=0.5, exploration=td.EpsilonGreedy(0.2))
+    """
 
     word = "epsilon-greedy"
     epsilon: Schedule = 0.1
@@ -89,7 +129,14 @@ class EpsilonGreedy(Spelled):
 
 @dataclass(frozen=True)
 class Softmax(Spelled):
-    """Actions in proportion to exp(q / temperature)."""
+    """Explore by choosing each action with a probability in proportion to exp(q / temperature).
+
+    Args:
+        temperature: A positive number, or a schedule. The higher it is, the more even the choice.
+
+    Example:
+        >>> agent = td.QLearning("cliff", alpha=0.5, exploration=td.Softmax(0.5))
+    """
 
     word = "softmax"
     temperature: Schedule = 1.0
@@ -100,7 +147,16 @@ class Softmax(Spelled):
 
 @dataclass(frozen=True)
 class UCB(Spelled):
-    """The action that maximises q + c * sqrt(ln N(s) / N(s, a)), untried ones first."""
+    """Explore by upper confidence bounds: take the action with the highest q + c * sqrt(ln N(s) / N(s, a)).
+
+    N(s) counts the visits to the state, and N(s, a) the tries of the action there. Untried actions come first.
+
+    Args:
+        c: How much to favour actions that were seldom tried. A number or a schedule.
+
+    Example:
+        >>> agent = td.QLearning("cliff", alpha=0.5, exploration=td.UCB(2))
+    """
 
     word = "ucb"
     c: Schedule = 1.0
@@ -113,7 +169,7 @@ Exploration = EpsilonGreedy | Softmax | UCB
 
 
 def schedule(name: str, value: Any, *, low: float = 0, high: float = float("inf"), positive: bool = False) -> Schedule:
-    """A number or a schedule that stays between `low` and `high`."""
+    """Read a number or a schedule, and check that it stays between `low` and `high`."""
     if isinstance(value, str):
         kinds = (LinearDecay, ExponentialDecay, VisitDecay)
         value = VisitDecay() if value.replace(" ", "").lower() == "1/n" else read_spelled(name, value, kinds)
@@ -125,7 +181,7 @@ def schedule(name: str, value: Any, *, low: float = 0, high: float = float("inf"
 
 
 def _within(choice: Any) -> Iterator[Any]:
-    """A schedule or a way to explore, and all that it holds."""
+    """Yield a schedule or a way to explore, and every schedule nested in it."""
     if isinstance(choice, Spelled):
         yield choice
         for held in vars(choice).values():
@@ -152,7 +208,7 @@ def exploration(value: Any) -> Exploration:
 
 
 def read_spelled(name: str, text: str, kinds: tuple[type[Spelled], ...]) -> Any:
-    """A number, or word(arguments). The text is parsed and never run."""
+    """Read a number, or text of the form word(arguments) as one of `kinds`. The text is parsed and never run."""
 
     def argument(node: ast.expr) -> Any:
         """Bare words and inner schedules stay text."""

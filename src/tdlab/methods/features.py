@@ -1,4 +1,4 @@
-"""Function approximators, as users ask for them. Bounds that are left out come from the environment."""
+"""The choices for `features=`: tiles, bins, cosines, a network, or the user's own linear features."""
 
 import dataclasses
 import itertools
@@ -30,7 +30,7 @@ class Encoding(NamedTuple):
     entries: Any = None  # [state, entry]
 
     def encode(self, points: Array) -> Array:
-        """[point, entry]"""
+        """The active features of each point, shaped [point, entry]."""
         entries = np.zeros((len(points), self.encoder.width), encoders.ENTRY)
         if len(points):
             from tdlab.engine.worlds.observations import encode_all
@@ -41,7 +41,9 @@ class Encoding(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Bounded(Spelled):
-    kind, trace, binary, like_a_table = LINEAR, "dutch", True, False  # `trace` is the default kind
+    """Features that are laid over a range of states, from `low` to `high` in each dimension."""
+
+    kind, trace, binary, like_a_table = LINEAR, "dutch", True, False  # `trace`: the default kind of trace
     low: Any = None
     high: Any = None
 
@@ -50,7 +52,7 @@ class Bounded(Spelled):
         return f"{self.word}({', '.join(f'{name}={value}' for name, value in fields if value is not None)})"
 
     def within(self, low: Array, high: Array) -> Self:
-        """With its bounds filled in from these."""
+        """A copy in which any bound that the user left out is taken from `low` and `high`."""
         try:
             own = [
                 np.broadcast_to(np.asarray(b, float), low.shape)
@@ -70,7 +72,7 @@ class Bounded(Spelled):
 
     @staticmethod
     def _or(given: Any, default: Array) -> Any:
-        """A space in single precision has 0.6000000238 where its author wrote 0.6."""
+        """The given bound, or else the default as its author wrote it: 0.6, and not single precision's 0.6000000238."""
         with np.errstate(over="ignore"):
             written = [float(str(np.float32(x))) if x == np.float32(x) else x for x in default]
         return written if given is None else given
@@ -86,7 +88,7 @@ class Bounded(Spelled):
         axes = self.axes(tiles)
         needed = math.prod(int(along) + (tilings > 1) for along in axes["tiles"])
         size = min(needed, most // tilings)
-        # The small addition keeps a point on an edge, but for single precision, in the tile that begins there.
+        # Single precision can put a point just short of a tile's edge. Adding 1e-6 keeps it in that tile.
         shifts = np.outer(range(tilings), range(1, 2 * len(axes), 2)) % tilings / tilings + 1e-6
         return Encoding(
             encoders.Tilings(tilings, axes, shifts, size, size < needed), size * tilings, tilings, 1 / tilings
@@ -100,7 +102,18 @@ def _counts(name: str, value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Tiles(Bounded):
-    """`tilings` offset grids, each with `tiles` along every dimension. Past `size` tiles in all, they are hashed."""
+    """Tile coding: several grids, each shifted a little. A state's value is the sum of one weight from each grid.
+
+    Args:
+        tilings: How many grids.
+        tiles: How many tiles a grid has along each dimension: one number, or one for each dimension.
+        size: The most tiles in all. If more are needed, they are hashed, so that some share a weight.
+        low: Where each dimension begins. By default it comes from the environment.
+        high: Where each dimension ends, likewise.
+
+    Example:
+        >>> agent = td.Sarsa("MountainCar-v0", features=td.Tiles(tilings=8, tiles=8), alpha=0.3, epsilon=0.05)
+    """
 
     word, trace = "tiles", "replacing"
     tilings: int = 8
@@ -119,7 +132,16 @@ class Tiles(Bounded):
 
 @dataclass(frozen=True)
 class Aggregate(Bounded):
-    """State aggregation: one value for each cell of a grid with so many equal `bins` along every dimension."""
+    """State aggregation: the states are divided by one grid, and all those in a cell share one value.
+
+    Args:
+        bins: How many equal cells lie along each dimension: one number, or one for each dimension.
+        low: Where each dimension begins. By default it comes from the environment.
+        high: Where each dimension ends, likewise.
+
+    Example:
+        >>> agent = td.Sarsa("MountainCar-v0", features=td.Aggregate(bins=20))
+    """
 
     word, like_a_table = "aggregate", True
     bins: Any = 10
@@ -136,7 +158,18 @@ class Aggregate(Bounded):
 
 @dataclass(frozen=True)
 class Fourier(Bounded):
-    """cos(pi * c . x) for every c with entries from 0 to `order`. A weight learns at a rate of 1 / |c|."""
+    """The Fourier basis: a feature cos(pi * c . x) for every vector c of whole numbers from 0 to `order`.
+
+    x is the state, scaled to lie between 0 and 1. Each weight's step size is in proportion to 1 / |c|.
+
+    Args:
+        order: The highest frequency. There are (order + 1) ** dimensions features.
+        low: Where each dimension begins. By default it comes from the environment.
+        high: Where each dimension ends, likewise.
+
+    Example:
+        >>> agent = td.Sarsa("MountainCar-v0", features=td.Fourier(order=5))
+    """
 
     word, binary = "fourier", False
     order: int = 3
@@ -156,7 +189,21 @@ class Fourier(Bounded):
 
 @dataclass(frozen=True)
 class MLP(Bounded):
-    """A network with these `hidden` layers. Once in `every` steps it learns from a `batch` of the last `replay`."""
+    """A small, fully connected neural network, trained by Adam on remembered steps. `alpha` is its learning rate.
+
+    Args:
+        hidden: The size of each hidden layer.
+        batch: How many remembered steps one update draws.
+        replay: How many of the latest steps are remembered.
+        every: How many steps pass between updates.
+        warm_up: How many steps pass before the first update.
+        target_every: How many steps pass between copies into the target network, which gives next states' values.
+        low: The input that is scaled to -1, in each dimension. By default it comes from the environment.
+        high: The input that is scaled to 1, likewise.
+
+    Example:
+        >>> agent = td.QLearning("CartPole-v1", features=td.MLP(hidden=(32, 32)), double=True)
+    """
 
     word, kind = "mlp", NETWORK
     hidden: Any = (64, 64)
@@ -164,8 +211,8 @@ class MLP(Bounded):
     batch: int = 64
     replay: int = 200_000
     every: int = 8
-    warm_up: int = 1000  # steps before the first update
-    target_every: int = 250  # steps between copies into the target network
+    warm_up: int = 1000
+    target_every: int = 250
 
     def __post_init__(self) -> None:
         sizes = np.array(self.hidden, object).ravel()
@@ -179,9 +226,16 @@ class MLP(Bounded):
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """Your own features: a (states, features) matrix, dense or sparse, or a function from an observation to a vector.
+    """Your own linear features: a value is the dot product of the weights with the state's feature vector.
 
-    `weights` are the initial ones. With `scale`, alpha is divided by the largest x . x.
+    Args:
+        x: A (states, features) matrix, dense or sparse, or a function from an observation to its vector.
+        weights: The initial weights.
+        scale: Divide `alpha` by the largest x . x, so that it means what it does for a table.
+
+    Example:
+        >>> x = np.column_stack([np.ones(7), np.arange(7)])  # a straight line over the walk's seven cells
+        >>> agent = td.TD("random-walk", features=td.Linear(x), alpha=0.1)
     """
 
     kind, trace, like_a_table = LINEAR, "dutch", True
@@ -235,7 +289,7 @@ class Linear:
         return self.described(None, matrix)._replace(entries=entries)
 
     def described(self, encoder: Part, sample: Any) -> Encoding:
-        """From the features of some states."""
+        """The `Encoding`, with its size and scale worked out from `sample`, the features of some states."""
         sums = sample.sum(axis=1)
         ones = 1 / sums[0] if np.ptp(sums) == 0 and sums[0] else None
         return Encoding(
@@ -246,7 +300,7 @@ class Linear:
 Features = Tiles | Aggregate | Fourier | MLP | Linear
 
 
-# Suggestions for Gymnasium's classic tasks. Bounds are where the task is played, which is less than its space allows.
+# Default tiles for Gymnasium's classic tasks. The bounds cover the states that occur in play, not the whole space.
 _CLASSIC: dict[str, tuple[Tiles, Any]] = {
     "MountainCar": (Tiles(16, 16), None),
     "CartPole": (Tiles(16, 4), np.outer([-1, 1], [2.4, 3, 0.21, 3.5])),
@@ -255,7 +309,7 @@ _CLASSIC: dict[str, tuple[Tiles, Any]] = {
 
 
 def fitted(given: Any, env: Any) -> Any:
-    """The features that were asked for, or the usual ones, made definite for an environment. None means a table."""
+    """The features that were asked for, or the default ones, with bounds from the environment. None means a table."""
     if isinstance(env, AnyGame):
         return _for_game(env.usual.get("features", "table") if given is None else given)
     tiles, bounds = _CLASSIC.get(type(getattr(env, "laws", None)).__name__, (None, None))

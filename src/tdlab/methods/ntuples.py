@@ -19,7 +19,18 @@ def square_symmetries(side: int) -> list[list[int]]:
 
 @dataclass(frozen=True)
 class NTuple(Spelled):
-    """`tuples` lists groups of cells. Each of `symmetries` is an order of all the cells, and shares their tables."""
+    """An n-tuple network for a `td.Game`: a position's value is a sum of table entries, one for each group of cells.
+
+    Every cell must take the same number of values, and that number must be a power of two.
+
+    Args:
+        tuples: The groups, each a list of cell numbers. Each group has a table, indexed by what its cells hold.
+        symmetries: Orders of all the cells, such as the board's reflections; include the plain order. The position
+            is looked up once in each order, in the same tables.
+
+    Example:
+        >>> rows = td.NTuple([[0, 1], [2, 3]], symmetries=[[0, 1, 2, 3], [1, 0, 3, 2]])  # a 2x2 board and its mirror
+    """
 
     word = "ntuple"
     tuples: Any
@@ -33,7 +44,7 @@ class NTuple(Spelled):
                 vars(self)[name] = tuple(tuple(count("a cell", cell) for cell in group) for group in groups)
 
     def encoder(self, sizes: list[int]) -> tuple[Tuples, int]:
-        """For cells that take so many values. Also gives the number of weights."""
+        """The engine's encoder and its number of weights, for a board whose cell i takes `sizes[i]` values."""
         bits, cells = max(sizes).bit_length() - 1, len(sizes)
         if set(sizes) != {1 << bits}:
             raise InputError(f"ntuple needs every cell to take the same power of two of values; give {cells} of those")
