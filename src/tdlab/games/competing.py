@@ -18,7 +18,7 @@ from tdlab.jit import Array, Part, bind
 from tdlab.methods.method import Settings
 from tdlab.methods.settling import settle
 from tdlab.runtime.batch import Batch
-from tdlab.runtime.models import world_of
+from tdlab.runtime.worlds import world_of
 
 
 class View(Environment):
