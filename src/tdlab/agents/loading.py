@@ -101,7 +101,7 @@ def _rebuild(
 def _method(header: dict[str, Any], given: Any, transfer: bool) -> type[Agent]:
     name, is_own = header["method"], "own_method" in header
     if given is None and is_own:
-        raise InputError(f"its method {name} is your own code, which no file holds; pass it to load as method=")
+        raise InputError(f"its method {name} is your own code, which no file holds; pass it as method= (--method)")
     kind = BY_NAME[name] if given is None else method_class(given)
     if kind.method != name and not (transfer and is_own):
         raise InputError(f"it learned by {name}, not by {kind.method}")

@@ -21,15 +21,20 @@ def import_from_here() -> None:
         sys.path.insert(0, here)
 
 
-def from_script(path: str, name: str | None, keywords: dict[str, Any]) -> Any:
-    """Run the file and take the named environment from it, or what the named class or function makes."""
+def run_script(path: str) -> dict[str, Any]:
+    """Run the file, and return what it defines."""
     file = Path(path).expanduser()
     if not file.is_file():
         raise InputError(f"cannot read {path}: there is no such file")
     import_from_here()
     if (folder := str(file.resolve().parent)) not in sys.path:
         sys.path.append(folder)  # so that it can import its neighbours
-    defined = runpy.run_path(str(file), run_name=_MODULE)
+    return runpy.run_path(str(file), run_name=_MODULE)
+
+
+def from_script(path: str, name: str | None, keywords: dict[str, Any]) -> Any:
+    """Run the file and take the named environment from it, or what the named class or function makes."""
+    defined = run_script(path)
     name = name or _only_environment(path, defined)
     found = defined[one_of(f"name in {path}", name, [key for key in defined if not key.startswith("__")])]
     if isinstance(found, gymnasium.Env) or not callable(found):
