@@ -15,6 +15,7 @@ from tdlab.cli.fit import fit
 from tdlab.cli.game import game
 from tdlab.cli.guard import guarding
 from tdlab.cli.lab import lab
+from tdlab.cli.methods import with_own_options
 from tdlab.cli.output import printing, show_lines
 from tdlab.cli.solve import solve
 from tdlab.cli.sweep import sweep
@@ -29,21 +30,30 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 
 COMMANDS: list[Callable[..., None]] = [train, sweep, fit, solve, check, evaluate, explain, book, lab, envs, completion]
 
-app = App(
-    name="tdlab",
-    help="Temporal-difference learning at compiled speed, checked against exact answers. Try: tdlab train cliff",
-    help_format="plaintext",
-    version=lambda: metadata.version("tdlab"),
-    default_parameter=Parameter(negative=(), show_default=False),
-)
-for position, command in enumerate(COMMANDS):
-    app.command(command, sort_key=position)
+
+def _app(commands: list[Callable[..., None]]) -> App:
+    made = App(
+        name="tdlab",
+        help="Temporal-difference learning at compiled speed, checked against exact answers. Try: tdlab train cliff",
+        help_format="plaintext",
+        version=lambda: metadata.version("tdlab"),
+        default_parameter=Parameter(negative=(), show_default=False),
+    )
+    for position, command in enumerate(commands):
+        made.command(command, sort_key=position)
+    return made
+
+
+app = _app(COMMANDS)
 app.command(game)
 
 
+@guarding()
 def run(arguments: Sequence[str]) -> None:
+    named = next((command for command in COMMANDS if command.__name__ in arguments[:1]), None)
+    parser = _app([extended]) if named and (extended := with_own_options(named, arguments)) else app
     try:
-        command, bound, _ = app.parse_args(list(arguments), print_error=False, exit_on_error=False)
+        command, bound, _ = parser.parse_args(list(arguments), print_error=False, exit_on_error=False)
     except UnusedCliTokensError as error:
         extra = " ".join(error.unused_tokens or [])
         raise InputError(f"unexpected {extra!r}; options begin with --, and a value with spaces needs quotes") from None
@@ -58,5 +68,4 @@ def run(arguments: Sequence[str]) -> None:
         with printing() as console:
             command(**bound.arguments | {"console": console})
     else:
-        with guarding():
-            command(*bound.args, **bound.kwargs)
+        command(*bound.args, **bound.kwargs)

@@ -5,6 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import tdlab
+from tdlab.cli.methods import to_load
 from tdlab.cli.options import Count, EnvArgs, Json, Transfer, environment
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
@@ -19,6 +20,7 @@ def evaluate(
     seed: Count = None,
     env: Annotated[str | None, Parameter(metavar="ENV")] = None,
     env_arg: EnvArgs = (),
+    method: Annotated[str | None, Parameter(metavar="NAME")] = None,
     transfer: Transfer = False,
     json: Json = False,
 ) -> None:
@@ -30,8 +32,10 @@ def evaluate(
         max_steps: Cut episodes off here. The default is the environment's limit, else 10,000.
         seed: The default follows from the agent's own.
         env: The environment, where that is your own code.
+        method: The method, where that is not built in: one of td.rules, or FILE.py:NAME.
     """
-    agent = tdlab.load(file, None if env is None else environment(env, env_arg), transfer=transfer)
+    world = None if env is None else environment(env, env_arg)
+    agent = tdlab.load(file, world, method=to_load(method), transfer=transfer)
     result = tdlab.evaluate(agent, as_number(episodes), max_steps=as_number(max_steps), seed=as_number(seed))
     if json:
         figures = {name: getattr(result, name) for name in ("mean", "interval", "cut_off", "max_steps")}

@@ -1,6 +1,7 @@
 """`tdlab explain`: each update with its numbers."""
 
-from tdlab.cli.options import Count, EnvArgs, EnvName, Json, MethodOptions, Word, environment
+from tdlab.cli.methods import MethodName, method_named
+from tdlab.cli.options import Count, EnvArgs, EnvName, Json, MethodOptions, environment
 from tdlab.cli.output import show, show_json, show_lines
 from tdlab.cli.parsing import as_number
 from tdlab.cli.train import new_agent
@@ -14,7 +15,7 @@ def explain(
     env: EnvName,
     /,
     *,
-    method: Word = None,
+    method: MethodName = None,
     steps: Count = "10",
     after: Count = "0",
     seed: Count = None,
@@ -25,12 +26,11 @@ def explain(
     """Show the engine's updates, a row each, to follow with a pencil.
 
     Args:
-        method: q-learning (the default), sarsa, expected-sarsa, monte-carlo or td.
         steps: How many steps to show. The default is 10.
         after: Learn for this many steps first.
         seed: The same seed gives the same steps.
     """
-    agent = new_agent(environment(env, env_arg), method, seed, options)
+    agent = new_agent(environment(env, env_arg), method_named(method), seed, options)
     rows = agent.learn(count("after", as_number(after))).explain(as_number(steps))
     if json:
         run = {"env": agent.env.name, "method": agent.method, "gamma": agent.gamma, "seed": agent.seed}

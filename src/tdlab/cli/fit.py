@@ -7,11 +7,12 @@ from cyclopts import Group, Parameter
 
 import tdlab
 from tdlab.cli import guard
-from tdlab.cli.options import Count, Json, Number, OutFile, Plot, Word
+from tdlab.cli.options import Count, Json, Number, OutFile, Plot, Word, as_options
 from tdlab.cli.output import show, show_json, table
 from tdlab.cli.parsing import as_number
 from tdlab.errors import InputError
 from tdlab.io.files import write_table
+from tdlab.methods.keywords import KEYWORDS
 
 if TYPE_CHECKING:
     from tdlab.logs.result import Fit
@@ -53,30 +54,22 @@ class ColumnOptions:
     count: Column = None
 
 
-@Parameter(name="*", group=Group("One online pass", sort_key=1))
-@dataclass(frozen=True, kw_only=True)
-class OnlineOptions:
-    """The settings are those of `tdlab train`.
-
-    Attributes:
-        online: Make one pass in the log's order instead of a batch fit.
-        alpha: The step size, or a schedule such as '1/n'.
-        epsilon: For expected-sarsa: the chance of a random action in the policy whose values are learned.
-        q0: The initial value. The default is 0.
-        n: Look this many steps ahead.
-        lam: Lambda, from 0 (one step) to 1 (Monte Carlo).
-        double: Double learning.
-        planning: Dyna: replay this many remembered steps after each row.
-    """
-
-    online: bool = False
-    alpha: Number = None
-    epsilon: Number = None
-    q0: Annotated[Number, Parameter(name="--q0")] = None
-    n: Annotated[Count, Parameter(name="--n")] = None
-    lam: Number = None
-    double: bool | None = None
-    planning: Count = None
+# The log fixes how actions were chosen, and `fit` has its own gamma, features and visits.
+_NOT_FOR_A_PASS = {"exploration", "exploring_starts", "practice", "policy", "behavior", "sampling", "solver"}
+_NOT_FOR_A_PASS |= {"gamma", "average_reward", "beta", "features", "visits"}
+_HELP = {
+    "epsilon": "For expected-sarsa: the chance of a random action in the policy whose values are learned.",
+    "q0": "The initial value. The default is 0.",
+}
+_ONE_PASS = Group("One online pass", sort_key=1)
+OnlineOptions: Any = as_options(
+    {
+        name: keyword._replace(help=_HELP[name], metavar="X") if name in _HELP else keyword
+        for name, keyword in KEYWORDS.items()
+        if name not in _NOT_FOR_A_PASS
+    },
+    _ONE_PASS,
+)
 
 
 def fit(
@@ -92,7 +85,8 @@ def fit(
     limit: Count = None,
     seed: Count = None,
     columns: ColumnOptions | None = None,
-    one_pass: OnlineOptions | None = None,
+    online: Annotated[bool, Parameter(group=_ONE_PASS)] = False,
+    one_pass: OnlineOptions = OnlineOptions(),  # noqa: B008 (it is frozen)
     out: OutFile = None,
     action_values: OutFile = None,
     model: OutFile = None,
@@ -114,6 +108,7 @@ def fit(
         ends: For a log with no end flags, what its episodes' last steps are: terminal or cut.
         limit: Episodes of this many steps were cut off, not terminated.
         seed: For the held-out half and the bootstrap. The default is 0.
+        online: Make one pass in the log's order instead of a batch fit.
         out: Write a CSV with a row for each state: state, action, value, count.
         action_values: Write the same for every action that was tried.
         model: Write the log's model, for solve, train and sweep.
@@ -121,7 +116,7 @@ def fit(
     """
     if not logs:
         raise InputError("fit needs a log, as in: tdlab fit log.csv")
-    if errors is not None and not (one_pass and one_pass.online):
+    if errors is not None and not online:
         raise InputError("--errors needs --online")
     if model is not None and features is not None:
         raise InputError("--model has no meaning with --features, which build no model")
@@ -131,15 +126,9 @@ def fit(
         from tdlab import plots
 
         plots.check_picture_path(plot)
-    given: dict[str, Any] = {
-        "gamma": gamma,
-        "ridge": ridge,
-        "min_count": min_count,
-        "bootstrap": bootstrap,
-        "limit": limit,
-        "seed": seed,
-    }
-    given |= vars(one_pass or OnlineOptions())
+    given = dict(
+        vars(one_pass), gamma=gamma, ridge=ridge, min_count=min_count, bootstrap=bootstrap, limit=limit, seed=seed
+    )
     settings = {
         name: as_number(text) if isinstance(text, str) else text for name, text in given.items() if text is not None
     }
@@ -149,6 +138,7 @@ def fit(
         features=features,
         visits=visits,
         ends=ends,
+        online=online,
         **settings,
         **vars(columns or ColumnOptions()),
     )

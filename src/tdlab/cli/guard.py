@@ -7,6 +7,7 @@ of the user's own code, however their paths are spelled.
 import functools
 import os
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ from tdlab.errors import InputError
 from tdlab.io.files import FilePath, check_writable, is_stream
 
 _watched: list[FilePath] = []
+_early: set[Any] = set()  # what was read before the outputs were named
+_remembering = threading.Event()
 
 
 class _Clash(BaseException):
@@ -30,10 +33,11 @@ def guarding() -> Iterator[None]:
         raise InputError(f"cannot write {clash}: it is also an input of this command") from None
     finally:
         _watched.clear()
+        _early.clear()
 
 
 def writes(*paths: FilePath | None, to_come: Iterable[FilePath] = (), records: Iterable[FilePath] = ()) -> None:
-    """Name every output, before anything is read.
+    """Name every output, before anything is read outside `remembering`.
 
     Args:
         to_come: Those in a folder that may not exist yet.
@@ -52,6 +56,19 @@ def writes(*paths: FilePath | None, to_come: Iterable[FilePath] = (), records: I
     _watched[:] = named + later
     if _watched:
         _listen()
+        for path in _early:
+            reads(path)
+
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    """What is read meanwhile is an input, though the outputs are not yet named."""
+    _listen()
+    _remembering.set()
+    try:
+        yield
+    finally:
+        _remembering.clear()
 
 
 @contextmanager
@@ -68,6 +85,8 @@ def updating(output: FilePath | None, source: FilePath) -> Iterator[None]:
 def reads(path: Any) -> None:
     """Refuse a file that is an output."""
     if isinstance(path, str | bytes | os.PathLike):
+        if _remembering.is_set():
+            _early.add(path)
         for output in _watched:
             if _is_same(path, output) and Path(output).is_file():
                 raise _Clash(output)

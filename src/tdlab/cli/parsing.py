@@ -1,6 +1,7 @@
 """From the text of an option to its value. Text is parsed and never run."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,6 +9,7 @@ from typing import Any
 
 from tdlab.errors import InputError
 
+_COMMA = re.compile(r",(?![^(]*\))")  # outside the parentheses of a schedule
 _CONSTANTS = {"true": True, "false": False, "none": None}
 
 
@@ -17,6 +19,14 @@ def as_number(text: str | None) -> Any:
         with suppress(ValueError, TypeError):
             return kind(text)  # type: ignore[arg-type]
     return text
+
+
+def split(name: str, text: str) -> list[str]:
+    """The values of an option that lists several."""
+    parts = [part.strip() for part in _COMMA.split(text)]
+    if not all(parts):
+        raise InputError(f"--{name} has an empty value in {text!r}")
+    return parts
 
 
 def key_values(pairs: Iterable[str]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """`tdlab sweep`: run methods and settings on many seeds, and compare them."""
 
 import functools
-import re
 import signal
 import sys
 import tempfile
@@ -16,24 +15,23 @@ from cyclopts import Parameter
 
 import tdlab
 from tdlab.cli import guard
-from tdlab.cli.options import Count, EnvArgs, EnvName, Json, MethodOptions, Plot, Word, environment, setting
+from tdlab.cli.methods import DEFAULT, MethodName, method_named
+from tdlab.cli.options import Count, EnvArgs, EnvName, Json, MethodOptions, Plot, Word, environment, given_in, setting
 from tdlab.cli.output import show_json, show_lines
-from tdlab.cli.parsing import as_number
+from tdlab.cli.parsing import as_number, split
 from tdlab.envs.base import Environment
-from tdlab.errors import InputError, one_of
+from tdlab.errors import one_of
 from tdlab.io.files import write_table
 
 if TYPE_CHECKING:
     from tdlab.studies.study import Study
-
-COMMA = re.compile(r",(?![^(]*\))")  # outside the parentheses of a schedule
 
 
 def sweep(
     env: EnvName,
     /,
     *,
-    method: Word = "q-learning",
+    method: MethodName = DEFAULT,
     seeds: Count = "100",
     steps: Count = None,
     episodes: Count = None,
@@ -53,7 +51,6 @@ def sweep(
     Commas make an axis of the method or of any setting: --method sarsa,q-learning --alpha 0.1,0.5,default
 
     Args:
-        method: Any of q-learning (the default), sarsa, expected-sarsa, monte-carlo and td.
         seeds: How many seeds each setting runs on (100), or a list of them.
         steps: How long each run learns, such as 1e6. The default suits the environment.
         episodes: How long each run learns, in episodes instead.
@@ -76,7 +73,7 @@ def sweep(
     began = time.perf_counter()
     with _telling_on_ctrl_c(out):
         study = tdlab.sweep(
-            _split("method", str(method)),
+            [method_named(name) for name in split("method", str(method))],
             world,
             seeds=_axis("seeds", seeds, world),
             steps=as_number(steps),
@@ -86,7 +83,7 @@ def sweep(
             cluster=cluster,
             out=out,
             recheck=recheck,
-            **{name: _axis(name, given, world) for name, given in vars(options).items() if given is not None},
+            **{name: _axis(name, given, world) for name, given in given_in(options).items()},
         )
         summary = study.summary(metric)
         if json:
@@ -104,18 +101,11 @@ def sweep(
             _draw(study, metric, pictures)
 
 
-def _split(name: str, text: str) -> list[str]:
-    parts = [part.strip() for part in COMMA.split(text)]
-    if not all(parts):
-        raise InputError(f"--{name} has an empty value in {text!r}")
-    return parts
-
-
 def _axis(name: str, given: str | bool | None, env: Environment) -> Any:
     """One value, or a list of several."""
     if not isinstance(given, str):
         return given
-    values = [None if part == "default" else setting(name, part, env) for part in _split(name, given)]
+    values = [None if part == "default" else setting(name, part, env) for part in split(name, given)]
     return values if len(values) > 1 else values[0]
 
 

@@ -9,7 +9,20 @@ from cyclopts import Parameter
 import tdlab
 from tdlab.cli import guard, process
 from tdlab.cli.check import figures
-from tdlab.cli.options import Count, EnvArgs, Json, MethodOptions, OutFile, Plot, Transfer, Word, environment
+from tdlab.cli.methods import MethodName, method_named, to_load
+from tdlab.cli.options import (
+    Count,
+    EnvArgs,
+    Json,
+    MethodOptions,
+    OutFile,
+    Plot,
+    Transfer,
+    Word,
+    environment,
+    given_in,
+    setting,
+)
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
 from tdlab.cli.view import labels, show_values
@@ -25,7 +38,7 @@ def train(
     env: Annotated[str | None, Parameter(help="A name that 'tdlab envs' lists, or a file.")] = None,
     /,
     *,
-    method: Word = None,
+    method: MethodName = None,
     steps: Count = None,
     episodes: Count = None,
     until_stable: Count = None,
@@ -45,12 +58,12 @@ def train(
     """Train an agent, show what it learned, and say how far from optimal it is.
 
     Args:
-        method: q-learning (the default), sarsa, expected-sarsa, monte-carlo, or td to predict a policy's values.
         steps: How long to learn, such as 1e6. The default suits the environment.
         episodes: How long to learn, in episodes instead.
         until_stable: Stop early once the policy has not changed for this many steps (episodes, with --episodes).
         seed: The same seed gives the same result. The default is a new one, which is printed.
-        resume: Go on from a saved agent, with its own environment and settings.
+        resume: Go on from a saved agent, with its own environment and settings. A method that is not built in
+            needs --method again.
         track: Measure the true error and the policy's true value along the way, for --plot and --json.
         save: Save the agent, after Ctrl-C too.
         csv: Write the values and the policy as a table.
@@ -68,10 +81,10 @@ def train(
 
         plots.check_picture_path(plot)
     if resume is None:
-        agent = new_agent(world, method, seed, options)
+        agent = new_agent(world, method_named(method), seed, options)
     else:
         with guard.updating(save, resume):
-            agent = tdlab.load(resume, world, transfer=transfer)
+            agent = tdlab.load(resume, world, method=to_load(method), transfer=transfer)
         _require_same_run(agent, resume, method, seed, options)
     if csv is not None and agent.env.continuous:
         raise InputError(f"--csv writes a table, and {agent.env.name} has continuous states; use --save")
@@ -102,20 +115,18 @@ def train(
         plots.save_figure(plots.plot_agent(agent, dims=dims and list(map(as_number, dims.split(",")))), plot)
 
 
-def new_agent(world: Any, method: str | None, seed: str | None, options: MethodOptions) -> "Agent":
-    from tdlab.agents.lookup import method_class
-
-    kind = method_class("q-learning" if method is None else method)
-    return kind(world, seed=as_number(seed), **options.keywords(world))
+def new_agent(world: Any, method: type["Agent"], seed: str | None, options: MethodOptions) -> "Agent":
+    keywords = {name: setting(name, given, world) for name, given in given_in(options).items()}
+    return method(world, seed=as_number(seed), **keywords)
 
 
 def _require_same_run(agent: "Agent", path: str, method: str | None, seed: str | None, options: MethodOptions) -> None:
     """The command that began a run may be repeated, but it cannot change the run."""
-    given = options.keywords(agent.env)
+    given, kind = given_in(options), type(agent) if method is None else method_named(method)
     saved: dict[str, Any] = agent.settings.keywords | {"method": agent.method, "seed": agent.seed}
-    asked: dict[str, Any] = saved | {"method": method or agent.method, "seed": as_number(seed or str(agent.seed))}
+    asked: dict[str, Any] = saved | {"method": kind.method, "seed": as_number(seed or str(agent.seed))}
     if given:
-        asked |= new_agent(agent.env, asked["method"], seed, options).settings.keywords
+        asked |= new_agent(agent.env, kind, seed, options).settings.keywords
     for name in "method", "seed", *given:
         key = "exploration" if name == "epsilon" else name
         if not np.array_equal(asked.get(key, []), saved.get(key, [])):
