@@ -59,3 +59,12 @@ def numbered(texts: Sequence[str], codes: NDArray[Any]) -> tuple[list[Any], NDAr
     labels = in_order([meant[code] for code in first_seen.argsort().tolist()])
     index = {label: i for i, label in enumerate(labels)}
     return labels, np.array([index[label] for label in meant], np.int32)[codes]
+
+
+def spelled(row: dict[str, Any], columns: list[str]) -> str:
+    """A setting of a sweep, such as "sarsa, alpha 0.5"."""
+    return ", ".join(("" if name in ("method", "env") else f"{name} ") + brief(row[name]) for name in columns)
+
+
+def brief(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,19 +1,16 @@
 """The answer to a forced deviation."""
 
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tdlab.plots.style import BLUE, MUTED, lighten_frame, new_figure, set_title, shown_once
-
-if TYPE_CHECKING:
-    from tdlab.games.contest import Contest
+from tdlab.plots.subjects import Contest
 
 
-def plot_deviation(contest: "Contest", player: int = 0, action: int | None = None, ax: Axes | None = None) -> Figure:
+def plot_deviation(contest: Contest, player: int = 0, action: int | None = None, ax: Axes | None = None) -> Figure:
     """Draw each player's mean action after one of them is made to deviate in period 1."""
     game, path = contest.game, contest.deviation(player, action)
     ax = ax or new_figure(7, 4).add_subplot()

@@ -1,7 +1,5 @@
 """Learning on a grid, as a GIF."""
 
-from typing import TYPE_CHECKING
-
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -12,14 +10,12 @@ from tdlab.io.files import FilePath, check_writable, replacing
 from tdlab.plots.grid import GridPicture
 from tdlab.plots.pictures import picture_size
 from tdlab.plots.style import new_figure, set_title
-
-if TYPE_CHECKING:
-    from tdlab.agents.agent import Agent
+from tdlab.plots.subjects import Learner
 
 FRAME, LAST_FRAME = 300, 2500  # milliseconds
 
 
-def film(agent: "Agent", path: FilePath, unit: str, budget: int, frames: int) -> None:
+def film(agent: Learner, path: FilePath, unit: str, budget: int, frames: int) -> None:
     """Frames grow further apart, as most changes come early. All share one colour scale."""
     model = agent.env.model
     if model is None or model.layout is None:

@@ -10,17 +10,16 @@ from matplotlib.patches import Patch
 
 from tdlab.plots.states import MOST_DOTS, PALETTE, short_label
 from tdlab.plots.style import INK, Array, add_legend, lighten_frame, new_figure, set_title, shown_once
+from tdlab.plots.subjects import Fit
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from tdlab.logs.result import Fit
 
 MOST_ROWS = 20
 OTHER = "#b8bec4"
 
 
-def plot_fit(fit: "Fit", ax: Axes | None = None) -> Figure:
+def plot_fit(fit: Fit, ax: Axes | None = None) -> Figure:
     """The most visited states by name, beside value against count for all. Given `ax`, only the first."""
     table, named = (rows[np.isfinite(rows["value"])] for rows in (fit.table, fit.most_visited(MOST_ROWS)))
     if ax is not None:

@@ -1,6 +1,6 @@
 """Whole pictures: which kind suits an environment, and how large it is."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,15 +15,13 @@ from tdlab.plots.curve import plot_history, plot_truth
 from tdlab.plots.grid import GridPicture, outline
 from tdlab.plots.states import MOST_BARS, draw_states, states_to_draw
 from tdlab.plots.style import Array, new_figure, set_title, shown_once
+from tdlab.plots.subjects import Learner
 from tdlab.plots.surface import plot_surface
-
-if TYPE_CHECKING:
-    from tdlab.agents.agent import Agent
 
 LONGEST_CORRIDOR = 40  # cells; a longer single row reads better as value against state
 
 
-def plot_agent(agent: "Agent", ax: Any = None, *, dims: Any = None, at: Any = None) -> Figure:
+def plot_agent(agent: Learner, ax: Any = None, *, dims: Any = None, at: Any = None) -> Figure:
     """Draw an agent's values with its greedy policy, and its learning curve.
 
     `ax` is None for a new figure, one Axes for the values alone, or a pair for the values and the curve. For

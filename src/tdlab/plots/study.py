@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullLocator
 
 from tdlab.errors import one_of
+from tdlab.io.labels import spelled
 from tdlab.plots.style import (
     COLOURS,
     INK,
@@ -23,11 +24,10 @@ from tdlab.plots.style import (
     short_number,
     shown_once,
 )
+from tdlab.plots.subjects import Study
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from tdlab.studies.study import Study
 
 DASHES, MARKERS = ["-", "--", ":"], "os^Dv"
 MOST_LINES, MOST_FAINT_LINES, FAINT_POINTS, MOST_TICKS = 10, 200, 12, 9
@@ -35,11 +35,11 @@ TITLES = {"return": "Learning curves", "rms_error": "True error of the values", 
 NAMES = {"rms_error": "RMS error", "mean_rms_error": "mean RMS error", "length": "steps"}
 
 
-def plot_study(study: "Study", metric: str | None = None, ax: Axes | None = None) -> Figure:
+def plot_study(study: Study, metric: str | None = None, ax: Axes | None = None) -> Figure:
     """Learning curves, true error where it is known, and a panel per axis. Given `ax`, only the first of these."""
-    ranking, metric = _ranking(study, metric)
+    ranking, metric = study.ranking(metric), metric or study.default_metric
     curves = [y for y in ("return", "rms_error") if y in study.curves]
-    if "rms_error" in curves and _ranking(study, None)[1] == "rms_error":
+    if "rms_error" in curves and study.default_metric == "rms_error":
         curves.remove("return")  # in prediction the policy is given, so its return shows no learning
     if ax is not None:
         _draw_curves(ax, study, ranking, curves[0])
@@ -66,31 +66,24 @@ def plot_study(study: "Study", metric: str | None = None, ax: Axes | None = None
     return shown_once(figure)
 
 
-def plot_curves(study: "Study", y: str = "return", ax: Axes | None = None) -> Axes:
+def plot_curves(study: Study, y: str = "return", ax: Axes | None = None) -> Axes:
     """Each setting's mean `y` with its 95% band. Among many settings, each method's best stands out."""
     y = one_of("curve", y, [name for name in TITLES if name in study.curves])
     ax = ax or new_figure(7, 4.5).add_subplot()
-    _draw_curves(ax, study, _ranking(study, None)[0], y)
+    _draw_curves(ax, study, study.ranking(), y)
     return ax
 
 
-def plot_sensitivity(study: "Study", axis: str, metric: str | None = None, ax: Axes | None = None) -> Axes:
+def plot_sensitivity(study: Study, axis: str, metric: str | None = None, ax: Axes | None = None) -> Axes:
     """The mean score along one axis, with 95% intervals. Among many settings, the best at each place on it."""
     axis = one_of("axis", axis, [*study.axes, "method"])
-    ranking, metric = _ranking(study, metric)
+    ranking, metric = study.ranking(metric), metric or study.default_metric
     ax = ax or new_figure(7, 4.5).add_subplot()
     _draw_sensitivity(ax, study, ranking, axis, metric)
     return ax
 
 
-def _ranking(study: "Study", metric: str | None) -> tuple["pd.DataFrame", str]:
-    from tdlab.studies.summary import chosen_metric, ranking  # only now, as it brings Numba and pandas
-
-    metric = chosen_metric(study, metric)
-    return ranking(study, metric), metric
-
-
-def _varying(study: "Study", rows: "pd.DataFrame", but: str = "") -> tuple[list[str], list[str]]:
+def _varying(study: Study, rows: "pd.DataFrame", but: str = "") -> tuple[list[str], list[str]]:
     """The columns that tell these rows apart: those that name a group, and those that vary within one."""
     names = [name for name in ["method", *study.axes] if name != but and rows[name].nunique() > 1]
     groups = [name for name in names if name in ("method", "env")]
@@ -124,12 +117,10 @@ def _lines(rows: "pd.DataFrame", groups: list[str], within: list[str]) -> Iterat
 
 
 def _name(rows: "pd.DataFrame", columns: list[str]) -> str:
-    from tdlab.studies.summary import spelled
-
     return spelled(rows.head(1).to_dict("records")[0], columns or ["method"])
 
 
-def _draw_curves(ax: Axes, study: "Study", rows: "pd.DataFrame", y: str) -> None:
+def _draw_curves(ax: Axes, study: Study, rows: "pd.DataFrame", y: str) -> None:
     groups, within = _varying(study, rows)
     each, unit, curves = _fit(rows, groups, within), study.unit[:-1], study.curves.groupby("setting")
     failing = int((rows["diverged"] + rows["stuck"] > 0).sum())
@@ -149,7 +140,7 @@ def _draw_curves(ax: Axes, study: "Study", rows: "pd.DataFrame", y: str) -> None
             means.append(mean)
             bounds += [low[len(x) // 8 :], high[len(x) // 8 :]]
 
-    endless = y == "return" and all(study._plan.settings[i].source.env.continuing for i in rows["setting"])
+    endless = y == "return" and all(study.continuing[i] for i in rows["setting"])
     _dress(ax, TITLES[y], unit, "reward per step" if endless else NAMES.get(y, y))
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -188,7 +179,7 @@ def _frame_curves(ax: Axes, means: list[Array], bounds: Array, logarithmic: bool
         ax.set_ylim(shown.min() - reach / 5, shown.max() + reach / 5)
 
 
-def _draw_sensitivity(ax: Axes, study: "Study", rows: "pd.DataFrame", axis: str, metric: str) -> None:
+def _draw_sensitivity(ax: Axes, study: Study, rows: "pd.DataFrame", axis: str, metric: str) -> None:
     groups, within = _varying(study, rows, but=axis)
     each, values = _fit(rows, groups, within), study.settings[axis].unique().tolist()
     ordered = study.settings[axis].dtype.kind in "iuf"

@@ -10,11 +10,10 @@ from tdlab.errors import InputError, count
 from tdlab.plots.curve import plot_history
 from tdlab.plots.states import colour_by_action
 from tdlab.plots.style import BLUE, Array, add_colour_bar, lighten_frame, new_figure, set_title, short_number
+from tdlab.plots.subjects import Learner
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from tdlab.agents.agent import Agent
 
 CELLS = 120  # along each dimension
 TIED = "#e3e5e8"
@@ -25,7 +24,7 @@ _NAMES = {
 }
 
 
-def plot_surface(agent: "Agent", ax: Any = None, *, dims: Any = None, at: Any = None) -> "Figure":
+def plot_surface(agent: Learner, ax: Any = None, *, dims: Any = None, at: Any = None) -> "Figure":
     """Draw the values, the greedy actions and the learning curve of an agent whose states are continuous.
 
     Args:
@@ -64,7 +63,7 @@ def _finite(low: Array, high: Array) -> tuple[Array, Array]:
 
 
 class _Slice:
-    def __init__(self, agent: "Agent", dims: Any, at: Any) -> None:
+    def __init__(self, agent: Learner, dims: Any, at: Any) -> None:
         env, features = agent.env, agent.settings.features
         bounds = np.array([features.low, features.high] if hasattr(features, "low") else env.bounds())
         self.agent, (self.low, self.high) = agent, _finite(*bounds)

@@ -21,13 +21,12 @@ from tdlab.studies import evidence, frames
 from tdlab.studies.dispatch import results
 from tdlab.studies.folder import Folder
 from tdlab.studies.plan import Plan, Task, make_plan
+from tdlab.studies.summary import Summary, chosen_metric, preview, ranking, summarise
 from tdlab.studies.work import Piece, Worker
 from tdlab.usercode.twin import Mismatch
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from tdlab.studies.summary import Summary
 
 MOST_POINTS = 10_000
 BYTES_PER_RUN = 400  # at the peak, while the table of runs is built
@@ -76,9 +75,10 @@ def sweep(
     if tables:
         cells = sum(setting.source.env.n_states * setting.source.env.n_actions for setting in plan.settings)
         require_room("keeping every table", 16 * cells * len(plan.seeds))
-    study = Study(plan, None if out is None else Folder(out, plan, recheck), jobs, cluster, progress)
-    if study._folder:
-        frames.write(study._folder.path, runs=study.runs, curves=study.curves)
+    folder = None if out is None else Folder(out, plan, recheck)
+    study = Study(plan, folder, jobs, cluster, progress)
+    if folder:
+        frames.write(folder.path, runs=study.runs, curves=study.curves)
     return study
 
 
@@ -97,6 +97,7 @@ class Study:
         self.unit = plan.unit
         self.settings = pd.DataFrame([{"setting": i} | setting.labels for i, setting in enumerate(plan.settings)])
         self.axes: list[str] = list(self.settings.columns[2:])
+        self.continuing = [setting.source.env.continuing for setting in plan.settings]
         self._measure()
 
     def _measure(self) -> None:
@@ -122,8 +123,6 @@ class Study:
         return f"<Study: {len(self.settings):,} settings x {len(self._plan.seeds):,} seeds; see summary() and plot()>"
 
     def _repr_html_(self) -> str:
-        from tdlab.studies.summary import preview
-
         return preview(self)
 
     @cached_property
@@ -154,10 +153,18 @@ class Study:
                 self._fresh[setting] = frames.runs(self.settings, {setting: pieces}, seeds)
         return pd.concat([self._fresh[setting] for setting in settings], ignore_index=True)
 
-    def summary(self, metric: str | None = None) -> "Summary":
-        """Means with 95% intervals, the best setting scored on fresh seeds, and paired differences between methods."""
-        from tdlab.studies.summary import summarise
+    @property
+    def default_metric(self) -> str:
+        """rms_error where every setting predicts and the exact answer is known, and otherwise mean_return."""
+        predicts = all(setting.settings.given_policy is not None for setting in self._plan.settings)
+        return "rms_error" if predicts and "rms_error" in self.runs else "mean_return"
 
+    def ranking(self, metric: str | None = None) -> pd.DataFrame:
+        """A row per setting with its mean score, best first. Failed runs count before means."""
+        return ranking(self, chosen_metric(self, metric))
+
+    def summary(self, metric: str | None = None) -> Summary:
+        """Means with 95% intervals, the best setting scored on fresh seeds, and paired differences between methods."""
         return summarise(self, metric)
 
     def plot(self, metric: str | None = None, **keywords: Any) -> "Figure":

@@ -4,23 +4,33 @@ import html
 import itertools
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from tdlab.errors import one_of
+from tdlab.io.labels import brief, spelled
 from tdlab.jit import Array
 from tdlab.scoring.evaluation import half_width
-
-if TYPE_CHECKING:
-    from tdlab.studies.study import Study
 
 LOWER_IS_BETTER = ("rms_error", "mean_rms_error", "gap", "steps")
 METRICS = ("mean_return", "final_return", "start_value", "episodes", *LOWER_IS_BETTER)
 FAULTS = {"diverged": "diverged", "stuck": "got stuck", "infinite": "scored infinity", "unscored": "had no score"}
 MOST_ROWS, MOST_SENTENCES = 16, 12
 Row = dict[str, Any]
+
+
+class Results(Protocol):
+    """What a summary needs of a study."""
+
+    settings: pd.DataFrame
+    runs: pd.DataFrame
+    axes: list[str]
+
+    @property
+    def default_metric(self) -> str: ...
+    def fresh_runs(self, settings: list[int]) -> pd.DataFrame: ...
 
 
 class Summary(pd.DataFrame):
@@ -33,11 +43,11 @@ class Summary(pd.DataFrame):
         text: The table, shortened if it is long, and the findings in plain words.
     """
 
-    _metadata = ["metric", "best", "differences", "_parts"]  # noqa: RUF012 (pandas' own way to add attributes)
+    _metadata = ["metric", "best", "differences", "parts"]  # noqa: RUF012 (pandas' own way to add attributes)
     metric: str
     best: pd.DataFrame
     differences: pd.DataFrame
-    _parts: tuple[str, pd.DataFrame, list[str]]
+    parts: tuple[str, pd.DataFrame, list[str]]  # of the text: its heading, its table and its findings
 
     @property
     def _constructor(self) -> type[pd.DataFrame]:
@@ -45,14 +55,14 @@ class Summary(pd.DataFrame):
 
     @property
     def text(self) -> str:
-        heading, shown, findings = self._parts
+        heading, shown, findings = self.parts
         return "\n".join([heading, "", shown.to_string(index=False), "", *findings]).rstrip()
 
     def __repr__(self) -> str:
         return self.text
 
     def _repr_html_(self) -> str:
-        return _html(*self._parts)
+        return _html(*self.parts)
 
 
 def _html(heading: str, shown: pd.DataFrame, findings: list[str]) -> str:
@@ -60,19 +70,19 @@ def _html(heading: str, shown: pd.DataFrame, findings: list[str]) -> str:
     return "".join([first, shown.to_html(index=False), *rest])
 
 
-def preview(study: "Study") -> str:
+def preview(study: Results) -> str:
     """The summary's table as HTML, without the findings, which need more runs."""
     metric = chosen_metric(study, None)
     best_first = ranking(study, metric)
     return _html(*_overview(best_first.sort_index(), _groups(study, best_first), metric), ["See summary() and plot()."])
 
 
-def _groups(study: "Study", best_first: pd.DataFrame) -> list[pd.DataFrame]:
+def _groups(study: Results, best_first: pd.DataFrame) -> list[pd.DataFrame]:
     groups = [group for _, group in best_first.groupby(group_columns(study), sort=False)]
     return sorted(groups, key=lambda group: group["setting"].min())
 
 
-def summarise(study: "Study", metric: str | None = None) -> Summary:
+def summarise(study: Results, metric: str | None = None) -> Summary:
     metric = chosen_metric(study, metric)
     best_first, values = ranking(study, metric), _values(study.runs, metric, len(study.settings))
     table, groups = best_first.sort_index(), _groups(study, best_first)
@@ -98,37 +108,27 @@ def summarise(study: "Study", metric: str | None = None) -> Summary:
         *_capped(list(_about_differences(study, summary.differences, metric)), "differences"),
         *_about_faults(table, metric),
     ]
-    summary._parts = *_overview(table, groups, metric), findings
+    summary.parts = *_overview(table, groups, metric), findings
     return summary
 
 
-def chosen_metric(study: "Study", metric: str | None) -> str:
+def chosen_metric(study: Results, metric: str | None) -> str:
     if metric is None:
-        predicts = all(setting.settings.given_policy is not None for setting in study._plan.settings)
-        return "rms_error" if predicts and "rms_error" in study.runs else "mean_return"
+        return study.default_metric
     measured = study.runs.columns.drop([*study.settings.columns, "seed"])
     return one_of("metric", metric, [name for name in measured if study.runs[name].dtype.kind in "iuf"])
 
 
-def group_columns(study: "Study") -> list[str]:
+def group_columns(study: Results) -> list[str]:
     """Settings compete only with those that share these."""
     return ["method", "env"] if "env" in study.axes else ["method"]
 
 
-def ranking(study: "Study", metric: str) -> pd.DataFrame:
+def ranking(study: Results, metric: str) -> pd.DataFrame:
     """The scores, best first. Failures count before means, since the runs that survived would flatter a setting."""
     table, values = _scores(study.settings, study.runs, metric), _values(study.runs, metric, len(study.settings))
     loss = -_sign(metric) * _interval(values)[0]
     return table.iloc[np.lexsort([loss, (~np.isfinite(values)).sum(axis=1), table["diverged"] + table["stuck"]])]
-
-
-def spelled(row: Row, columns: list[str]) -> str:
-    """Such as "sarsa, alpha 0.5"."""
-    return ", ".join(("" if name in ("method", "env") else f"{name} ") + _label(row[name]) for name in columns)
-
-
-def _label(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _sign(metric: str) -> int:
@@ -185,7 +185,7 @@ def _paired(first: Array, second: Array, metric: str) -> pd.DataFrame:
     return pd.DataFrame(columns | {"failures": lost.sum(axis=1), "other_failures": other_lost.sum(axis=1)})
 
 
-def _differences(study: "Study", rows: pd.DataFrame, values: Array, shared: list[str], metric: str) -> pd.DataFrame:
+def _differences(study: Results, rows: pd.DataFrame, values: Array, shared: list[str], metric: str) -> pd.DataFrame:
     """Every method has the same settings, in the same order."""
     methods = rows["method"].to_numpy()
     places = [np.flatnonzero(methods == method) for method in study.settings["method"].unique()]
@@ -206,7 +206,7 @@ def _overview(table: pd.DataFrame, groups: list[pd.DataFrame], metric: str) -> t
         heading += f" Of {len(table):,} settings, these lead for their method."
     figures = pd.DataFrame(map(_figures, shown.to_dict("records")), shown.index, ["mean", "low", "high"])
     hidden = [name for name in ("diverged", "stuck") if not table[name].any()] + ["low", "high"] * int(seeds == 1)
-    labels = {name: shown[name].map(_label) for name in shown.columns[: shown.columns.get_loc("runs")]}
+    labels = {name: shown[name].map(brief) for name in shown.columns[: shown.columns.get_loc("runs")]}
     return heading, shown.assign(**labels, **figures).drop(columns=["setting", *hidden])
 
 
@@ -228,7 +228,7 @@ def _estimate(row: Row) -> str:
 
 
 def _about_best(
-    study: "Study", groups: list[pd.DataFrame], best: pd.DataFrame, values: Array, metric: str
+    study: Results, groups: list[pd.DataFrame], best: pd.DataFrame, values: Array, metric: str
 ) -> Iterator[str]:
     axes = [axis for axis in study.axes if axis != "env"]
     for group, row in zip(groups, best.to_dict("records"), strict=True):
@@ -248,7 +248,7 @@ def _about_best(
         yield f"Best for {name}: {spelled(row, axes)}, with {score} {basis}.\n  {verdict[0].upper()}{verdict[1:]}"
 
 
-def _about_differences(study: "Study", differences: pd.DataFrame, metric: str) -> Iterator[str]:
+def _about_differences(study: Results, differences: pd.DataFrame, metric: str) -> Iterator[str]:
     places = group_columns(study)[1:]
     for _, rows in differences.groupby(["method", "other", *places], sort=False):
         shared, last = rows[~rows["fresh"]], rows.tail(1).to_dict("records")[0]
