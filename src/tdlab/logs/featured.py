@@ -12,6 +12,7 @@ from tdlab.errors import InputError, NoFiniteAnswer, require_room
 from tdlab.logs.batch import Estimate, greedy
 from tdlab.logs.columns import option
 from tdlab.logs.counting import Tally
+from tdlab.logs.estimators import ESTIMATORS, Estimator
 from tdlab.logs.least_squares import Steps, fitted_q, lstd
 from tdlab.logs.log import UNKNOWN, Array, Log, counted, is_unknown
 from tdlab.logs.result import Fit
@@ -20,7 +21,6 @@ from tdlab.methods.features import MLP, Aggregate, Fourier, Linear, Tiles
 
 Basis = Tiles | Aggregate | Fourier | Linear
 
-NAMES = {"q-learning": "Fitted Q", "sarsa": "LSTD-Q", "td": "LSTD"}
 RIDGES = {Tiles: 1.0, Fourier: 30.0}  # the others get only enough to make the equations solvable
 USUAL_COSINES = 1000  # every sweep reads each cosine of each state
 
@@ -110,7 +110,7 @@ class FeatureFit(Fit):
 
     @property
     def title(self) -> str:
-        return f"{NAMES[self.method]}, gamma {self.gamma:g}"
+        return f"{ESTIMATORS[self.method].title_with_features}, gamma {self.gamma:g}"
 
     @cached_property
     def model(self) -> MDP:
@@ -144,7 +144,9 @@ class FeatureFit(Fit):
         return self.approximation.estimate(_only(encoded(self.features, points), self.approximation.used))
 
 
-def fit_features(log: Log, features: Basis, method: str, gamma: float, ridge: float | None, bare: bool) -> FeatureFit:
+def fit_features(
+    log: Log, features: Basis, method: Estimator, gamma: float, ridge: float | None, bare: bool
+) -> FeatureFit:
     """`bare` features were named with no settings, which leaves those free to suit the log."""
     log, points = _numbered(log)
     features = _suited(features, points, bare)
@@ -156,9 +158,9 @@ def fit_features(log: Log, features: Basis, method: str, gamma: float, ridge: fl
         raise InputError("the linear features are 0 in every state of the log")
     x = _only(x, used)
 
-    action, next_action = (0 * log.action,) * 2 if method == "td" else (log.action, log.next_action)
-    actions = 1 if method == "td" else len(log.action_labels)
-    followed = log.terminated | ((log.next_state != UNKNOWN) & ((next_action != UNKNOWN) | (method != "sarsa")))
+    action, next_action = (0 * log.action,) * 2 if method.predicts else (log.action, log.next_action)
+    actions = 1 if method.predicts else len(log.action_labels)
+    followed = log.terminated | ((log.next_state != UNKNOWN) & ((next_action != UNKNOWN) | (not method.samples)))
     if not (kept := followed & (log.weights > 0)).any():
         raise InputError("the log does not show what followed any of its steps")
     if left := np.count_nonzero(~followed):
@@ -171,7 +173,7 @@ def fit_features(log: Log, features: Basis, method: str, gamma: float, ridge: fl
     horizon = 1 / (1 - gamma) if gamma < 1 else float(log.lengths.max())
     # A choice must not be drawn to what the log never tried, so there the prior is the worst possible return.
     prior = horizon * min(reward.min(), 0)
-    if method == "td":
+    if method.predicts:
         prior = np.average(reward, weights=weight) * min(horizon, log.lengths.mean() if log.ended.all() else horizon)
     prior = 0.0 if isinstance(features, Linear) else float(prior)  # those may be unable to take a constant off again
     ridge = RIDGES.get(type(features), 0) * min(weight.mean(), 1) if ridge is None else ridge
@@ -182,7 +184,7 @@ def fit_features(log: Log, features: Basis, method: str, gamma: float, ridge: fl
 
     found = Approximation(features, used, (x != 0).T @ visits, np.empty(0), prior)
     scale, warnings = horizon * abs(reward).max(), []
-    if method == "q-learning":
+    if not (method.predicts or method.samples):
         tolerance = 1e-6 if ridge else 1e-10  # more digits would be lost in the bias of a ridge
         weights, change = fitted_q(steps, found.support(x)[0], scale, tolerance)
         if change:
@@ -200,9 +202,11 @@ def fit_features(log: Log, features: Basis, method: str, gamma: float, ridge: fl
             f"In {counted(wild, 'state')} the value is far outside the possible returns, {low:.3g} to {high:.3g}. "
             f"Try a larger {option('ridge')} or other features."
         )
-    if method == "td":
+    if method.predicts:
         estimate = Estimate(estimate.v, estimate.tries)
-    return FeatureFit(method, gamma, 0.0, log, Tally(log).count(log.weight), estimate, warnings, approximation=found)
+    return FeatureFit(
+        method.name, gamma, 0.0, log, Tally(log).count(log.weight), estimate, warnings, approximation=found
+    )
 
 
 def _numbered(log: Log) -> tuple[Log, Array]:

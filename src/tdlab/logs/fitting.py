@@ -1,6 +1,5 @@
 """`fit`: values and a policy from a log."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -13,11 +12,10 @@ from tdlab.logs import batch, trust
 from tdlab.logs.batch import Estimate
 from tdlab.logs.columns import LOG_ROLES, option
 from tdlab.logs.counting import Counts, Tally
+from tdlab.logs.estimators import ESTIMATORS, Q_LEARNING, TD, Estimator
 from tdlab.logs.log import Log, counted
 from tdlab.logs.reading import read_log
-from tdlab.logs.result import TITLES, Fit, labelled_model
-
-PREDICTION = ("td", "monte-carlo")
+from tdlab.logs.result import Fit, labelled_model
 
 
 def fit(
@@ -57,40 +55,39 @@ def fit(
     gamma, seed = number("gamma", gamma, 0, 1), errors.count("seed", seed)
     least = 0.0 if min_count is None else number("min_count", min_count, 0)
     rounds = errors.count("bootstrap", bootstrap, 20, 100_000) if bootstrap else 0
-    if method is not None:
-        method = one_of("method", method, ["q", *TITLES])
+    asked = None if method is None else ESTIMATORS[one_of("method", method, ESTIMATORS)]
     columns = {name: value for name, value in keywords.items() if name in LOG_ROLES}
     settings = {name: value for name, value in keywords.items() if name not in LOG_ROLES and value is not None}
     if features is not None:
         tabular = {"min_count": min_count, "bootstrap": rounds or None, "visits": visits}
-        _refuse_with_features(method, tabular | {"online": flag("online", online) or None} | settings)
+        _refuse_with_features(asked, tabular | {"online": flag("online", online) or None} | settings)
         from tdlab.logs.featured import fit_features, read_features  # Numba is slow to import
 
         basis, ridge = read_features(features), None if ridge is None else number("ridge", ridge, 0, 1e15)
         steps = read_log(log, numeric=True, ends=ends, limit=limit, **columns)
         bare = isinstance(features, str) and "(" not in features
-        return fit_features(steps, basis, _method_for(steps, method), gamma, ridge, bare)
+        return fit_features(steps, basis, _method_for(steps, asked), gamma, ridge, bare)
     if ridge is not None:
         raise InputError(f"ridge has no meaning for a table; it is for {option('features', 'tiles')} and the like")
     if not flag("online", online):
-        _refuse_online_settings(method, settings)
+        _refuse_online_settings(asked, settings)
     elif rounds:
         raise InputError("bootstrap has no meaning for an online pass; it is for batch fits")
-    if visits is not None and method != "monte-carlo":
+    if visits is not None and not (asked and asked.averages_returns):
         raise InputError("visits has no meaning here; it is a setting of monte-carlo")
 
     steps = read_log(log, ends=ends, limit=limit, **columns)
-    method = _method_for(steps, method)
-    if min_count is not None and method in PREDICTION:
-        raise InputError(f"min_count has no meaning for {method}, which recommends no actions")
-    tally = Tally(steps, by_next_action=method == "sarsa" and not online)
+    chosen = _method_for(steps, asked)
+    if min_count is not None and chosen.predicts:
+        raise InputError(f"min_count has no meaning for {chosen.name}, which recommends no actions")
+    tally = Tally(steps, by_next_action=chosen.samples and not online)
     counts = tally.count(steps.weight)
     if online:
-        found = _online(steps, counts, method, gamma, least, seed, settings | {"visits": visits})
+        found = _online(steps, counts, chosen, gamma, least, seed, settings | {"visits": visits})
     else:
-        found = _batch(tally, counts, method, gamma, least, seed, rounds, visits)
+        found = _batch(tally, counts, chosen, gamma, least, seed, rounds, visits)
     return Fit(
-        method,
+        chosen.name,
         gamma,
         least,
         steps,
@@ -100,15 +97,15 @@ def fit(
     )
 
 
-def _refuse_with_features(method: str | None, settings: dict[str, Any]) -> None:
-    if method in ("monte-carlo", "expected-sarsa"):
-        raise InputError(f"{method} is for a table; a fit with features takes q, sarsa or td")
+def _refuse_with_features(method: Estimator | None, settings: dict[str, Any]) -> None:
+    if method and not method.title_with_features:
+        raise InputError(f"{method.name} is for a table; a fit with features takes q, sarsa or td")
     _refuse_any(settings, "a fit with features, which is by least squares")
 
 
-def _refuse_online_settings(method: str | None, settings: dict[str, Any]) -> None:
-    if method == "expected-sarsa":
-        raise InputError("expected-sarsa is for an online pass; a batch fit takes q, sarsa, td or monte-carlo")
+def _refuse_online_settings(method: Estimator | None, settings: dict[str, Any]) -> None:
+    if method and not (method.solve or method.averages_returns):
+        raise InputError(f"{method.name} is for an online pass; a batch fit takes q, sarsa, td or monte-carlo")
     _refuse_any(settings, f"a batch fit, which is exact; it is for {option('online')}")
 
 
@@ -120,49 +117,53 @@ def _refuse_any(settings: dict[str, Any], kind_of_fit: str) -> None:
         raise InputError(f"{name} has no meaning for {kind_of_fit}")
 
 
-def _method_for(log: Log, method: str | None) -> str:
-    if "action" in log.columns:
-        return "q-learning" if method in (None, "q") else str(method)
-    if method not in PREDICTION:
-        if method is not None:
-            log.notes.append(f"There is no action, so {method} has nothing to choose and comes to the same as td.")
-        return "td"
-    return method
+def _method_for(log: Log, asked: Estimator | None) -> Estimator:
+    if "action" in log.columns or (asked and asked.predicts):
+        return asked or Q_LEARNING
+    if asked:
+        log.notes.append(f"There is no action, so {asked.name} has nothing to choose and comes to the same as td.")
+    return TD
 
 
 def _batch(
-    tally: Tally, counts: Counts, method: str, gamma: float, least: float, seed: int, rounds: int, visits: str | None
+    tally: Tally,
+    counts: Counts,
+    method: Estimator,
+    gamma: float,
+    least: float,
+    seed: int,
+    rounds: int,
+    visits: str | None,
 ) -> dict[str, Any]:
     log, found = tally.log, dict[str, Any]()
-    if method == "monte-carlo":
+    if method.averages_returns:
         refit = batch.Returns(log, gamma, one_of("visits", visits or "first", ["first", "every"]) == "first").mean
         found["estimate"] = refit(log.weights)
         if cut := np.count_nonzero(~log.ended):
             log.notes.append(f"Monte Carlo left out {counted(cut, 'episode')} that did not end; td can use them.")
     else:
-        solvers: dict[str, Callable[..., Estimate]] = {
-            "td": partial(batch.batch_td, gamma=gamma),
-            "q-learning": partial(batch.batch_q, gamma=gamma, min_count=least),
-            "sarsa": partial(batch.batch_sarsa, gamma=gamma, min_count=least),
-        }
-        found["estimate"] = solvers[method](counts, labels=log.state_labels)
-        refit = lambda weights: solvers[method](tally.count(weights))  # noqa: E731
+        assert method.solve
+        solve = partial(method.solve, gamma=gamma, **({} if method.predicts else {"min_count": least}))
+        found["estimate"] = solve(counts, labels=log.state_labels)
+        refit = lambda weights: solve(tally.count(weights))  # noqa: E731
         if stopped := counts.count[~counts.followed].sum():
             log.notes.append(
                 f"The log does not show what followed {counted(stopped, 'step')}. Those rewards count, and the future "
                 "is taken from other tries of the same action."
             )
-        if method != "td":
-            found["held_out"] = trust.held_out(tally, solvers[method], gamma, seed)
+        if not method.predicts:
+            found["held_out"] = trust.held_out(tally, solve, gamma, seed)
             with suppress(NoFiniteAnswer):
-                found["behaviour_value"] = trust.from_start(solvers["td"](counts).v, trust.start_weights(log))
+                found["behaviour_value"] = trust.from_start(
+                    batch.batch_td(counts, gamma=gamma).v, trust.start_weights(log)
+                )
     if rounds:
         found["intervals"] = trust.intervals(log, refit, found["estimate"], rounds, seed)
     return found
 
 
 def _online(
-    log: Log, counts: Counts, method: str, gamma: float, least: float, seed: int, settings: dict[str, Any]
+    log: Log, counts: Counts, method: Estimator, gamma: float, least: float, seed: int, settings: dict[str, Any]
 ) -> dict[str, Any]:
     from tdlab.logs.online import online_pass  # Numba is slow to import
 
@@ -170,7 +171,7 @@ def _online(
     agent, rows = online_pass(log, labelled_model(log, counts, tried, gamma), method, seed, settings)
     if skipped := rows["error"].isna().sum():
         log.notes.append(f"The pass made no update for {counted(skipped, 'step')} whose sequel the log does not show.")
-    if method in PREDICTION:
+    if method.predicts:
         estimate = Estimate(np.where(tried.any(axis=1), agent.v, np.nan), counts.tries.sum(axis=1))
     else:
         q = np.where(tried, agent.q, np.nan)

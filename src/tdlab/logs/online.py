@@ -9,18 +9,21 @@ from tdlab.agents.agent import Agent
 from tdlab.agents.builtin import BY_NAME
 from tdlab.envs.mdp import MDP
 from tdlab.errors import InputError
+from tdlab.logs.estimators import Estimator
 from tdlab.logs.log import UNKNOWN, Log
 from tdlab.methods import defaults
 
 
-def online_pass(log: Log, model: MDP, method: str, seed: int, settings: dict[str, Any]) -> tuple[Agent, pd.DataFrame]:
+def online_pass(
+    log: Log, model: MDP, method: Estimator, seed: int, settings: dict[str, Any]
+) -> tuple[Agent, pd.DataFrame]:
     """The agent, and each step with its TD error: NaN where the log does not say enough to update."""
     if log.weight is not None:
         raise InputError("an online pass takes each row as one step, so it cannot use a column of counts")
     # The actions come from the log, so there is no exploring to be careful of. A policy asks for prediction.
-    usual: dict[str, Any] = {"policy": "random"} if method == "monte-carlo" else {"alpha": defaults.alpha(model)}
+    usual: dict[str, Any] = {"policy": "random"} if method.averages_returns else {"alpha": defaults.alpha(model)}
     usual["q0"] = 0.0
-    agent = BY_NAME[method](model, seed=seed, **usual | settings)
+    agent = BY_NAME[method.name](model, seed=seed, **usual | settings)
 
     usable = log.terminated | np.append(model.mask.any(axis=1), False)[log.next_state]
     truncated = (log.last | ~np.roll(usable, -1)) & ~log.terminated

@@ -12,6 +12,7 @@ from tdlab.errors import InputError
 from tdlab.io.files import FilePath, write_table
 from tdlab.logs.batch import Estimate
 from tdlab.logs.counting import Counts
+from tdlab.logs.estimators import ESTIMATORS
 from tdlab.logs.log import Array, Log, counted
 from tdlab.logs.trust import HeldOut, from_start, start_weights
 
@@ -19,14 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from tdlab.agents.agent import Agent
-
-TITLES = {
-    "q-learning": "Q-learning",
-    "sarsa": "Sarsa",
-    "expected-sarsa": "Expected Sarsa",
-    "td": "TD",
-    "monte-carlo": "Monte Carlo",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,7 +118,7 @@ class Fit:
 
     @property
     def title(self) -> str:
-        name = TITLES[self.method]
+        name = ESTIMATORS[self.method].title
         return f"{f'Batch {name}' if self.agent is None else f'One pass of {name}'}, gamma {self.gamma:g}"
 
     def most_visited(self, states: int) -> pd.DataFrame:
