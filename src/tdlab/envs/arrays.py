@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tdlab.envs.mdp import BYTES_PER_PAIR, MDP, Outcomes
-from tdlab.envs.models import own_model
+from tdlab.envs.models import BYTES_PER_PAIR, Outcomes, own_model
 from tdlab.envs.numbering import hashable
 from tdlab.errors import InputError, flag, require_room
 
 BYTES_PER_OUTCOME = 90  # at the peak, while the model is built
 
 
-def from_arrays(P: Any, R: Any, *, mask: Any, actions_first: bool, **settings: Any) -> MDP:
+def from_arrays(P: Any, R: Any, *, mask: Any, actions_first: bool, **settings: Any) -> dict[str, Any]:
+    """The arguments of `MDP`."""
     actions_first = flag("actions_first", actions_first)
     P = _array("P", P)
     states, actions = _size(P, actions_first)

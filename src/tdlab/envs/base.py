@@ -1,13 +1,10 @@
 """What every kind of environment tells the rest of tdlab."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
-
-if TYPE_CHECKING:
-    from tdlab.envs.mdp import MDP
 
 
 class Prediction(NamedTuple):
@@ -50,8 +47,8 @@ class Environment(gymnasium.Env[Any, Any]):
         return self.route.startswith("compiled")
 
     @property
-    def model(self) -> "MDP | None":
-        """The exact model, where one is known."""
+    def model(self) -> Any:
+        """The exact model, an `MDP`, or None where it is not known."""
         return None
 
     def drawing_from(self, seed: int) -> AbstractContextManager[None]:

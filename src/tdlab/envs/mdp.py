@@ -3,31 +3,19 @@
 import copy
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tdlab.envs.base import Environment
 from tdlab.envs.layout import Layout
+from tdlab.envs.models import BYTES_PER_PAIR, TOLERANCE, Outcomes
 from tdlab.envs.numbering import Choices, Numbering
 from tdlab.envs.rendering import Painter, as_text
 from tdlab.errors import LARGEST_VALUE, InputError, count, flag, number, require_room
 
-TOLERANCE = 1e-6  # probabilities that sum this near to 1 are rescaled
 ROUNDING = 1e-12  # and this near are left alone, so that a saved model comes back bit for bit
-BYTES_PER_PAIR = 40  # at the peak, while a model is built
-
-
-class Outcomes(NamedTuple):
-    """Flat arrays with an entry for each thing that can follow an action."""
-
-    state: NDArray[Any]
-    action: NDArray[Any]
-    probability: NDArray[Any]
-    next_state: NDArray[Any]
-    reward: NDArray[Any]
-    terminated: NDArray[Any]
 
 
 class MDP(Environment):
@@ -117,7 +105,7 @@ class MDP(Environment):
 
         labels = {"state_labels": state_labels, "action_labels": action_labels}
         settings = {"start": start, "terminal": terminal, "gamma": gamma, "limit": limit, "name": name}
-        return from_arrays(P, R, mask=mask, actions_first=actions_first, **labels, **settings)
+        return MDP(**from_arrays(P, R, mask=mask, actions_first=actions_first, **labels, **settings))
 
     @property
     def model(self) -> "MDP":

@@ -1,14 +1,27 @@
 """What models from arrays and from files share: where episodes start and end."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tdlab.envs.mdp import MDP, TOLERANCE, Outcomes
 from tdlab.envs.numbering import Numbering, hashable
 from tdlab.errors import InputError, number
+
+TOLERANCE = 1e-6  # probabilities that sum this near to 1 are rescaled
+BYTES_PER_PAIR = 40  # at the peak, while a model is built
+
+
+class Outcomes(NamedTuple):
+    """Flat arrays with an entry for each thing that can follow an action."""
+
+    state: NDArray[Any]
+    action: NDArray[Any]
+    probability: NDArray[Any]
+    next_state: NDArray[Any]
+    reward: NDArray[Any]
+    terminated: NDArray[Any]
 
 
 def own_model(
@@ -21,8 +34,8 @@ def own_model(
     state_labels: Sequence[Any] | None = None,
     action_labels: Sequence[Any] | None = None,
     **settings: Any,
-) -> MDP:
-    """The outcomes of terminal states and illegal actions are left out unread."""
+) -> dict[str, Any]:
+    """The arguments of `MDP`. The outcomes of terminal states and illegal actions are left out unread."""
     states = Numbering("state", legal.shape[0], state_labels, speaks_labels=True)
     actions = Numbering("action", legal.shape[1], action_labels, speaks_labels=True)
     legal = legal & ~named_states("terminal", terminal, states)[:, None]
@@ -37,8 +50,8 @@ def own_model(
     live[outcomes.state[(outcomes.next_state != outcomes.state) | (outcomes.reward != 0)]] = True
     if not live.any():
         raise InputError("every state is terminal, so there is nothing to decide")
-    return MDP(
-        _keep(outcomes, live[outcomes.state]),
+    return dict(
+        outcomes=_keep(outcomes, live[outcomes.state]),
         states=states.size,
         actions=actions.size,
         start=live / live.sum() if start is None else _start(start, states),

@@ -52,7 +52,7 @@ def read_model(path: FilePath, /, **settings: Any) -> MDP:
         table.refuse(slips[next_state], columns["next state"], rule)
         table.refuse(slips[state], columns["state"], rule)
     try:
-        return own_model(
+        arguments = own_model(
             Outcomes(state, action, probability, next_state, reward, terminated),
             legal,
             cure="leave out the rows of an illegal action",
@@ -60,6 +60,7 @@ def read_model(path: FilePath, /, **settings: Any) -> MDP:
             action_labels=action_labels,
             **settings | {"name": str(settings.get("name", Path(path).stem))},
         )
+        return MDP(**arguments)
     except InputError as error:
         log = "episode" in columns and "sum to" in str(error)
         raise InputError(f"{path}: {error}" + "; is this a log of episodes rather than a model?" * log) from None
