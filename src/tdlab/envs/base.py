@@ -24,7 +24,8 @@ class Environment(gymnasium.Env[Any, Any]):
     n_actions: int
     gamma: float = 0.99  # the discount that methods use when given none
     limit: int | None = None  # an episode is cut off after this many steps
-    route: str = "compiled from its table"  # how it runs, and why
+    compiled: bool = True  # whether its steps run without Python
+    route: str = "compiled from its table"  # the same in words for the user, with the reason
     told: bool = False  # whether the user has been told of a slow route
     mask: Any = None  # (states, actions) true where legal, if that is known ahead
     masked: bool = False  # whether some state has both legal and illegal actions
@@ -41,10 +42,6 @@ class Environment(gymnasium.Env[Any, Any]):
         return f"<{self.name}: {states}, {self.n_actions} actions, gamma {self.gamma:g}{limit}{route}>"
 
     __str__ = __repr__
-
-    @property
-    def compiled(self) -> bool:
-        return self.route.startswith("compiled")
 
     @property
     def model(self) -> Any:

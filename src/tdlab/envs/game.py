@@ -84,6 +84,10 @@ class Game(AnyGame):
         self.rules.moves, self.coding = self.actions, self.rules.coding
 
     @property
+    def compiled(self) -> bool:  # type: ignore[override]
+        return self.rules.compiled
+
+    @property
     def route(self) -> str:  # type: ignore[override]
         return self.rules.route
 

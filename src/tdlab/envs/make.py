@@ -4,6 +4,7 @@ import importlib
 import inspect
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -104,7 +105,7 @@ def _from_file(path: Any, keywords: dict[str, Any]) -> Environment:
     try:
         return GridWorld(path, **keywords)
     except InputError as error:
-        if not os.fspath(path).lower().endswith((".csv", ".tsv")) or str(error).startswith("cannot read"):
+        if not os.fspath(path).lower().endswith((".csv", ".tsv")) or not Path(path).is_file():
             raise
         hint = "read as a grid; a model needs the header state,action,next_state,probability,reward"
         raise InputError(f"{error} ({hint})") from None

@@ -100,7 +100,7 @@ def steps(env: Environment, work_per_step: int, features: Any = None) -> int:
     if features:
         return 200_000 if features.kind == NETWORK else 3_000_000 if env.compiled else 300_000
     if model is None:
-        return (20_000_000 if env.route == "compiled" else 300_000) // work_per_step
+        return (20_000_000 if env.compiled else 300_000) // work_per_step
     pairs = int(model.mask.sum())
     noisy = len(model.reward) > pairs or model.reward_noise is not None
     usual = min(pairs * (125_000 if noisy else 5000), 50_000_000 if env.n_actions <= 4 else 30_000_000)

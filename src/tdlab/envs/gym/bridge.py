@@ -52,6 +52,7 @@ class Bridge(Environment):
         except (InputError, AttributeError) as error:
             raise InputError(f"cannot use {self.name}: {error}") from None
         self.laws = laws_of(env) if self.continuous else None
+        self.compiled = bool(self.laws)
         if self.laws:
             self.route = "compiled, by the same laws as Gymnasium's own"
         self.grows = self.rows.grows

@@ -62,7 +62,7 @@ def read_model(path: FilePath, /, **settings: Any) -> MDP:
         )
         return MDP(**arguments)
     except InputError as error:
-        log = "episode" in columns and "sum to" in str(error)
+        log = "episode" in columns
         raise InputError(f"{path}: {error}" + "; is this a log of episodes rather than a model?" * log) from None
 
 

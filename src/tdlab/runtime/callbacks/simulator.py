@@ -81,6 +81,7 @@ def refresh(env: Simulator) -> Twin | None:
     env.read_legal()
     live = np.zeros(0, bool) if env.mask is None else env.mask.any(axis=1)
     twin = env.code.twin((env.function, env.start, live.tobytes()), build)
+    env.compiled = bool(twin)
     env.route = "compiled" if twin else f"stepped in Python, as {env.code.obstacle}"
     tell_route(env)
     return twin
