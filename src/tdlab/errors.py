@@ -83,7 +83,9 @@ def flag(name: str, value: Any) -> bool:
 
 
 def missing_extra(what: str, extra: str) -> InputError:
-    return InputError(f"{what} needs packages that are not installed; run: pip install 'tdlab[{extra}]'")
+    return InputError(
+        f"{what} needs packages that are not installed; in tdlab's source folder, run: pip install '.[{extra}]'"
+    )
 
 
 def require_room(what: str, size: int) -> None:
