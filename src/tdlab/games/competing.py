@@ -17,8 +17,8 @@ from tdlab.jit import Array, Part, bind
 from tdlab.methods.method import Settings
 from tdlab.methods.settling import settle
 from tdlab.runtime.batch import Batch
-from tdlab.runtime.models import world_of
 from tdlab.runtime.pacing import Pace
+from tdlab.runtime.worlds import world_of
 
 
 class View(Environment):
@@ -42,9 +42,21 @@ def compete(
     progress: bool | None = None,
     **shared: Any,
 ) -> Contest:
-    """Let learners play until no greedy policy has changed for `stable_for` periods, or for at most `steps`.
+    """Let independent learners play a repeated game until their greedy policies stop changing.
 
-    `players` has a dict for each, with its `method` (Q-learning by default) and keywords. Other keywords go to all.
+    Args:
+        game: A `td.RepeatedGame`.
+        players: A dict for each, with its `method` (Q-learning by default) and that method's keywords.
+        seeds: How many separate runs to make.
+        steps: The most periods that a run may last.
+        stable_for: A run stops once no greedy policy has changed for this many periods.
+        jobs: How many cores to use; by default all.
+        progress: Whether to show a progress bar. By default a long contest does, in a terminal or notebook.
+        shared: Keywords for all players, such as `alpha=0.1`.
+
+    Example:
+        >>> contest = td.compete(td.games.markets.prisoners_dilemma(), seeds=2, steps=1000)
+        >>> print(contest.runs)
     """
     if not isinstance(game, RepeatedGame):
         raise InputError(f"compete takes a td.RepeatedGame, not {type(game).__name__}")
