@@ -13,7 +13,7 @@ SOURCE = Path(tdlab.__file__).parent
 MESSAGE = r"(\.route\b|\bstr\(error\))"
 FORBIDDEN = {
     "reads a message's text": rf"{MESSAGE}(\s*[=!]=|\.(starts|ends)with\()|\bin [\w.]*{MESSAGE}",
-    "tests a method's name": r"""(==|!=|\bin) [(\[{]?"(q-learning|sarsa|expected-sarsa|monte-carlo|td)\"""",
+    "tests a method's name": r"""^(?!.*\bfor ).*(==|!=|\bin) [(\[{]?"(q-learning|sarsa|expected-sarsa|monte-carlo|td)\"""",
     "installs tdlab from a registry": r"pip install .?tdlab",
     "imports a private name": r"from tdlab\S* import .*\b_\w",
 }

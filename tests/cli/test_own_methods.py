@@ -73,10 +73,10 @@ def test_a_switch_reaches_explain(run):
 
 
 def test_a_parameter_is_an_axis_of_a_sweep(run):
-    line = (
-        "sweep tiny --method mine.py,q-learning --weight 0,1 --alpha 0.5 --epsilon 0.3 --seeds 2 --steps 200 --jobs 1"
-    )
-    means = {(row["method"], row["weight"]): row["mean"] for row in run(f"{line} --json")["summary"]}
+    line = "sweep tiny --method mine.py,q-learning --weight 0,1 --alpha 0.5 --epsilon 0.3 --seeds 2"
+    means = {
+        (row["method"], row["weight"]): row["mean"] for row in run(f"{line} --steps 200 --jobs 1 --json")["summary"]
+    }
     assert len(means) == 4 and np.isclose(means["blend", 1], means["q-learning", 1])
 
 

@@ -43,7 +43,9 @@ def as_options(keywords: Mapping[str, Keyword], group: Group = _SETTINGS) -> Any
         negative = [f"--no-{option}"] if is_switch and keyword.default else []
         parameter = Parameter(name=f"--{option}", help=keyword.help, metavar=keyword.metavar, negative=negative)
         fields.append((name, Annotated[bool | None if is_switch else str | None, parameter], None))
-    return Parameter(name="*", group=group)(make_dataclass("Options", fields, frozen=True, kw_only=True))
+    made = make_dataclass("Options", fields, frozen=True, kw_only=True)
+    made.__module__ = __name__  # Cyclopts would take it for a class of the standard library, and not look inside
+    return Parameter(name="*", group=group)(made)
 
 
 MethodOptions: Any = as_options(KEYWORDS)

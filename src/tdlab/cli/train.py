@@ -62,8 +62,7 @@ def train(
         episodes: How long to learn, in episodes instead.
         until_stable: Stop early once the policy has not changed for this many steps (episodes, with --episodes).
         seed: The same seed gives the same result. The default is a new one, which is printed.
-        resume: Go on from a saved agent, with its own environment and settings. A method that is not built in
-            needs --method again.
+        resume: Go on from a saved agent, with its environment and settings. Unless built in, give --method again.
         track: Measure the true error and the policy's true value along the way, for --plot and --json.
         save: Save the agent, after Ctrl-C too.
         csv: Write the values and the policy as a table.
