@@ -1,3 +1,5 @@
+from . import games as games
+from . import plots as plots
 from .agents.agent import Agent as Agent
 from .agents.builtin.expected_sarsa import ExpectedSarsa as ExpectedSarsa
 from .agents.builtin.monte_carlo import MonteCarlo as MonteCarlo
