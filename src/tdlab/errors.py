@@ -15,15 +15,36 @@ LARGEST_VALUE = 1e80  # of a reward or an initial value, so that no sum of them 
 
 
 class InputError(ValueError):
-    """A setting, name, map or file cannot be used. The message is one line and names the cause."""
+    """A setting, name, map or file cannot be used. The message is one line and names the cause.
+
+    Example:
+        >>> try:
+        ...     td.make("clif")
+        ... except td.InputError as error:
+        ...     print(error)
+    """
 
 
 class NoFiniteAnswer(InputError):
-    """The problem as posed has no finite values, such as a rewarding loop at gamma = 1."""
+    """The problem as posed has no finite values, such as a rewarding loop at gamma = 1.
+
+    Example:
+        >>> try:
+        ...     td.solve(td.MDP.from_arrays([[[1.0]]], [[1.0]]), gamma=1)
+        ... except td.NoFiniteAnswer as error:
+        ...     print(error)
+    """
 
 
 class Diverged(InputError):
-    """The estimates grew without bound under these settings."""
+    """The estimates grew without bound under these settings.
+
+    Example:
+        >>> try:
+        ...     td.TD("baird", alpha=0.1, seed=0).learn(1_000_000)
+        ... except td.Diverged as error:
+        ...     print(error)
+    """
 
 
 def one_of(kind: str, name: Any, known: Iterable[str]) -> str:
@@ -84,7 +105,7 @@ def flag(name: str, value: Any) -> bool:
 
 def missing_extra(what: str, extra: str) -> InputError:
     return InputError(
-        f"{what} needs packages that are not installed; in tdlab's source folder, run: pip install '.[{extra}]'"
+        f"{what} needs packages that are not installed; in the source folder, run: pip install '.[{extra}]'"
     )
 
 

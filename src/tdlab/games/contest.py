@@ -28,6 +28,10 @@ class Contest:
     Attributes:
         runs: A row per seed: periods, stable, diverged, cycle_length (not in a Markov game), and payoff_0, payoff_1 ...
         policies: (runs, players, states) greedy actions.
+
+    Example:
+        >>> contest = td.compete(td.games.markets.prisoners_dilemma(), seeds=2, steps=1000)
+        >>> payoff = contest.runs["payoff_0"].mean()
     """
 
     def __init__(self, game: RepeatedGame, gammas: list[float], plays: Array, policies: Array, stable_for: int) -> None:
@@ -50,15 +54,29 @@ class Contest:
         return f"<{self.game.name}: {stable:,} of {len(self.runs):,} runs stable; mean payoffs {payoffs}>"
 
     def cycle(self, run: int) -> list[tuple[int, ...]]:
-        """The joint actions that a run repeats forever."""
+        """The joint actions that a run repeats forever.
+
+        Args:
+            run: Its row in `runs`.
+
+        Example:
+            >>> contest = td.compete(td.games.markets.prisoners_dilemma(), seeds=2, steps=1000)
+            >>> cycle = contest.cycle(0)
+        """
         run = count("run", run, high=len(self.runs) - 1)
         return [tuple(self.policies[run, :, state].tolist()) for state in self._cycle_states(run)]
 
     def regrets(self, *, one_shot: bool = False) -> Array:
         """(runs, players) what each could gain by a best response to the others, in discounted value.
 
-        It is the most from any state of the limit play, so a row of zeros is a Nash equilibrium on that path. With
-        `one_shot`, the player deviates for one period only, and then returns to its policy.
+        It is the most from any state of the limit play, so a row of zeros is a Nash equilibrium on that path.
+
+        Args:
+            one_shot: The player deviates for one period only, and then returns to its policy.
+
+        Example:
+            >>> contest = td.compete(td.games.markets.prisoners_dilemma(), seeds=2, steps=1000)
+            >>> is_nash = (contest.regrets() == 0).all(axis=1)
         """
         columns = []
         for player, gamma in enumerate(self._gammas):
@@ -76,7 +94,14 @@ class Contest:
     def deviation(self, player: int = 0, action: int | None = None, periods: int = 15) -> pd.DataFrame:
         """Force one player's action in period 1, and follow the answer: each player's mean level, over the runs.
 
-        By default it takes the action that pays best in that one period. Period 0 is on the limit cycle.
+        Args:
+            player: Who is made to deviate, counting from 0.
+            action: What it is made to do. By default, the action that pays best in that one period.
+            periods: How many to follow. Period 0 is on the limit cycle.
+
+        Example:
+            >>> contest = td.compete(td.games.markets.prisoners_dilemma(), seeds=2, steps=1000)
+            >>> path = contest.deviation(periods=5)
         """
         game, runs = self.game, np.arange(len(self.runs))
         player = count("player", player, high=game.players - 1)
@@ -93,7 +118,17 @@ class Contest:
         return pd.DataFrame(rows, columns=[f"player_{i}" for i in range(game.players)]).rename_axis("period")
 
     def plot(self, player: int = 0, action: int | None = None, ax: Any = None) -> "Figure":
-        """Draw the answer to a forced deviation."""
+        """Draw the answer to a forced deviation.
+
+        Args:
+            player: Who is made to deviate, counting from 0.
+            action: What it is made to do. By default, the action that pays best in that one period.
+            ax: The Matplotlib Axes to draw on. By default a new figure is made.
+
+        Example:
+            >>> contest = td.compete(td.games.markets.prisoners_dilemma(), seeds=2, steps=1000)
+            >>> figure = contest.plot()
+        """
         from tdlab.plots import plot_deviation
 
         return plot_deviation(self, player, action, ax)

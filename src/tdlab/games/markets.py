@@ -12,7 +12,15 @@ from tdlab.methods.choices import ExponentialDecay
 
 
 def prisoners_dilemma(memory: int = 1, gamma: float = 0.95) -> RepeatedGame:
-    """With Axelrod's payoffs."""
+    """The repeated prisoner's dilemma, with Axelrod's payoffs.
+
+    Args:
+        memory: How many past rounds the players remember.
+        gamma: The discount.
+
+    Example:
+        >>> game = td.games.markets.prisoners_dilemma(memory=2)
+    """
     payoffs = [[(3, 3), (0, 5)], [(5, 0), (1, 1)]]
     return RepeatedGame(payoffs, memory=memory, levels=["cooperate", "defect"], gamma=gamma, name="prisoners-dilemma")
 
@@ -20,7 +28,19 @@ def prisoners_dilemma(memory: int = 1, gamma: float = 0.95) -> RepeatedGame:
 class Pricing(RepeatedGame):
     """Equal firms set prices under logit demand, as in Calvano, Calzolari, Denicolo and Pastorello (2020).
 
-    The `prices` run from the Nash to the monopoly price, and `margin` of that distance beyond each.
+    Args:
+        firms: How many compete.
+        prices: How many each can choose from, evenly spaced around the Nash and the monopoly price.
+        cost: Of making one unit.
+        quality: Of each firm's product.
+        outside: The quality of buying nothing.
+        mu: How different the products are. Near 0, the cheapest takes the whole market.
+        margin: How far the prices go beyond those two, as a share of the distance between them.
+        memory: How many past rounds the firms remember.
+        gamma: The discount.
+
+    Example:
+        >>> game = td.games.markets.Pricing(prices=5)
     """
 
     def __init__(
@@ -73,7 +93,16 @@ class Pricing(RepeatedGame):
 
 
 def as_published(game: RepeatedGame, alpha: float = 0.15, beta: float = 4e-6) -> list[dict[str, Any]]:
-    """The paper's players: epsilon = exp(-beta * t), and values that begin at the worth of facing random play."""
+    """The paper's players: epsilon = exp(-beta * t), and values that begin at the worth of facing random play.
+
+    Args:
+        game: The game that they will play.
+        alpha: The step size.
+        beta: How fast exploration decays.
+
+    Example:
+        >>> players = td.games.markets.as_published(td.games.markets.Pricing(prices=5))
+    """
     epsilon = ExponentialDecay(1, 0, factor=math.exp(-number("beta", beta, 0, 100)), per="step")
     players = []
     for player, actions in enumerate(game.actions):

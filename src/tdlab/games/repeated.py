@@ -16,8 +16,14 @@ class RepeatedGame:
 
     Args:
         payoffs: (actions of player 0, actions of player 1, ..., players). A Markov game has its situations first.
+        memory: How many past rounds make up a player's state.
         transitions: For a Markov game, (situations, actions of each player ..., situations) probabilities.
         levels: What each action stands for, such as a price or a name. The same for all players.
+        gamma: The discount of players that are given none.
+        name: For titles and messages.
+
+    Example:
+        >>> game = td.RepeatedGame([[(3, 3), (0, 5)], [(5, 0), (1, 1)]], levels=["cooperate", "defect"])
     """
 
     def __init__(

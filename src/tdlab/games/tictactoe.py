@@ -67,7 +67,14 @@ def open_positions() -> list[Position]:
 
 
 def tic_tac_toe(opponent: str | Callable[[Position], list[int]] = "self") -> Game:
-    """`opponent` is self, random, perfect, or a function that lists the moves that it picks among."""
+    """Tic-tac-toe as a `td.Game`.
+
+    Args:
+        opponent: self, random, perfect, or a function of the position that lists the moves that it picks among.
+
+    Example:
+        >>> game = td.games.tictactoe.tic_tac_toe("random")
+    """
     rules: dict[str, Any] = {"legal": legal, "symmetry": symmetry, "positions": (3,) * 9, "actions": 9}
     if opponent == "self":
         game = Game(move, start=EMPTY, players=2, name="tic-tac-toe", **rules)
@@ -102,7 +109,16 @@ def _number(b: Position) -> int:
 
 
 def losing_games(agent: Agent, as_position: Callable[[Position], Any] = tuple) -> int:
-    """By exhaustive search: how many games it loses, as either side, over every opponent and each of its tied moves."""
+    """By exhaustive search: how many games it loses, as either side, over every opponent and each of its tied moves.
+
+    Args:
+        agent: One that has learned tic-tac-toe.
+        as_position: Turns a tuple of nine cells into a position, if your own game writes them another way.
+
+    Example:
+        >>> agent = td.QLearning(td.games.tictactoe.tic_tac_toe(), seed=0).learn(episodes=1000)
+        >>> losses = td.games.tictactoe.losing_games(agent)
+    """
     positions = open_positions()
     values = agent.values(list(map(as_position, positions)))
     greedy = dict(zip(positions, values == values.max(axis=1, keepdims=True), strict=True))

@@ -22,7 +22,11 @@ NETWORK = NTuple(
 
 
 class Twenty48(AnyGame):
-    """A position is 16 cells, row by row, each the power of two of its tile, or 0. Two 32,768s do not merge."""
+    """A position is 16 cells, row by row, each the power of two of its tile, or 0. Two 32,768s do not merge.
+
+    Example:
+        >>> game = td.games.twenty48.Twenty48()
+    """
 
     name, route, gamma, n_actions = "2048", "compiled", 1.0, 4
     moves = ("down", "left", "up", "right")  # the engine counts cells from the last, which turns the board round
@@ -63,7 +67,15 @@ def _slide(cells: Any) -> tuple[Any, Any]:
 
 
 def one_game(agent: Agent) -> tuple[Any, float]:
-    """Every board of one greedy game, as [move, cell], and its score. The agent does not change."""
+    """Every board of one greedy game, as [move, cell], and its score. The agent does not change.
+
+    Args:
+        agent: One that has learned 2048.
+
+    Example:
+        >>> agent = td.QLearning(td.games.twenty48.Twenty48(), features=td.NTuple([(0, 1, 2, 3)]), seed=0)
+        >>> boards, score = td.games.twenty48.one_game(agent)
+    """
     trial, boards = trial_batch(agent, agent.seed ^ 1 << 63, NEVER, 1), list[Any]()
     while True:
         train(trial, 1)

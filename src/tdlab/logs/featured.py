@@ -117,11 +117,29 @@ class FeatureFit(Fit):
         raise InputError("a fit with features has no model")
 
     def values(self, points: Any) -> Array:
-        """(points,) for control, of the recommended actions. NaN where a point shares no feature with the log."""
+        """The value of each point; for control, of its recommended action. NaN where the log says nothing.
+
+        Args:
+            points: A list of states.
+
+        Example:
+            >>> import pandas as pd
+            >>> log = pd.DataFrame({"state": [0.1, 0.9], "action": ["a", "b"], "reward": [0, 1], "terminated": True})
+            >>> values = td.fit(log, features="tiles").values([0.1, 0.9])
+        """
         return self._at(points).v
 
     def act(self, point: Any) -> Any:
-        """The recommended action, or where the log says nothing, its most common one."""
+        """The recommended action, or where the log says nothing, its most common one.
+
+        Args:
+            point: One state.
+
+        Example:
+            >>> import pandas as pd
+            >>> log = pd.DataFrame({"state": [0.1, 0.9], "action": ["a", "b"], "reward": [0, 1], "terminated": True})
+            >>> action = td.fit(log, features="tiles").act(0.9)
+        """
         if self.estimate.policy is None:
             raise InputError("this fit has values only; a policy needs actions, and q or sarsa")
         policy: Any = self._at(point).policy

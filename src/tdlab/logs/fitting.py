@@ -34,10 +34,11 @@ def fit(
     seed: int = 0,
     **keywords: Any,
 ) -> Fit:
-    """Learn from recorded steps.
+    """Learn values, and where there are actions a policy, from a log of recorded steps.
 
     Args:
         log: A CSV, TSV, Parquet or JSON Lines file, a pandas or Polars frame, or a list of those.
+        gamma: The discount.
         method: "q" for the best policy; "td" or "monte-carlo" for the values of what the log did, and "sarsa" for its
             action values. The default is "q", or "td" if the log has no actions.
         features: For continuous states: "tiles", "fourier", "aggregate" or td.Linear(function). Then "q" is fitted Q
@@ -49,8 +50,14 @@ def fit(
         ends: For a log with no end flags, whether its episodes' last steps are "terminal" or "cut".
         limit: Episodes of this many steps were cut off, not terminated.
         online: Make one pass in the log's order, and keep each row's TD error.
+        seed: For the held-out episodes, the bootstrap and an online pass.
         keywords: Columns that the usual names would not find, as in state=["x", "y"] or reward="profit". With
             `online`, also the method's own settings, such as alpha and lam.
+
+    Example:
+        >>> log = td.QLearning("tiny", seed=0).record(500)
+        >>> found = td.fit(log, gamma=0.9)
+        >>> policy = found.policy
     """
     gamma, seed = number("gamma", gamma, 0, 1), errors.count("seed", seed)
     least = 0.0 if min_count is None else number("min_count", min_count, 0)

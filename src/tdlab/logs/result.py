@@ -24,7 +24,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """Values and, for control, a policy, under the log's own labels. Print it for a summary."""
+    """What `td.fit` returns: values and, for control, a policy, under the log's own labels. Print it for a summary.
+
+    Example:
+        >>> found = td.fit(td.QLearning("tiny", seed=0).record(500))
+        >>> print(found.table)
+    """
 
     method: str
     gamma: float
@@ -41,15 +46,17 @@ class Fit:
 
     @property
     def rows(self) -> int:
+        """How many rows the log has."""
         return self.log.rows
 
     @property
     def states(self) -> int:
-        """How many have a value."""
+        """How many states have a value."""
         return len(self._shown)
 
     @property
     def columns(self) -> dict[str, list[str]]:
+        """Which columns of the log were taken for the state, the action, the reward and so on."""
         return self.log.columns
 
     @property
@@ -118,26 +125,56 @@ class Fit:
 
     @property
     def title(self) -> str:
+        """The method and the discount, in words."""
         name = ESTIMATORS[self.method].title
         return f"{f'Batch {name}' if self.agent is None else f'One pass of {name}'}, gamma {self.gamma:g}"
 
     def most_visited(self, states: int) -> pd.DataFrame:
-        """So many rows of `table`, or all of it in its own order if it has no more."""
+        """The rows of `table` for the most visited states. If that is all of them, they keep their order.
+
+        Args:
+            states: How many.
+
+        Example:
+            >>> found = td.fit(td.QLearning("tiny", seed=0).record(500))
+            >>> top = found.most_visited(3)
+        """
         visits = self.counts.tries.sum(axis=1)[self._shown]
         return self.table if self.states <= states else self.table.iloc[np.argsort(-visits, kind="stable")[:states]]
 
     def to_csv(self, path: FilePath) -> None:
-        """Write `table`."""
+        """Write `table` as a CSV file.
+
+        Args:
+            path: Where to write it.
+
+        Example:
+            >>> found = td.fit(td.QLearning("tiny", seed=0).record(500))
+            >>> found.to_csv("policy.csv")
+        """
         write_table(self.table, path)
 
     def plot(self, ax: Any = None) -> "Figure":
-        """Draw each state's value and action, and the count of steps behind them."""
+        """Draw each state's value and action, and the count of steps behind them.
+
+        Args:
+            ax: The Matplotlib Axes to draw on. By default a new figure is made.
+
+        Example:
+            >>> found = td.fit(td.QLearning("tiny", seed=0).record(500))
+            >>> figure = found.plot()
+        """
         from tdlab.plots import plot_fit
 
         return plot_fit(self, ax)
 
     def reading(self) -> list[str]:
-        """What was read, and what was taken for what."""
+        """Sentences that say what was read, and which column was taken for what.
+
+        Example:
+            >>> found = td.fit(td.QLearning("tiny", seed=0).record(500))
+            >>> print(*found.reading())
+        """
         sizes = [counted(self.rows, "row"), counted(len(self.log.lengths), "episode"), counted(self.states, "state")]
         sizes += [counted(np.count_nonzero(self.counts.tries.any(axis=0)), "action")] * ("action" in self.columns)
         roles = "; ".join(f"{role.replace('_', ' ')} = {', '.join(names)}" for role, names in self.columns.items())
@@ -145,7 +182,12 @@ class Fit:
         return [f"{self.title}: {', '.join(sizes)}.", f"Columns: {roles}.{unused}", *self.notes]
 
     def findings(self) -> list[str]:
-        """The values from the start, and the warnings."""
+        """Lines that give the values from the start, and the warnings.
+
+        Example:
+            >>> found = td.fit(td.QLearning("tiny", seed=0).record(500))
+            >>> print(*found.findings())
+        """
         controls = self.estimate.policy is not None
         fitted = (
             "recommended actions, on the rows that chose them (optimistic)" if controls else "acting as the log did"

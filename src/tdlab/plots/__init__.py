@@ -1,4 +1,8 @@
-"""Pictures of values, policies and learning curves, drawn with Matplotlib."""
+"""Pictures of values, policies and learning curves, drawn with Matplotlib.
+
+Example:
+    >>> ax = td.plots.plot_values("tiny", td.solve("tiny").v)
+"""
 
 from tdlab.plots.contest import plot_deviation
 from tdlab.plots.curve import plot_history, plot_truth

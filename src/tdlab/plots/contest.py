@@ -11,7 +11,18 @@ from tdlab.plots.subjects import Contest
 
 
 def plot_deviation(contest: Contest, player: int = 0, action: int | None = None, ax: Axes | None = None) -> Figure:
-    """Draw each player's mean action after one of them is made to deviate in period 1."""
+    """Draw each player's mean action after one of them is made to deviate in period 1.
+
+    Args:
+        contest: What `td.compete` returned.
+        player: Who is made to deviate, counting from 0.
+        action: What it is made to do. By default, the action that pays best in that one period.
+        ax: The Matplotlib Axes to draw on. By default a new figure is made.
+
+    Example:
+        >>> contest = td.compete(td.games.markets.prisoners_dilemma(), seeds=2, steps=1000)
+        >>> figure = td.plots.plot_deviation(contest)
+    """
     game, path = contest.game, contest.deviation(player, action)
     ax = ax or new_figure(7, 4).add_subplot()
     set_title(ax, f"{game.name}: after a forced deviation (mean of {len(contest.runs):,} runs)")

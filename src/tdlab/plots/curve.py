@@ -21,9 +21,17 @@ def plot_history(
 ) -> Axes:
     """Draw each episode's return, faintly, under a running mean of the latest episodes.
 
-    `history` has the columns episode, steps and return. With `continuing` its rows are stretches of a task that has
-    no episodes, and the curve is reward per step against steps. Where all returns are equal, as in a maze, it is the
-    length of each episode.
+    Where all returns are equal, as in a maze, it draws the length of each episode instead.
+
+    Args:
+        history: A table with the columns episode, steps and return, such as `agent.history`.
+        ax: The Matplotlib Axes to draw on. By default a new figure is made.
+        continuing: The rows are stretches of a task that has no episodes, so draw reward per step against steps.
+        title: The heading.
+
+    Example:
+        >>> agent = td.QLearning("tiny", seed=0).learn(1000)
+        >>> ax = td.plots.plot_history(agent.history)
     """
     if missing := [name for name in ("episode", "steps", "return") if name not in getattr(history, "columns", [])]:
         raise InputError(f"history must be a table such as agent.history, but has no column {missing[0]!r}")
@@ -65,7 +73,16 @@ def plot_history(
 
 
 def plot_truth(curve: "pd.DataFrame", ax: Axes | None = None) -> Axes:
-    """Draw `agent.curve`: the true error of the values, and how far the greedy policy is below optimal."""
+    """Draw the true error of the values, and how far the greedy policy is below optimal.
+
+    Args:
+        curve: `agent.curve`, which `learn(track=True)` fills.
+        ax: The Matplotlib Axes to draw on. By default a new figure is made.
+
+    Example:
+        >>> agent = td.QLearning("tiny", seed=0).learn(1000, track=True)
+        >>> ax = td.plots.plot_truth(agent.curve)
+    """
     ax = ax or new_figure(7, 3.5).add_subplot()
     set_title(ax, "Against the exact answer")
     lighten_frame(ax)

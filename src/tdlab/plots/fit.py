@@ -20,7 +20,16 @@ OTHER = "#b8bec4"
 
 
 def plot_fit(fit: Fit, ax: Axes | None = None) -> Figure:
-    """The most visited states by name, beside value against count for all. Given `ax`, only the first."""
+    """Draw the most visited states by name, and beside them value against count for all states.
+
+    Args:
+        fit: What `td.fit` returned.
+        ax: A Matplotlib Axes on which to draw only the first of these.
+
+    Example:
+        >>> found = td.fit(td.QLearning("tiny", seed=0).record(500))
+        >>> figure = td.plots.plot_fit(found)
+    """
     table, named = (rows[np.isfinite(rows["value"])] for rows in (fit.table, fit.most_visited(MOST_ROWS)))
     if ax is not None:
         _draw_named(ax, named, _colours(ax, fit.table)[named.index])

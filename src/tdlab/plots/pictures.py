@@ -24,8 +24,14 @@ LONGEST_CORRIDOR = 40  # cells; a longer single row reads better as value agains
 def plot_agent(agent: Learner, ax: Any = None, *, dims: Any = None, at: Any = None) -> Figure:
     """Draw an agent's values with its greedy policy, and its learning curve.
 
-    `ax` is None for a new figure, one Axes for the values alone, or a pair for the values and the curve. For
-    continuous states, see `plot_surface`.
+    Args:
+        agent: Any agent.
+        ax: None for a new figure, one Axes for the values alone, or a pair for the values and the curve.
+        dims, at: For continuous states, as in `plot_surface`.
+
+    Example:
+        >>> agent = td.QLearning("tiny", seed=0).learn(1000)
+        >>> figure = td.plots.plot_agent(agent)
     """
     env = agent.env
     if isinstance(env, AnyGame):  # positions have no picture
@@ -50,9 +56,18 @@ def plot_agent(agent: Learner, ax: Any = None, *, dims: Any = None, at: Any = No
 
 
 def plot_values(env: Any, v: Any, policy: Any = None, ax: Axes | None = None, title: str | None = None) -> Axes:
-    """Draw (states,) values and actions: a heat map with arrows on a grid, and otherwise value by state.
+    """Draw values and actions: a heat map with arrows on a grid, and otherwise value by state.
 
-    `env` is anything that `make` takes. States that cannot be reached from the start are left out.
+    Args:
+        env: Anything that `td.make` takes. States that cannot be reached from its start are left out.
+        v: (states,) values.
+        policy: (states,) actions.
+        ax: The Matplotlib Axes to draw on. By default a new figure is made.
+        title: The heading. By default, the environment's name.
+
+    Example:
+        >>> best = td.solve("tiny")
+        >>> ax = td.plots.plot_values("tiny", best.v, best.policy)
     """
     env = env if isinstance(env, Environment) else make(env)
     v = _per_state("v", v, env)

@@ -36,7 +36,17 @@ NAMES = {"rms_error": "RMS error", "mean_rms_error": "mean RMS error", "length":
 
 
 def plot_study(study: Study, metric: str | None = None, ax: Axes | None = None) -> Figure:
-    """Learning curves, true error where it is known, and a panel per axis. Given `ax`, only the first of these."""
+    """Draw learning curves, the true error where it is known, and the sensitivity to each axis.
+
+    Args:
+        study: What `td.sweep` returned.
+        metric: A column of the study's `runs`. By default, its `default_metric`.
+        ax: A Matplotlib Axes on which to draw only the first of these.
+
+    Example:
+        >>> study = td.sweep("sarsa", "tiny", alpha=[0.1, 0.5], seeds=4, steps=1000)
+        >>> figure = td.plots.plot_study(study)
+    """
     ranking, metric = study.ranking(metric), metric or study.default_metric
     curves = [y for y in ("return", "rms_error") if y in study.curves]
     if "rms_error" in curves and study.default_metric == "rms_error":
@@ -67,7 +77,17 @@ def plot_study(study: Study, metric: str | None = None, ax: Axes | None = None) 
 
 
 def plot_curves(study: Study, y: str = "return", ax: Axes | None = None) -> Axes:
-    """Each setting's mean `y` with its 95% band. Among many settings, each method's best stands out."""
+    """Each setting's mean `y` with its 95% band. Among many settings, each method's best stands out.
+
+    Args:
+        study: What `td.sweep` returned.
+        y: return, rms_error or length.
+        ax: The Matplotlib Axes to draw on. By default a new figure is made.
+
+    Example:
+        >>> study = td.sweep("sarsa", "tiny", alpha=[0.1, 0.5], seeds=4, steps=1000)
+        >>> ax = td.plots.plot_curves(study)
+    """
     y = one_of("curve", y, [name for name in TITLES if name in study.curves])
     ax = ax or new_figure(7, 4.5).add_subplot()
     _draw_curves(ax, study, study.ranking(), y)
@@ -75,7 +95,18 @@ def plot_curves(study: Study, y: str = "return", ax: Axes | None = None) -> Axes
 
 
 def plot_sensitivity(study: Study, axis: str, metric: str | None = None, ax: Axes | None = None) -> Axes:
-    """The mean score along one axis, with 95% intervals. Among many settings, the best at each place on it."""
+    """The mean score along one axis, with 95% intervals. Among many settings, the best at each place on it.
+
+    Args:
+        study: What `td.sweep` returned.
+        axis: A keyword that the sweep varied, or "method".
+        metric: A column of the study's `runs`. By default, its `default_metric`.
+        ax: The Matplotlib Axes to draw on. By default a new figure is made.
+
+    Example:
+        >>> study = td.sweep("sarsa", "tiny", alpha=[0.1, 0.5], seeds=4, steps=1000)
+        >>> ax = td.plots.plot_sensitivity(study, "alpha")
+    """
     axis = one_of("axis", axis, [*study.axes, "method"])
     ranking, metric = study.ranking(metric), metric or study.default_metric
     ax = ax or new_figure(7, 4.5).add_subplot()

@@ -28,9 +28,14 @@ def plot_surface(agent: Learner, ax: Any = None, *, dims: Any = None, at: Any = 
     """Draw the values, the greedy actions and the learning curve of an agent whose states are continuous.
 
     Args:
+        agent: One whose states are continuous.
         ax: None for a new figure, or Axes for the values, for those and the curve, or for values, actions and curve.
         dims: One or two dimensions. By default, the two along which the values vary most.
         at: A state that gives the other dimensions. By default, the middle of the features' bounds.
+
+    Example:
+        >>> agent = td.Sarsa("MountainCar-v0", seed=0).learn(1000)
+        >>> figure = td.plots.plot_surface(agent)
     """
     if not agent.env.continuous:
         raise InputError(f"dims and at are for continuous states, and those of {agent.env.name} are numbered")

@@ -52,15 +52,24 @@ def sweep(
     """Run each method with each setting on the same seeds. Every list is an axis.
 
     Args:
+        methods: A method or a list of them. Each is a name such as "sarsa", a class, or your own target or rule.
         env: Anything that `make` takes, or a function that makes an environment.
         seeds: How many, counting from 0, or a list. A run gives exactly what a lone agent with its seed would.
-        points: The most that a curve may have.
+        steps: How long each run learns. The default suits the environment.
+        episodes: How long each run learns, in episodes instead.
+        points: The most points that a learning curve may have.
         exact: Whether to measure against the exact answer. By default, wherever a model is small enough to solve.
         tables: Keep each run's final table.
         out: A folder to save in as it goes. The same sweep then runs only what is missing there.
         recheck: Repeat some saved runs of your own code, and refuse the folder if they differ. False takes your word.
         jobs: How many cores to use; by default all. With 1, everything runs in the calling thread.
         cluster: A Dask client, or a scheduler's address, to run on instead.
+        progress: Whether to show a progress bar. By default a long sweep does, in a terminal or notebook.
+        keywords: The methods' own, such as `alpha=[0.1, 0.5]`.
+
+    Example:
+        >>> study = td.sweep(["sarsa", "q-learning"], "tiny", alpha=[0.1, 0.5], seeds=4, steps=1000)
+        >>> print(study.summary())
     """
     options = {
         "points": count("points", points, 1, MOST_POINTS),
@@ -83,13 +92,20 @@ def sweep(
 
 
 class Study:
-    """The results of a sweep.
+    """The results of a sweep, as `td.sweep` returns them.
 
     Attributes:
         settings: A row per setting: its number, method and place on each axis.
         runs: A row per run.
         curves: A row per setting and point, with means over the runs and their 95% intervals.
         tables: With `tables=True`, each run's final (states, actions) values.
+        axes: The names of the keywords that vary.
+        unit: What the budget counts: steps or episodes.
+        continuing: For each setting, whether its task never ends.
+
+    Example:
+        >>> study = td.sweep("sarsa", "tiny", alpha=[0.1, 0.5], seeds=4, steps=1000)
+        >>> returns = study.runs.groupby("alpha")["mean_return"].mean()
     """
 
     def __init__(self, plan: Plan, folder: Folder | None, jobs: int, cluster: Any, progress: bool | None) -> None:
@@ -127,12 +143,21 @@ class Study:
 
     @cached_property
     def tables(self) -> list[Array]:
+        """Each run's final (states, actions) values, if the sweep had `tables=True`."""
         if not self._plan.tables:
             raise InputError("this sweep kept no tables; pass tables=True, or replay one run with study.agent(i)")
         return [table for pieces in self._pieces.values() for piece in pieces for table in piece["tables"]]
 
     def agent(self, i: int) -> Agent:
-        """Replay row `i` of `runs`."""
+        """Make one run again, and return its agent.
+
+        Args:
+            i: The run's row in `runs`.
+
+        Example:
+            >>> study = td.sweep("sarsa", "tiny", alpha=[0.1, 0.5], seeds=4, steps=1000)
+            >>> agent = study.agent(0)
+        """
         setting, seed = divmod(count("the run's row", i, high=len(self.runs) - 1), len(self._plan.seeds))
         source, settings, _, budget = self._plan.settings[setting]
         batch = Batch(source.fresh(), settings, [self._plan.seeds[seed]], rows=first_rows(source.env))
@@ -140,7 +165,15 @@ class Study:
         return agent.learn(steps=budget) if self.unit == "steps" else agent.learn(episodes=budget)
 
     def fresh_runs(self, settings: list[int]) -> pd.DataFrame:
-        """Like `runs`, for these settings on as many seeds again, which follow the largest used so far."""
+        """Run some settings on as many new seeds, and return a table like `runs`.
+
+        Args:
+            settings: Their numbers in `settings`.
+
+        Example:
+            >>> study = td.sweep("sarsa", "tiny", alpha=[0.1, 0.5], seeds=4, steps=1000)
+            >>> again = study.fresh_runs([1])
+        """
         seeds = self._plan.seeds.max() + 1 + np.arange(len(self._plan.seeds))
         new = [setting for setting in dict.fromkeys(settings) if setting not in self._fresh]
         if tasks := [task for setting in new for task in self._plan.tasks([setting], seeds)]:
@@ -160,15 +193,40 @@ class Study:
         return "rms_error" if predicts and "rms_error" in self.runs else "mean_return"
 
     def ranking(self, metric: str | None = None) -> pd.DataFrame:
-        """A row per setting with its mean score, best first. Failed runs count before means."""
+        """A row per setting with its mean score, best first. Failed runs count before means.
+
+        Args:
+            metric: A column of `runs`, such as final_return or gap. By default, `default_metric`.
+
+        Example:
+            >>> study = td.sweep("sarsa", "tiny", alpha=[0.1, 0.5], seeds=4, steps=1000)
+            >>> best = study.ranking("final_return").iloc[0]
+        """
         return ranking(self, chosen_metric(self, metric))
 
     def summary(self, metric: str | None = None) -> Summary:
-        """Means with 95% intervals, the best setting scored on fresh seeds, and paired differences between methods."""
+        """Means with 95% intervals, the best setting scored on fresh seeds, and paired differences between methods.
+
+        Args:
+            metric: A column of `runs`, such as final_return or gap. By default, `default_metric`.
+
+        Example:
+            >>> study = td.sweep("sarsa", "tiny", alpha=[0.1, 0.5], seeds=4, steps=1000)
+            >>> print(study.summary("final_return"))
+        """
         return summarise(self, metric)
 
     def plot(self, metric: str | None = None, **keywords: Any) -> "Figure":
-        """Draw learning curves with their bands, and the sensitivity to each axis."""
+        """Draw learning curves with their bands, and the sensitivity to each axis.
+
+        Args:
+            metric: A column of `runs`, such as final_return or gap. By default, `default_metric`.
+            keywords: `ax`, a Matplotlib Axes on which to draw only the first panel.
+
+        Example:
+            >>> study = td.sweep("sarsa", "tiny", alpha=[0.1, 0.5], seeds=4, steps=1000)
+            >>> figure = study.plot()
+        """
         from tdlab.plots import plot_study
 
         return plot_study(self, metric, **keywords)
