@@ -1,15 +1,12 @@
 """What every kind of environment tells the rest of tdlab."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 
 from tdlab.errors import InputError
-
-if TYPE_CHECKING:
-    from tdlab.envs.mdp import MDP
 
 
 class Prediction(NamedTuple):
@@ -29,7 +26,8 @@ class Environment(gymnasium.Env[Any, Any]):
     n_actions: int
     gamma: float = 0.99  # the discount that methods use when given none
     limit: int | None = None  # an episode is cut off after this many steps
-    route: str = "compiled from its table"  # how it runs, and why
+    compiled: bool = True  # whether its steps run without Python
+    route: str = "compiled from its table"  # the same in words for the user, with the reason
     told: bool = False  # whether the user has been told of a slow route
     mask: Any = None  # (states, actions) true where legal, if that is known ahead
     masked: bool = False  # whether some state has both legal and illegal actions
@@ -49,12 +47,8 @@ class Environment(gymnasium.Env[Any, Any]):
     __str__ = __repr__
 
     @property
-    def compiled(self) -> bool:
-        return self.route.startswith("compiled")
-
-    @property
-    def model(self) -> "MDP | None":
-        """The exact model, where one is known."""
+    def model(self) -> Any:
+        """The exact model, an `MDP`, or None where it is not known."""
         return None
 
     def drawing_from(self, seed: int) -> AbstractContextManager[None]:

@@ -153,7 +153,7 @@ class Simulator(Environment):
         return model
 
     def as_model(self, *, progress: bool | None = None) -> MDP:
-        """Its exact model, as a `td.MDP` that needs no code. It learns at full speed, even if `step` cannot be compiled.
+        """Its exact model, as a `td.MDP`. That learns at full speed, even if `step` cannot be compiled.
 
         Args:
             progress: Whether to show a bar. By default a long search does, in a terminal or a notebook.
@@ -173,8 +173,8 @@ class Simulator(Environment):
             policy: A function from a state to an action.
 
         Example:
-            >>> env = td.Simulator(lambda x, push, rng: (x + push, -1.0, x > 1), start=0.0, states=(0.0, 2.0), actions=[0.5])
-            >>> followed = env.following(lambda x: 0.5)
+            >>> env = td.Simulator(lambda x, a, rng: (x + a, -1.0, x > 1), start=0.0, states=(0.0, 3.0), actions=2)
+            >>> followed = env.following(lambda x: 1)
         """
         step, followed = self.function, copy.copy(self)
         followed.function = lambda state, action, rng: step(state, policy(state), rng)

@@ -222,7 +222,7 @@ def _loads(code: types.CodeType) -> list[tuple[bool, list[str], str]]:
 def _statements_not_compiled(code: types.CodeType) -> Iterator[str]:
     for step in _steps(code, code.co_filename):
         if step.opname == "STORE_GLOBAL" or (step.opname == "STORE_DEREF" and step.argval in code.co_freevars):
-            yield f"it changes {step.argval}, which is outside it; keep all that changes in the state{_place(code, step)}"
+            yield f"it changes the outer {step.argval}; keep all that changes in the state{_place(code, step)}"
         elif step.opname == "STORE_ATTR":
             yield f"it changes the attribute {step.argval}; keep all that changes in the state{_place(code, step)}"
         elif step.opname in ("YIELD_VALUE", "RETURN_GENERATOR"):

@@ -57,9 +57,8 @@ def jitted(function: Any, twin: Twin) -> Any:
         code = (function := positional(function)).__code__
         if key in done:
             if done[key] is None:  # compiled code would overflow the stack where Python raises
-                raise Uncompilable(
-                    f"{function.__name__} calls itself; write a loop instead{place_of(code.co_filename, code.co_firstlineno)}"
-                )
+                place = place_of(code.co_filename, code.co_firstlineno)
+                raise Uncompilable(f"{function.__name__} calls itself; write a loop instead{place}")
             return done[key]
         done[key], scope = None, dict[str, Any]()
         for (*owners, name), value, _ in reads(function):

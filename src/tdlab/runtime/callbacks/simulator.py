@@ -29,6 +29,7 @@ def refresh(env: Simulator) -> Twin | None:
     """Bring a simulator's legal actions, its twin and its route up to date."""
     env.read_legal()
     twin = twin_of(env)
+    env.compiled = bool(twin)
     env.route = "compiled" if twin else f"stepped in Python, as {env.code.obstacle}"
     tell_route(env)
     return twin
