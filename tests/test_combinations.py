@@ -14,10 +14,10 @@ import pytest
 import textbook
 from models import mixing_model, random_policy
 from scipy.special import softmax
-
-import tdlab as td
 from tdlab.agents.methods import BY_NAME
 from tdlab.methods.settings import CORRECTIONS, METHODS, TRACES, settle
+
+import tdlab as td
 
 OPTIONS = {
     "n": [3],

@@ -11,7 +11,7 @@ from tdlab.envs.grid import GridWorld
 from tdlab.envs.make import make
 from tdlab.errors import InputError
 from tdlab.exact.score import score, score_prediction
-from tdlab.exact.solve import solve
+from tdlab.scoring.solving import solve
 
 UP, RIGHT, DOWN, LEFT = range(4)
 

@@ -14,7 +14,7 @@ from tdlab.envs.make import make
 from tdlab.envs.mdp import MDP, Outcomes
 from tdlab.errors import InputError, NoFiniteAnswer
 from tdlab.exact.policies import as_probabilities, epsilon_greedy
-from tdlab.exact.solve import solve
+from tdlab.scoring.solving import solve
 
 END = -1
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import textbook
 from models import model, random_model, random_policy
+from tdlab.agents.watching import watch
 from textbook import Step
 
 import tdlab as td
-from tdlab.agents.watching import watch
 
 ENV, ENDLESS = random_model(), random_model(ending=0)
 PI, MU = random_policy(ENV, 0), random_policy(ENV, 1)

@@ -4,7 +4,6 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-
 from tdlab.agents.watching import watch
 
 

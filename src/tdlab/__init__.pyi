@@ -15,7 +15,6 @@ from .envs.simulator import Simulator as Simulator
 from .errors import Diverged as Diverged
 from .errors import InputError as InputError
 from .errors import NoFiniteAnswer as NoFiniteAnswer
-from .exact.solve import solve as solve
 from .games.competing import compete as compete
 from .games.repeated import RepeatedGame as RepeatedGame
 from .logs.fitting import fit as fit
@@ -36,4 +35,5 @@ from .own.declaring import target as target
 from .own.tables import Table as Table
 from .scoring.check import check as check
 from .scoring.evaluation import evaluate as evaluate
+from .scoring.solving import solve as solve
 from .studies.study import sweep as sweep

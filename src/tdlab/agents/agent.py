@@ -57,6 +57,8 @@ class Agent(Results):
         env = make(env)
         if isinstance(env, Simulator):
             env.read_legal()
+            if env.continuous and self.declaration.prediction and callable(keywords.get("policy")):
+                env = env.following(keywords.pop("policy"))  # as no table could hold it
         settings = settle(self.declaration, env, keywords)
         seed = secrets.randbits(32) if seed is None else count("seed", seed, high=2**64 - 1)
         self._adopt(Batch(env, settings, [seed], rows=history.first_rows(env)))

@@ -132,7 +132,8 @@ class Results:
         from tdlab.agents.export import as_table
 
         require_table(self.env, "table to list or write; save the agent or plot it")
-        return as_table(self.batch, self.q, self.policy)
+        states = np.flatnonzero(self.env.mask.any(axis=1) if self.env.model else self.batch.memory["visited"][0])
+        return as_table(self.env, states, self.v, None if self.settings.predicts else self.q, self.policy)
 
     @property
     def average_reward(self) -> float | None:

@@ -197,7 +197,7 @@ def _made(kind: Any, env_args: tuple[str, ...]) -> "RepeatedGame":
 
 def _compete(world: Any, beta: str, options: Rivalry) -> None:
     from tdlab.games.markets import as_published
-    from tdlab.scoring.evaluation import interval
+    from tdlab.scoring.sampled import interval
 
     csv, plot = options.csv, options.plot
     guard.writes(csv, plot)

@@ -19,7 +19,7 @@ from tdlab.methods.keywords import KEYWORDS, Keyword
 _SETTINGS = Group("Settings", sort_key=1)
 _OUTPUT = Group("Output", sort_key=2)
 
-EnvName = Annotated[str, Parameter(help="A name that 'tdlab envs' lists, or a map file.")]
+EnvName = Annotated[str, Parameter(help="A name that 'tdlab envs' lists, a map or a model file, or problem.py.")]
 EnvArgs = Annotated[
     tuple[str, ...],
     Parameter(metavar="KEY=VALUE", help="A setting of the environment, such as slip=0.1. Repeat it for more."),

@@ -4,7 +4,7 @@ import math
 
 import tdlab
 from tdlab.cli import guard
-from tdlab.cli.options import Count, EnvArgs, EnvName, Gamma, Json, Plot, WordOrFile, environment, setting
+from tdlab.cli.options import Count, EnvArgs, EnvName, Gamma, Json, OutFile, Plot, WordOrFile, environment, setting
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
 from tdlab.cli.view import labels, show_values
@@ -19,17 +19,19 @@ def solve(
     horizon: Count = None,
     average_reward: bool = False,
     env_arg: EnvArgs = (),
+    csv: OutFile = None,
     plot: Plot = None,
     json: Json = False,
 ) -> None:
-    """Work out the best policy and its exact values, from the model.
+    """Work out the best policy and its exact values, from a model or a simulator.
 
     Args:
         policy: Give the values of this policy instead: random or a table file.
         horizon: Count only this many steps. By default all count, whatever the environment's step limit.
         average_reward: Measure the reward per step of a task that never ends.
+        csv: Write the values and the policy as a table.
     """
-    guard.writes(plot)
+    guard.writes(csv, plot)
     world = environment(env, env_arg)
     if plot is not None:
         from tdlab import plots
@@ -48,13 +50,20 @@ def solve(
     arrows = solution.policy if policy is None else None
     if json:
         report = {"env": world.name, "gamma": discount, "start_value": solution.start_value, "gain": solution.gain}
+        report |= {"cut": solution.cut, "interval": solution.interval}
         show_json(report | {"policy": solution.policy, "v": solution.v} | labels(world))
     else:
         show(title, style="bold")
-        show_values(world, solution.v, arrows)
+        show_values(solution.model, solution.v, arrows)
         show("", _headline(solution.start_value, "best" if policy is None else "policy's", average_reward))
+        if solution.interval:
+            show("With 95% confidence it lies between {:.6g} and {:.6g}.".format(*solution.interval))
+        if solution.model.caveat:
+            show(solution.model.caveat)
+    if csv is not None:
+        solution.to_csv(csv)
     if plot is not None:
-        axes = plots.plot_values(world, solution.v, arrows, title=title)
+        axes = plots.plot_values(solution.model, solution.v, arrows, title=title)
         plots.save_figure(axes.figure.figure, plot)  # the outermost figure
 
 

@@ -55,7 +55,7 @@ class Environment(gymnasium.Env[Any, Any]):
         """While this lasts, the generators that a borrowed environment keeps for itself follow from `seed`."""
         return nullcontext()
 
-    def find_model(self, effort: float = 1.0, progress: bool | None = None) -> Any:
+    def find_model(self, effort: float = 1.0, progress: bool | None = None, sampled: bool = True) -> Any:
         """The model, which a simulator has to work out. `effort` is the share of the greatest work to spend on that."""
         if self.model is None:
             raise InputError(
@@ -74,6 +74,10 @@ class Environment(gymnasium.Env[Any, Any]):
     def action_at(self, column: int) -> Any:
         """The action that `step` takes for a table column."""
         return column
+
+    def observation_at(self, row: int) -> Any:
+        """What `step` returns for a table row."""
+        return self.state_label(row)
 
     def coordinates(self) -> Any:
         """(states, dimensions) for features: the numbers in each state's label, or else its own number."""

@@ -199,6 +199,9 @@ class MDP(Environment):
         """The action with this number, in the form that `step` takes."""
         return self._actions.spoken(column)
 
+    def observation_at(self, row: int) -> Any:
+        return self._states.spoken(row)
+
     def state_label(self, state: int) -> Any:
         """The label of the state with this number."""
         return self._states.label(state)

@@ -137,7 +137,7 @@ class Simulator(Environment):
             float
         )
 
-    def find_model(self, effort: float = 1.0, progress: bool | None = None) -> Any:
+    def find_model(self, effort: float = 1.0, progress: bool | None = None, sampled: bool = True) -> Any:
         from tdlab.envs.enumeration.exploring import explore
         from tdlab.envs.enumeration.model import SimulatorModel
 
@@ -149,7 +149,9 @@ class Simulator(Environment):
         reading = Reading(self.function, self.start, self.mask)
         known, spent, model = self._modelled or (None, 0, None)
         if reading != known or reading.obstacles or (model.samples and effort > spent):
-            self._modelled = reading, effort, (model := SimulatorModel(self, explore(self, effort, progress)))
+            self._modelled = reading, effort, (model := SimulatorModel(self, explore(self, effort, progress, sampled)))
+        if model.samples and not sampled:
+            raise InputError(f"{self.name} has no exact model, as {model.why_sampled}")
         return model
 
     def as_model(self, *, progress: bool | None = None) -> MDP:
@@ -162,9 +164,7 @@ class Simulator(Environment):
             >>> env = td.Simulator(lambda state, action, rng: (0, action * rng.integers(7), True), states=1, actions=2)
             >>> agent = td.QLearning(env.as_model())
         """
-        if (model := self.find_model(progress=progress)).samples:
-            raise InputError(f"{self.name} has no exact model, as {model.why_sampled}")
-        return model.standalone()
+        return self.find_model(progress=progress, sampled=False).standalone()
 
     def following(self, policy: Callable[[Any], Any]) -> "Simulator":
         """The same problem with one action, which is to do as `policy` says.

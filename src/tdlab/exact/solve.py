@@ -1,23 +1,19 @@
 """Exact values of a known model: the best possible, or those of a given policy."""
 
-import logging
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tdlab.envs.make import make
 from tdlab.envs.mdp import MDP
 from tdlab.envs.reach import reached
 from tdlab.errors import InputError, NoFiniteAnswer, count, flag, number
 from tdlab.exact import precise
-from tdlab.exact.arrival import goal_fault, has_goal
+from tdlab.exact.arrival import goal_fault
 from tdlab.exact.chains import LongRun, long_run, total_reward
 from tdlab.exact.iteration import optimise, settle
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.problem import Array, Chain, Problem
-
-log = logging.getLogger("tdlab")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,40 +31,6 @@ class Solution:
         return f"Solution({headline}={self.start_value:.6g}; v, q and policy for {len(self.v):,} states)"
 
 
-def solve(
-    env: Any,
-    gamma: float | None = None,
-    *,
-    policy: Any = None,
-    horizon: int | None = None,
-    average_reward: bool = False,
-) -> Solution:
-    """Solve the Bellman equations: v(s) = max over a of q(s, a), with q(s, a) = E[reward + gamma * v(next state)].
-
-    Args:
-        env: Anything that `make` takes, if its model is known.
-        gamma: The discount. The default is the environment's own.
-        policy: Evaluate this policy instead: (states,) actions, (states, actions) probabilities or "random".
-        horizon: Count only this many steps. By default all count, whatever the environment's step limit.
-        average_reward: Measure the reward per step of a task that never ends.
-
-    Raises:
-        NoFiniteAnswer: At gamma = 1, a rewarding loop can be reached, or every policy loses without bound.
-        InputError: The best policy is asked for on a grid that has no goal, and nothing else to aim for.
-    """
-    env = make(env)
-    model = env.model
-    if model is None:
-        raise InputError(f"{env.name} has no known model, so it cannot be solved exactly; evaluate it by simulation")
-    fault = goal_fault(model)
-    if fault and fault.fatal and policy is None and not has_goal(model):
-        raise InputError(fault.text)
-    solution = solve_model(model, gamma, policy=policy, horizon=horizon, average_reward=average_reward)
-    if fault:
-        log.warning("%s: %s.", model.name, fault.text)
-    return solution
-
-
 def solve_model(
     model: MDP,
     gamma: float | None = None,
@@ -77,7 +39,7 @@ def solve_model(
     horizon: int | None = None,
     average_reward: bool = False,
 ) -> Solution:
-    """`solve`, for callers that say for themselves when a goal is missing."""
+    """The best values, or those of `policy`. The arguments are those of `td.solve`."""
     probabilities = None if policy is None else as_probabilities(policy, model.mask)
     if flag("average_reward", average_reward):
         if horizon is not None:

@@ -12,9 +12,9 @@ from tdlab.errors import InputError, count
 from tdlab.exact.chains import long_run
 from tdlab.exact.graphs import closed_loops
 from tdlab.exact.problem import Problem
-from tdlab.exact.solve import solve
 from tdlab.games.repeated import RepeatedGame
 from tdlab.jit import Array
+from tdlab.scoring.solving import solve
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,10 +10,10 @@ import numpy as np
 
 from tdlab.envs.mdp import MDP, Outcomes
 from tdlab.errors import InputError
-from tdlab.exact.solve import solve
 from tdlab.logs.columns import option
 from tdlab.logs.counting import Counts
 from tdlab.logs.log import UNKNOWN, Array, Log
+from tdlab.scoring.solving import solve
 
 
 class Estimate(NamedTuple):

@@ -7,6 +7,7 @@ import numpy as np
 
 from tdlab.errors import LARGEST_VALUE, InputError, count, flag, number, one_of
 from tdlab.exact.policies import as_probabilities
+from tdlab.exact.rules import tabulated
 from tdlab.methods import choices, defaults
 from tdlab.methods.value_functions import COUNTS, FIRST_VISITS, POLICY_TABLES, TABLES, WEIGHTING
 
@@ -53,7 +54,7 @@ def _legal(env: Any) -> Any:
 def _policy(name: str, value: Any, s: Any) -> Any:
     if isinstance(value, str):
         return one_of(name, value, ["random", "greedy"] if name == "policy" else ["random"])
-    return as_probabilities(value, _legal(s.env))
+    return as_probabilities(tabulated(value, s.env, name), _legal(s.env))
 
 
 def _behavior(name: str, value: Any, s: Any) -> Any:
@@ -220,7 +221,7 @@ KEYWORDS = {
         ),
     ),
     "policy": Keyword(
-        "The policy whose values to learn: random, greedy or a table.",
+        "The policy whose values to learn: random, greedy, a table, or in Python a function or a dict.",
         "WORD|FILE",
         _policy,
         lambda s: "random" if s.method.prediction else None,

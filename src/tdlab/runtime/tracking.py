@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tdlab.envs.base import Environment
+from tdlab.envs.simulator import Simulator
 from tdlab.errors import InputError
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.ties import greedy_policy, ties_can_loop
@@ -43,15 +44,15 @@ def aim(settings: Settings) -> "Exploring | None":
 class Truth:
     """Exact values: the `solution` that a method's policy is judged by, and those `aimed` for by its tables."""
 
-    def __init__(self, env: Environment, settings: Settings) -> None:
+    def __init__(self, env: Environment, settings: Settings, model: Any = None) -> None:
         from tdlab.exact.exploring import exploring_values
         from tdlab.exact.problem import Problem
         from tdlab.exact.score import states_reached
         from tdlab.exact.solve import solve_model
 
-        if env.model is None:
+        if model is None and env.model is None and (env.continuous or not isinstance(env, Simulator)):
             raise InputError(f"{env.name} has no known model, so there is no true error to track")
-        self.model, self.gamma = env.model, settings.discount
+        self.model, self.gamma = model or env.find_model(), settings.discount
         self.objective: dict[str, Any] = {"gamma": settings.discount, "average_reward": bool(settings.average_reward)}
         given = settings.given_policy
         self.policy = None if given is None else as_probabilities(given, self.model.mask)
@@ -59,7 +60,7 @@ class Truth:
         self.exploring = way = aim(settings)
         self.aimed = exploring_values(self.model, self.gamma, way, self.solution) if way else self.solution
         self.states = self.model.reachable if self.policy is None else states_reached(self.model, self.policy)
-        self.ties_can_loop = given is None and ties_can_loop(self.model, settings.discount)
+        self.ties_can_loop = given is None and env.model and ties_can_loop(self.model, settings.discount)
         self.problem = Problem.of(self.model, settings.discount)
 
     def rms_error(self, q: Array) -> Any:

@@ -28,6 +28,9 @@ class Estimate:
     optimal_start_value: None = field(default=None, repr=False)
     gap: None = field(default=None, repr=False)
     rms_error: None = field(default=None, repr=False)
+    baseline_value: float | None = field(default=None, repr=False)
+    difference: float | None = field(default=None, repr=False)  # from the baseline
+    difference_interval: tuple[float, float] | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         return "\n".join(self.verdict)

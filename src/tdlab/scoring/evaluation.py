@@ -1,22 +1,27 @@
 """Trying a policy out by simulation."""
 
-import math
+import numbers
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from tdlab.agents.agent import Agent
-from tdlab.engine.credit.one_step import NoCredit
+from tdlab.agents.builtin import BY_NAME
+from tdlab.engine.credit.one_step import TALLY, NoCredit
 from tdlab.engine.policies import Greedy
+from tdlab.envs.game import AnyGame
 from tdlab.envs.gym.bridge import Bridge
-from tdlab.envs.gym.copying import copy_of
-from tdlab.errors import InputError, count, require_room
+from tdlab.envs.make import make
+from tdlab.errors import InputError, count, number, require_room
 from tdlab.jit import Array
+from tdlab.methods.features import Linear
 from tdlab.methods.method import EXPLORING, Method, Settings
 from tdlab.methods.settling import settle
 from tdlab.runtime.batch import NEVER, Batch
 from tdlab.runtime.training import train
+from tdlab.scoring.playing import borrowed, play
+from tdlab.scoring.sampled import interval
 
 STEP_CAP = 10_000  # for an environment with no limit of its own
 
@@ -25,6 +30,8 @@ STEP_CAP = 10_000  # for an environment with no limit of its own
 class Evaluation:
     mean: float  # undiscounted return
     interval: tuple[float, float]  # 95% confidence, for the mean
+    discounted: float  # the mean return, discounted by gamma
+    gamma: float
     cut_off: int  # episodes that were stopped before they ended; they count with what they had earned
     max_steps: int  # the longest that one of those ran, or with none, that it could have
     returns: Array = field(repr=False, compare=False)
@@ -35,64 +42,108 @@ class Evaluation:
     def __str__(self) -> str:
         low, high = self.interval
         line = f"Over {len(self.returns):,} episodes the mean return is {self.mean:.6g} (95%: {low:.6g} to {high:.6g})."
+        line += f" Discounted by {self.gamma:g}, it is {self.discounted:.6g}." * (self.gamma < 1)
         after = f"{self.soonest_cut:,} to " * (self.soonest_cut < self.max_steps) + f"{self.max_steps:,}"
         return line + (f" {self.cut_off:,} were cut off after {after} steps." if self.cut_off else "")
 
 
 def evaluate(
-    agent: Agent,
-    episodes: int = 1000,
+    agent: Any,
+    episodes: Any = 1000,
     *,
+    env: Any = None,
+    gamma: float | None = None,
     max_steps: int | None = None,
     seed: int | None = None,
     progress: bool | None = None,
 ) -> Evaluation:
-    """Play the agent's greedy policy, or the policy that it predicts. The agent does not change."""
-    if not isinstance(agent, Agent):
-        raise InputError(f"evaluate takes an agent, not {type(agent).__name__}; td.check scores a table or a policy")
-    if getattr(agent.env, "players", 1) == 2:
+    """Play a policy, and say what it earns. An agent plays its greedy policy, or the one it predicts, and is unchanged.
+
+    Args:
+        agent: An agent, or with `env`, a policy: a function from a state to an action, a dict, or a table.
+        episodes: How many to play.
+        env: Where a policy is to be played: anything that `make` takes.
+        gamma: For the discounted return. The default is the agent's, or the environment's.
+        max_steps: Cut an episode off after this many. The default is the environment's limit, or else 10,000.
+        seed: The same seed gives the same episodes. The default follows from the agent's, or for a policy is 0.
+        progress: Whether to show a bar. By default a long run does.
+
+    Example:
+        >>> td.evaluate(td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).learn(episodes=500)).mean
+        -13.0
+    """
+    if env is None and not isinstance(agent, Agent) and not isinstance(episodes, numbers.Number):
+        env, episodes = episodes, 1000  # evaluate(policy, env), as check takes them
+    if isinstance(agent, Agent) == (env is not None):
+        raise InputError("evaluate takes an agent, or a policy and env=; td.check scores a table of values")
+    if env is None:
+        env, usual_gamma, usual_seed = agent.env, agent.gamma, agent.seed ^ 1 << 63
+    else:
+        usual_gamma, usual_seed = (env := make(env)).gamma, 0
+    if getattr(env, "players", 1) == 2:
         raise InputError("in self-play one side's gain is the other's loss, so there is no return to estimate")
-    env, episodes = agent.env, count("episodes", episodes, 1, 100_000_000)
+    episodes = count("episodes", episodes, 1, 100_000_000)
     require_room(f"the returns of {episodes:,} episodes", 40 * episodes)
-    cap = count("max_steps", (env.limit or STEP_CAP) if max_steps is None else max_steps, 1)
-    cap = min(cap, env.limit or NEVER)
-    seed = agent.seed ^ 1 << 63 if seed is None else count("seed", seed, high=2**64 - 1)
-    train(trial := trial_batch(agent, seed, cap, episodes), episodes=episodes, progress=progress)
-    returns, ended = trial.history["reward"][0, :episodes].copy(), int(trial.memory["count"][0])
+    cap = min(count("max_steps", (env.limit or STEP_CAP) if max_steps is None else max_steps, 1), env.limit or NEVER)
+    seed = count("seed", usual_seed if seed is None else seed, high=2**64 - 1)
+    gamma = number("gamma", usual_gamma if gamma is None else gamma, 0, 1)
+    if not isinstance(agent, Agent):
+        if isinstance(env, AnyGame):
+            raise InputError("in a game, evaluate takes an agent")
+        if isinstance(env, Bridge):
+            return _in_python(agent, env, episodes, seed, cap, gamma)
+        follower = {"features": Linear(_one)} if env.continuous else {}
+        agent = BY_NAME["td"](env, policy=agent.policy if hasattr(agent, "act") else agent, alpha=1, seed=0, **follower)
+    train(trial := trial_batch(agent, seed, cap, episodes, gamma), episodes=episodes, progress=progress)
+    returns, (tally,) = trial.history["reward"][0, :episodes].copy(), trial.memory["tally"]
     states = np.flatnonzero(trial.memory["visited"][0]) if "visited" in trial.memory else None
     truncated = trial.env.truncated if isinstance(trial.env, Bridge) else None
-    cuts = trial.history["steps"][0, truncated or []].astype(int).tolist()
-    cuts += [cap] * (len(cuts) < episodes - ended or not cuts)
-    mean, steps = float(returns.mean()), int(trial.runs["steps"][0])
-    return Evaluation(mean, interval(returns), episodes - ended, max(cuts), returns, steps, states, min(cuts))
+    cuts, cut_off = (
+        trial.history["steps"][0, truncated or []].astype(int).tolist(),
+        episodes - int(tally["terminations"]),
+    )
+    cuts += [cap] * (len(cuts) < cut_off or not cuts)
+    return _summary(returns, tally["discounted"] / episodes, gamma, cut_off, cuts, int(trial.runs["steps"][0]), states)
 
 
-def _borrowed(env: Bridge) -> Bridge:
-    """A whole copy, or else the environment itself, at the cost of the episode under way."""
-    try:
-        trial = env.around(copy_of(env.env), borrowed=True)
-    except Exception:  # each library refuses to be copied in its own way
-        trial, env.seeded = env.around(env.env, borrowed=True), False
-    trial.truncated = []
-    return trial
+def _one(point: Array) -> Array:
+    """A feature for a learner that will only follow a policy."""
+    return np.ones(1)
 
 
+def _in_python(policy: Any, env: Any, episodes: int, seed: int, cap: int, gamma: float) -> Evaluation:
+    env, seeds = borrowed(env), np.random.SeedSequence(seed).generate_state(episodes).tolist()
+    returns, discounted, steps, ended = np.array([play(policy, env, each, cap, gamma) for each in seeds]).T
+    cuts = steps[ended == 0].astype(int).tolist()
+    return _summary(returns, discounted.mean(), gamma, len(cuts), cuts or [cap], int(steps.sum()), None)
+
+
+def _summary(
+    returns: Array, discounted: float, gamma: float, cut_off: int, cuts: list[int], steps: int, states: Array | None
+) -> Evaluation:
+    figures = float(returns.mean()), interval(returns), float(discounted), gamma, cut_off, max(cuts)
+    return Evaluation(*figures, returns, steps, states, min(cuts))
+
+
+@dataclass(frozen=True)
 class _Trial(Method):
     """Follows the greedy or the given policy, and learns nothing."""
+
+    gamma: float = 1.0
 
     def behaviour(self, parts: Any, usual: Any) -> Any:
         return usual if self.prediction else Greedy()
 
     def credit(self, parts: Any) -> NoCredit:
-        return NoCredit(parts.counter())
+        return NoCredit(parts.claim("tally", (1,), TALLY, (0, 0.0, 1.0)), self.gamma)
 
 
-def trial_batch(agent: Agent, seed: int, cap: int, episodes: int) -> Batch:
+def trial_batch(agent: Agent, seed: int, cap: int, episodes: int, gamma: float = 1.0) -> Batch:
     env, settings, earlier = agent.env, agent.settings, {}
     agent.batch.cover()
     if isinstance(env, Bridge):
-        env = _borrowed(env)
-    trial = _Trial("trial", EXPLORING | {"policy"}, greedy=True, trial_limit=cap)
+        env = borrowed(env)
+    trial = _Trial("trial", EXPLORING | {"policy"}, greedy=True, trial_limit=cap, gamma=gamma)
     following = replace(trial, greedy=False, prediction=True)
     if settings.features and not env.model and (settings.given_policy is None or env.continuous):
         earlier["weights"] = agent.batch.memory["weights"]
@@ -107,18 +158,3 @@ def trial_batch(agent: Agent, seed: int, cap: int, episodes: int) -> Batch:
     if agent.batch.parts.masks and not env.model:
         earlier["barred"] = agent.batch.memory["barred"]
     return Batch(env, settings, [seed], rows=episodes + 1, masks_given="barred" in earlier, earlier=earlier)
-
-
-def interval(samples: Array) -> tuple[float, float]:
-    """Student's 95% interval for the mean."""
-    mean = samples.mean()
-    half = half_width(((samples - mean) ** 2).sum(), len(samples))
-    return float(mean - half), float(mean + half)
-
-
-def half_width(spread: Any, samples: Any) -> Any:
-    """Of that interval, from the sum of squared deviations. One sample bounds nothing."""
-    from scipy.special import stdtrit
-
-    freedom = np.maximum(samples - 1, 1)
-    return np.where(samples > 1, stdtrit(freedom, 0.975) * np.sqrt(spread / freedom / (freedom + 1)), math.inf)

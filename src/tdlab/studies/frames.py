@@ -7,7 +7,7 @@ import pandas as pd
 
 from tdlab.io.files import write_table
 from tdlab.jit import Array
-from tdlab.scoring.evaluation import half_width
+from tdlab.scoring.sampled import half_width
 from tdlab.studies.plan import Plan
 from tdlab.studies.work import Piece
 

@@ -259,7 +259,10 @@ class Study:
             for task, piece in finishing:
                 if task.name not in awaited:
                     held.append((task, piece))
-                elif not evidence.agree(awaited.pop(task.name), piece):
+                elif evidence.agree(old := awaited.pop(task.name), piece):
+                    if "runs.start_value" in piece.keys() - old.keys():  # saved before simulators had models
+                        outdated.add(task.setting)
+                else:
                     if self._plan.settings[task.setting].runs_users_code:
                         raise self._changed(task, piece)
                     outdated.add(task.setting)  # its data are the same, so it is tdlab that has changed

@@ -12,7 +12,7 @@ import pandas as pd
 from tdlab.errors import one_of
 from tdlab.io.labels import brief, spelled
 from tdlab.jit import Array
-from tdlab.scoring.evaluation import half_width
+from tdlab.scoring.sampled import half_width
 
 LOWER_IS_BETTER = ("rms_error", "mean_rms_error", "gap", "steps")
 METRICS = ("mean_return", "final_return", "start_value", "episodes", *LOWER_IS_BETTER)

@@ -10,6 +10,7 @@ from tdlab.engine import metrics, policies
 from tdlab.engine.loop import LANES
 from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING
 from tdlab.envs.gym.bridge import Bridge
+from tdlab.envs.simulator import Simulator
 from tdlab.errors import NoFiniteAnswer
 from tdlab.io.pacing import Pace
 from tdlab.jit import Array, bind
@@ -21,6 +22,7 @@ from tdlab.studies.plan import Plan, Task
 from tdlab.usercode.callbacks import hearing_ctrl_c
 
 LARGEST_EXACT = 1_000_000  # outcomes in a model that is solved unasked
+EFFORT = 0.01  # of that which solve would spend on a simulator's model
 BATCH_BYTES = 4 << 20
 SHORT_SLICE = 2000  # steps; runs that advance less at a time go in large batches, to spread the cost of a call
 LAST_SHARE = 0.1  # of a run, for its final return
@@ -40,8 +42,7 @@ class Worker:
 
     def truth(self, setting: int) -> Truth | None:
         source, settings, _, _ = self.plan.settings[setting]
-        model, exact = source.env.model, self.plan.exact
-        given = settings.given_policy
+        exact, given = self.plan.exact, settings.given_policy
         given = given.tobytes() if np.ndim(given) else given
         name = id(source), settings.discount, settings.average_reward, given, aim(settings)
         with self.solving:
@@ -49,9 +50,9 @@ class Worker:
                 found = None
                 if exact:
                     found = Truth(source.env, settings)
-                elif exact is None and model and len(model.reward) <= LARGEST_EXACT:
+                elif exact is None and (model := _known_model(source.env)) and len(model.reward) <= LARGEST_EXACT:
                     with suppress(NoFiniteAnswer):
-                        found = Truth(source.env, settings)
+                        found = Truth(source.env, settings, model)
                 self.truths[name] = found
         return self.truths[name]
 
@@ -182,6 +183,14 @@ class Runner:
                 bind(metrics.read_all, metric, self.batch.learner, self.batch.runs)(point)
         reward = self.batch.history["reward"]
         return reward, np.broadcast_to(np.diff(marks, prepend=0), reward.shape)
+
+
+def _known_model(env: Any) -> Any:
+    """A simulator's too, if it is exact and quickly had."""
+    if isinstance(env, Simulator):
+        with suppress(Exception):  # a fault in its code shows when a run meets it
+            return env.find_model(EFFORT, progress=False, sampled=False)
+    return env.model
 
 
 def _metric(truth: Truth, predicts: bool, readings: Array) -> Any:

@@ -2,11 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from tdlab.engine.learner import Backup, Learner, bounded
 from tdlab.engine.protocols import Roles
 from tdlab.engine.runs import DIVERGED, Step
 from tdlab.jit import Array, Fixed, Record, inline, part
 
+TALLY = np.dtype([("terminations", "i8"), ("discounted", "f8"), ("discount", "f8")])
 BEYOND_ANY_VALUE = 1e100
 
 
@@ -41,15 +44,19 @@ class OneStep(NamedTuple):
 
 @part
 class NoCredit(NamedTuple):
-    """Learns nothing, for trying a policy out."""
+    """Learns nothing, for trying a policy out in one run."""
 
-    terminations: Array  # [run]
+    tally: Array  # [1], of TALLY
+    gamma: float
 
     def assign(self, learner: Learner, run: Record, step: Step) -> None:
-        self.terminations[run.index] += step.terminated
+        tally = self.tally[0]
+        tally.terminations += step.terminated
+        tally.discounted += tally.discount * step.reward
+        tally.discount = tally.discount * self.gamma if tally.discount > 1e-100 else 0.0  # tiny floats are slow
 
     def close(self, learner: Learner, run: Record) -> None:
-        pass
+        self.tally[0].discount = 1.0
 
     def is_sound(self) -> bool:
         return True

@@ -18,7 +18,7 @@ from tdlab.usercode.twin import Mismatch, open_generator
 
 MOST_PATHS = 1_500_000_000  # compiled ones, at full effort: about a minute
 SAMPLED_CALLS = 50_000_000
-PYTHON_COST = 100  # of a call, in compiled ones
+PYTHON_COST = 200  # of a call, in compiled ones
 FEWEST_SAMPLES, MOST_SAMPLES = 20, 200_000
 MOST_CUT = 1e-6
 BYTES_PER_OUTCOME = 150  # at the peak, while the model is built and solved
@@ -40,7 +40,7 @@ class Listing(NamedTuple):
     why_sampled: str = ""
 
 
-def explore(env: Any, effort: float = 1.0, progress: bool | None = None) -> Listing:
+def explore(env: Any, effort: float = 1.0, progress: bool | None = None, sampled: bool = True) -> Listing:
     """`effort` is the share of the greatest work that it may spend on an exact listing."""
     try:
         if any(why.startswith(GLOBAL_GENERATOR) for why in Reading(env.function, env.start).obstacles):
@@ -48,6 +48,8 @@ def explore(env: Any, effort: float = 1.0, progress: bool | None = None) -> List
         return _trusting(_exactly, env, effort, progress)
     except NotExact as reason:
         why = str(reason)
+    if not sampled:
+        raise InputError(f"{env.name} has no exact model, as {why}")
     calls = SAMPLED_CALLS * min(10 * effort, 1) / (1 if twin_of(env) else PYTHON_COST / 4)
     pairs = env.n_states * env.n_actions if env.mask is None else int(env.mask.sum())
     samples = int(np.clip(calls / (pairs or 100_000), FEWEST_SAMPLES, MOST_SAMPLES))

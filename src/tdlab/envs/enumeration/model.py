@@ -32,7 +32,7 @@ class SimulatorModel(MDP):
     def action_at(self, column: int) -> Any:
         return self.simulator.action_at(int(column))
 
-    action_label = action_at  # type: ignore[assignment]
+    action_label, observation_at = action_at, state_label  # type: ignore[assignment]
 
     @property
     def caveat(self) -> str:

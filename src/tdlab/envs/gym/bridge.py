@@ -104,6 +104,9 @@ class Bridge(Environment):
     def action_at(self, column: int) -> Any:
         return self._actions.member(column)
 
+    def observation_at(self, row: int) -> Any:
+        return self.rows.coding.member(row)
+
     def state_label(self, state: int) -> Any:
         return self.rows.label(state)
 
