@@ -1,6 +1,5 @@
 """A problem that the user writes as a plain function."""
 
-import copy
 import inspect
 import math
 from collections.abc import Callable, Sequence
@@ -77,7 +76,7 @@ class Simulator(Environment):
         self.route, self.code = "compiled on first use", UserCode(self.name)
         self.scripted_code = UserCode(self.name)  # the same function, compiled to follow each path of its draws
         self._legal_as_read: Reading | None = None
-        self._modelled: tuple[Reading, float, Any] | None = None  # what it was made from, with what effort
+        self._modelled: Any = None  # what its model was made from, with what effort, and the model
         self._state: int | None = None
         self._elapsed = 0
 
@@ -147,7 +146,7 @@ class Simulator(Environment):
             )
         self.read_legal()
         reading = Reading(self.function, self.start, self.mask)
-        known, spent, model = self._modelled or (None, 0, None)
+        known, spent, model = self._modelled or [None] * 3
         if reading != known or reading.obstacles or (model.samples and effort > spent):
             self._modelled = reading, effort, (model := SimulatorModel(self, explore(self, effort, progress, sampled)))
         if model.samples and not sampled:
@@ -176,13 +175,15 @@ class Simulator(Environment):
             >>> env = td.Simulator(lambda x, a, rng: (x + a, -1.0, x > 1), start=0.0, states=(0.0, 3.0), actions=2)
             >>> followed = env.following(lambda x: 1)
         """
-        step, followed = self.function, copy.copy(self)
-        followed.function = lambda state, action, rng: step(state, policy(state), rng)
-        followed.actions, followed.n_actions, followed.action_space = range(1), 1, spaces.Discrete(1)
-        followed._columns, followed.code, followed.scripted_code = {0: 0}, UserCode(self.name), UserCode(self.name)
-        followed.legal = followed.mask = None
-        followed.masked = False
-        return followed
+        step, facts = self.function, {name: getattr(self, name) for name in ("limit", "continuing", "gamma", "name")}
+        start = self.start if callable(self.start) else list(self.start)
+        return Simulator(
+            lambda state, action, rng: step(state, policy(state), rng),
+            start=start,
+            states=self.states,
+            actions=1,
+            **facts,
+        )
 
     def state_index(self, observation: Any) -> int:
         return self.states.index(observation)

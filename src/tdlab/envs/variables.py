@@ -1,5 +1,6 @@
 """A simulator's states, as variables: whole numbers, labels or floats, alone, in a tuple or by name."""
 
+import copyreg
 import functools
 import math
 from collections import namedtuple
@@ -134,6 +135,8 @@ class Appearing:
 
 def declared(states: Any, start: Any) -> States:
     """From a simulator's `states=`."""
+    if isinstance(states, States):
+        return states
     if isinstance(states, dict):
         try:
             _named(tuple(states))
@@ -192,8 +195,8 @@ def _python_numbers(state: Any) -> Any:
 
 @functools.cache
 def _named(names: tuple[str, ...]) -> Any:
-    kind: Any = namedtuple("State", names)  # type: ignore[misc]
-    kind.__reduce__ = lambda state: (_named_state, (names, tuple(state)))
+    kind = namedtuple("State", names)  # type: ignore[misc]
+    copyreg.pickle(kind, lambda state: (_named_state, (names, tuple(state))))
     return kind
 
 

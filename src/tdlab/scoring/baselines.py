@@ -49,17 +49,12 @@ def by_simulation(env: Any, policy: Any, baseline: Any, seed: int) -> dict[str, 
 
 
 def _fields(value: float, difference: float, within: Interval | None, measure: str) -> dict[str, Any]:
-    size = f"{abs(difference):.4g}" + (
-        " (95%: {:.4g} to {:.4g})".format(*sorted(np.sign(difference) * np.array(within))) if within else ""
-    )
+    spread = " (95%: {:.4g} to {:.4g})".format(*within) if within else ""
     if within and within[0] < 0 < within[1]:
-        how = f"It cannot be told from the baseline: the difference is {difference:.4g} (95%: {within[0]:.4g} to {within[1]:.4g})."
+        outcome = "cannot be told from"
     else:
-        how = (
-            f"It {'beats' if difference > 0 else 'loses to'} the baseline by {size}."
-            if difference
-            else "It ties with the baseline."
-        )
+        outcome = "beats" if difference > 0 else "loses to" if difference else "ties with"
+    how = f"It {outcome} the baseline: the difference is {difference:.4g}{spread}."
     line = f"{how} The baseline's {measure} is {value:.6g}."
     return {
         "baseline_value": float(value),

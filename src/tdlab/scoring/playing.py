@@ -21,7 +21,7 @@ class Episode(NamedTuple):
 
 
 def borrowed(env: Any) -> Any:
-    """One to step. If there can be no whole copy, it is the environment itself, at the cost of the episode under way."""
+    """One to step. If there can be no whole copy, it is the environment itself, and its episode is cut off."""
     if not isinstance(env, Bridge):
         return copy.copy(env)
     try:

@@ -1,5 +1,6 @@
 """Drives the search: exactly where the draws allow it, and otherwise by samples."""
 
+import pickle
 import random
 from typing import Any, NamedTuple
 
@@ -95,7 +96,7 @@ def _exactly(env: Any, effort: float, progress: bool | None) -> Listing:
 
 
 def _global_generators() -> Any:
-    return random.getstate(), repr(np.random.get_state()[1:3])  # noqa: NPY002
+    return random.getstate(), pickle.dumps(np.random.get_state())  # noqa: NPY002
 
 
 class _Repeating(Stepper):

@@ -124,13 +124,13 @@ class ScriptedGenerator:
         return items[np.reshape(np.array(places, int), size)]
 
     def permutation(self, x: Any) -> Any:
-        return self.choice(x, len(x) if np.iterable(x) else x, replace=False)
+        return self.choice(x, len(x) if np.ndim(x) else x, replace=False)
 
     def shuffle(self, x: Any) -> None:
         x[:] = [x[place] if isinstance(x, list) else np.copy(x[place]) for place in self.permutation(len(x))]
 
     def multinomial(self, n: int, pvals: Any) -> Any:
-        counts, left = [], 1.0
+        counts, left = list[int](), 1.0
         for p in pvals[:-1]:
             counts.append(self.script.binomial(n - sum(counts), min(p / left, 1.0) if left > 0 else 0.0))
             left -= p

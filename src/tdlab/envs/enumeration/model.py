@@ -35,7 +35,7 @@ class SimulatorModel(MDP):
     action_label, observation_at = action_at, state_label  # type: ignore[assignment]
 
     @property
-    def caveat(self) -> str:
+    def caveat(self) -> str:  # type: ignore[override]
         """How far it is from exact, if at all."""
         if self.samples:
             return f"This is an estimate from {self.samples:,} samples of each state and action, as {self.why_sampled}."

@@ -220,11 +220,11 @@ def _log_choose(n: float, k: float) -> float:
 
 
 def _size(a: Any) -> int:
-    return len(a) if np.iterable(a) else a
+    return len(a) if np.ndim(a) else a
 
 
 def _member(a: Any, k: int) -> Any:
-    return np.asarray(a)[k] if np.iterable(a) else np.int64(k)
+    return np.asarray(a)[k] if np.ndim(a) else np.int64(k)
 
 
 overload(_size)(lambda a: (lambda a: a) if isinstance(a, types.Integer) else lambda a: len(a))
