@@ -123,9 +123,7 @@ def fit(
     files = {"table": out, "action_values": action_values, "model_table": model, "errors": errors}
     guard.writes(*files.values(), plot)
     if plot is not None:
-        from tdlab import plots
-
-        plots.check_picture_path(plot)
+        tdlab.plots.check_picture_path(plot)
     given = dict(
         vars(one_pass), gamma=gamma, ridge=ridge, min_count=min_count, bootstrap=bootstrap, limit=limit, seed=seed
     )
@@ -151,7 +149,7 @@ def fit(
     for path, written in tables.items():
         write_table(written, path)
     if plot is not None:
-        plots.save_figure(found.plot(), plot)
+        tdlab.plots.save_figure(found.plot(), plot)
 
 
 def _report(found: "Fit") -> dict[str, Any]:

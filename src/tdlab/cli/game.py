@@ -202,9 +202,7 @@ def _compete(world: Any, beta: str, options: Rivalry) -> None:
     csv, plot = options.csv, options.plot
     guard.writes(csv, plot)
     if plot is not None:
-        from tdlab import plots
-
-        plots.check_picture_path(plot)
+        tdlab.plots.check_picture_path(plot)
     players, began = as_published(world, as_number(options.alpha), as_number(beta)), time.perf_counter()
     counts = {name: as_number(getattr(options, name)) for name in ("seeds", "stable_for", "steps", "jobs")}
     contest = tdlab.compete(world, players, **counts)
@@ -236,4 +234,4 @@ def _compete(world: Any, beta: str, options: Rivalry) -> None:
     if csv is not None:
         write_table(runs, csv)
     if plot is not None:
-        plots.save_figure(contest.plot(), plot)
+        tdlab.plots.save_figure(contest.plot(), plot)

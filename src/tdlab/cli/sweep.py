@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -22,9 +22,6 @@ from tdlab.cli.parsing import as_number, split
 from tdlab.envs.base import Environment
 from tdlab.errors import one_of
 from tdlab.io.files import write_table
-
-if TYPE_CHECKING:
-    from tdlab.studies.study import Study
 
 
 def sweep(
@@ -98,7 +95,9 @@ def sweep(
             write_table(summary, Path(out).expanduser() / "summary.csv")
             pictures.append(Path(out).expanduser() / "curves.png")
         if pictures:
-            _draw(study, metric, pictures)
+            figure = study.plot(metric)
+            for path in pictures:
+                tdlab.plots.save_figure(figure, path)
 
 
 def _axis(name: str, given: str | bool | None, env: Environment) -> Any:
@@ -122,18 +121,8 @@ def _name_outputs(plot: str | None, out: str | None) -> None:
 
 
 def _check_plot(plot: str, out: str | None) -> None:
-    from tdlab.plots import check_picture_path
-
     folder_to_come = out is not None and not Path(out).exists() and Path(plot).parent == Path(out)
-    check_picture_path(Path(tempfile.gettempdir(), Path(plot).name) if folder_to_come else plot)
-
-
-def _draw(study: "Study", metric: str | None, paths: list[str | Path]) -> None:
-    from tdlab.plots import save_figure
-
-    figure = study.plot(metric)
-    for path in paths:
-        save_figure(figure, path)
+    tdlab.plots.check_picture_path(Path(tempfile.gettempdir(), Path(plot).name) if folder_to_come else plot)
 
 
 @contextmanager

@@ -76,9 +76,7 @@ def train(
     guard.writes(save, csv, plot, gif)
     world = None if env is None else environment(env, env_arg)
     if plot is not None:
-        from tdlab import plots
-
-        plots.check_picture_path(plot)
+        tdlab.plots.check_picture_path(plot)
     if resume is None:
         agent = new_agent(world, method_named(method), seed, options)
     else:
@@ -111,7 +109,7 @@ def train(
     if stopped:
         raise stopped
     if plot is not None:
-        plots.save_figure(plots.plot_agent(agent, dims=dims and list(map(as_number, dims.split(",")))), plot)
+        tdlab.plots.save_figure(agent.plot(dims=dims and list(map(as_number, dims.split(",")))), plot)
 
 
 def new_agent(world: Any, method: type["Agent"], seed: str | None, options: MethodOptions) -> "Agent":
