@@ -288,20 +288,22 @@ class Agent(Results):
         self.batch.raise_errors()
         return np.array(chances)
 
-    def plot(self, ax: Any = None, *, dims: Any = None, at: Any = None) -> "Figure":
+    def plot(self, ax: Any = None, *, x: Any = None, y: Any = None, at: Any = None, dims: Any = None) -> "Figure":
         """Draw the values with the policy, and the learning curve. Returns the Matplotlib figure.
 
         Args:
-            ax: One Axes for the values, or a pair for the values and the curve. By default a new figure is made.
-            dims: For continuous states, the one or two dimensions to draw.
-            at: For continuous states, a state that gives the dimensions that are not drawn.
+            ax: Axes for the values, for those and the curve, or for values, actions and curve. By default, new ones.
+            x: The state variable to draw across, by name or by number from 0. Alone, it gives a line.
+            y: The state variable to draw upwards.
+            at: Where to hold the other variables: a dict of some of them, or a whole state. The title says where.
+            dims: `x` and `y` as a pair, or `x` alone.
 
         Example:
             >>> figure = td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).learn(episodes=500).plot()
         """
         from tdlab.plots import plot_agent
 
-        return plot_agent(self, ax, dims=dims, at=at)
+        return plot_agent(self, ax, x=x, y=y, at=at, dims=dims)
 
     def animate(self, path: FilePath, steps: int | None = None, episodes: int | None = None, frames: int = 30) -> Self:
         """Learn on a grid, as `learn` does, and save a GIF of how the values and the policy change. Returns the agent.

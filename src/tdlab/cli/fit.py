@@ -7,9 +7,10 @@ from cyclopts import Group, Parameter
 
 import tdlab
 from tdlab.cli import guard
-from tdlab.cli.options import Count, Json, Number, OutFile, Plot, Word, as_options
+from tdlab.cli.options import At, Count, Json, Number, OutFile, Plot, Word, XVariable, YVariable, as_options
 from tdlab.cli.output import show, show_json, table
 from tdlab.cli.parsing import as_number
+from tdlab.cli.view import plot_view
 from tdlab.errors import InputError
 from tdlab.io.files import write_table
 from tdlab.methods.keywords import KEYWORDS
@@ -92,6 +93,9 @@ def fit(
     model: OutFile = None,
     errors: OutFile = None,
     plot: Plot = None,
+    x: XVariable = None,
+    y: YVariable = None,
+    at: At = (),
     json: Json = False,
 ) -> None:
     """Learn values and a policy from a log of what happened.
@@ -109,7 +113,7 @@ def fit(
         limit: Episodes of this many steps were cut off, not terminated.
         seed: For the held-out half and the bootstrap. The default is 0.
         online: Make one pass in the log's order instead of a batch fit.
-        out: Write a CSV with a row for each state: state, action, value, count.
+        out: Write a CSV with a row for each state: state, its variables, action, value, count.
         action_values: Write the same for every action that was tried.
         model: Write the log's model, for solve, train and sweep.
         errors: With --online: write each row's TD error.
@@ -122,8 +126,7 @@ def fit(
         raise InputError("--model has no meaning with --features, which build no model")
     files = {"table": out, "action_values": action_values, "model_table": model, "errors": errors}
     guard.writes(*files.values(), plot)
-    if plot is not None:
-        tdlab.plots.check_picture_path(plot)
+    view = plot_view(plot, x, y, at)
     given = dict(
         vars(one_pass), gamma=gamma, ridge=ridge, min_count=min_count, bootstrap=bootstrap, limit=limit, seed=seed
     )
@@ -149,7 +152,7 @@ def fit(
     for path, written in tables.items():
         write_table(written, path)
     if plot is not None:
-        tdlab.plots.save_figure(found.plot(), plot)
+        tdlab.plots.save_figure(found.plot(**view), plot)
 
 
 def _report(found: "Fit") -> dict[str, Any]:
@@ -162,6 +165,7 @@ def _show(found: "Fit", hint: bool) -> None:
     title, *reading = found.reading()
     show(title, style="bold")
     rows = found.most_visited(ROWS_SHOWN).dropna(axis=1, how="all")
+    rows = rows.drop(columns="state") if found.variables else rows
     cells = [list(map(_cell, row.values())) for row in rows.to_dict("records")]
     show(*reading, "", table(list(rows.columns), cells, numeric=["value", "count", "low", "high"]))
     if hidden := found.states - len(rows):

@@ -30,6 +30,18 @@ Word = Annotated[str | None, Parameter(metavar="WORD")]
 WordOrFile = Annotated[str | None, Parameter(metavar="WORD|FILE")]
 Gamma = Annotated[Number, Parameter(help=KEYWORDS["gamma"].help)]
 Plot = Annotated[str | None, Parameter(metavar="FILE", group=_OUTPUT, help="Save a picture: .png, .svg or .pdf.")]
+XVariable = Annotated[
+    str | None,
+    Parameter(name="--x", metavar="NAME", group=_OUTPUT, help="For --plot: the state variable to draw across."),
+]
+YVariable = Annotated[
+    str | None,
+    Parameter(name="--y", metavar="NAME", group=_OUTPUT, help="For --plot: the state variable to draw upwards."),
+]
+At = Annotated[
+    tuple[str, ...],
+    Parameter(metavar="NAME=VALUE", group=_OUTPUT, help="For --plot: where to hold another variable. Repeat it."),
+]
 OutFile = Annotated[str | None, Parameter(metavar="FILE", group=_OUTPUT)]
 Transfer = Annotated[bool, Parameter(help="Accept an environment that has changed since the agent was saved.")]
 Json = Annotated[bool, Parameter(group=_OUTPUT, help="Print one JSON object and nothing else.")]

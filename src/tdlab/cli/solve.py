@@ -4,10 +4,24 @@ import math
 
 import tdlab
 from tdlab.cli import guard
-from tdlab.cli.options import Count, EnvArgs, EnvName, Gamma, Json, OutFile, Plot, WordOrFile, environment, setting
+from tdlab.cli.options import (
+    At,
+    Count,
+    EnvArgs,
+    EnvName,
+    Gamma,
+    Json,
+    OutFile,
+    Plot,
+    WordOrFile,
+    XVariable,
+    YVariable,
+    environment,
+    setting,
+)
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
-from tdlab.cli.view import labels, show_values
+from tdlab.cli.view import labels, plot_view, show_values
 
 
 def solve(
@@ -21,6 +35,9 @@ def solve(
     env_arg: EnvArgs = (),
     csv: OutFile = None,
     plot: Plot = None,
+    x: XVariable = None,
+    y: YVariable = None,
+    at: At = (),
     json: Json = False,
 ) -> None:
     """Work out the best policy and its exact values, from a model or a simulator.
@@ -33,10 +50,7 @@ def solve(
     """
     guard.writes(csv, plot)
     world = environment(env, env_arg)
-    if plot is not None:
-        from tdlab import plots
-
-        plots.check_picture_path(plot)
+    view = plot_view(plot, x, y, at, world)
     discount, steps = as_number(gamma), as_number(horizon)
     given = setting("policy", policy, world)
     solution = tdlab.solve(world, discount, policy=given, horizon=steps, average_reward=average_reward)
@@ -63,8 +77,7 @@ def solve(
     if csv is not None:
         solution.to_csv(csv)
     if plot is not None:
-        axes = plots.plot_values(solution.model, solution.v, arrows, title=title)
-        plots.save_figure(axes.figure.figure, plot)  # the outermost figure
+        tdlab.plots.save_figure(tdlab.plots.plot_solution(solution, title=title, **view), plot)
 
 
 def _headline(value: float, whose: str, average_reward: bool) -> str:

@@ -11,6 +11,7 @@ from tdlab.cli import guard, process
 from tdlab.cli.check import figures
 from tdlab.cli.methods import MethodName, method_named, to_load
 from tdlab.cli.options import (
+    At,
     Count,
     EnvArgs,
     Json,
@@ -19,13 +20,15 @@ from tdlab.cli.options import (
     Plot,
     Transfer,
     Word,
+    XVariable,
+    YVariable,
     environment,
     given_in,
     setting,
 )
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
-from tdlab.cli.view import labels, show_values
+from tdlab.cli.view import labels, plot_view, show_values
 from tdlab.errors import InputError, NoFiniteAnswer
 
 if TYPE_CHECKING:
@@ -51,6 +54,9 @@ def train(
     save: OutFile = None,
     csv: OutFile = None,
     plot: Plot = None,
+    x: XVariable = None,
+    y: YVariable = None,
+    at: At = (),
     dims: Word = None,
     gif: OutFile = None,
     json: Json = False,
@@ -75,18 +81,19 @@ def train(
         raise InputError("--transfer has no meaning without --resume")
     guard.writes(save, csv, plot, gif)
     world = None if env is None else environment(env, env_arg)
-    if plot is not None:
-        tdlab.plots.check_picture_path(plot)
     if resume is None:
         agent = new_agent(world, method_named(method), seed, options)
     else:
         with guard.updating(save, resume):
             agent = tdlab.load(resume, world, method=to_load(method), transfer=transfer)
         _require_same_run(agent, resume, method, seed, options)
+    view = plot_view(plot, x, y, at, agent.env)
     if csv is not None and agent.env.continuous:
         raise InputError(f"--csv writes a table, and {agent.env.name} has continuous states; use --save")
     if dims is not None and (plot is None or not agent.env.continuous):
         raise InputError("--dims has no meaning without --plot and continuous states")
+    if dims is not None and (x is not None or y is not None):
+        raise InputError("--dims chooses what --x and --y do; give one or the other")
     if gif is not None and (track or until_stable):
         raise InputError("--gif cannot be combined with --track or --until-stable")
     began, stopped = time.perf_counter(), None
@@ -109,7 +116,7 @@ def train(
     if stopped:
         raise stopped
     if plot is not None:
-        tdlab.plots.save_figure(agent.plot(dims=dims and list(map(as_number, dims.split(",")))), plot)
+        tdlab.plots.save_figure(agent.plot(dims=dims and list(map(as_number, dims.split(","))), **view), plot)
 
 
 def new_agent(world: Any, method: type["Agent"], seed: str | None, options: MethodOptions) -> "Agent":

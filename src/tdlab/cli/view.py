@@ -7,8 +7,11 @@ from numpy.typing import NDArray
 from rich.text import Text
 
 from tdlab.cli.output import show, table, terminal
+from tdlab.cli.parsing import as_number
 from tdlab.envs.base import Environment
+from tdlab.envs.columns import headed, state_columns, variable_names
 from tdlab.envs.layout import Layout
+from tdlab.errors import InputError
 
 Array = NDArray[Any]
 
@@ -70,17 +73,39 @@ def labels(env: Environment) -> dict[str, Any]:
     }
 
 
+def plot_view(
+    plot: str | None, x: str | None, y: str | None, at: tuple[str, ...], env: Environment | None = None
+) -> dict[str, Any]:
+    """The keywords for a picture. Whatever is wrong with them or its path is refused before the work begins."""
+    if plot is None:
+        if x is not None or y is not None or at:
+            raise InputError("--x, --y and --at have no meaning without --plot")
+        return {}
+    from tdlab.plots import check_picture_path, plane
+
+    check_picture_path(plot)
+    if not all("=" in each for each in at):
+        raise InputError("--at takes NAME=VALUE, as in --at stock=3")
+    held = {name: as_number(value) for name, _, value in (each.partition("=") for each in at)} or None
+    if env is not None and not env.grows and (x, y, held) != (None, None, None):
+        plane.choose(variable_names(env), x, y, held)
+    return {"x": x, "y": y, "at": held}
+
+
 def _show_list(env: Environment, v: Array | None, policy: Array | None, live: Array) -> None:
     states = np.flatnonzero(live)
     if len(states) > STATES_LISTED and env.model:
         states = states[np.argsort(env.model.start[states] == 0, kind="stable")]
     listed = states[:STATES_LISTED].tolist()
-    columns = {"state": [_shortened(env.state_label(state)) for state in listed]}
+    named = headed(state_columns(env, listed)) if env.variables else {}
+    states_shown = named or {"state": list(map(env.state_label, listed))}
+    columns = {name: list(map(_shortened, column)) for name, column in states_shown.items()}
+    numbers = [name for name, column in named.items() if all(isinstance(part, int | float) for part in column)]
     if policy is not None:
         columns["action"] = [env.action_label(int(action)) for action in policy[listed]]
     if v is not None:
         columns["value"] = _figures(v[listed])
-    show(table(list(columns), zip(*columns.values(), strict=True), numeric=["value"]))
+    show(table(list(columns), zip(*columns.values(), strict=True), numeric=["value", *numbers]))
     if len(states) > len(listed):
         which = ", starts first" if env.model else " visited"
         show(f"{len(listed)} of {len(states):,} states{which}; --json gives them all.", style="dim")

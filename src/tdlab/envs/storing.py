@@ -25,7 +25,7 @@ def store(env: Environment) -> tuple[dict[str, Any], dict[str, Any]]:
     """A model is stored whole, so that the file outlives any change to its map or to Gymnasium. Code never is."""
     if not isinstance(env, MDP):
         return _describe_code(env), {}
-    facts = {name: getattr(env, name) for name in ("name", "gamma", "limit", "layout", "speaks_labels")}
+    facts = {name: getattr(env, name) for name in ("name", "gamma", "limit", "layout", "speaks_labels", "variables")}
     facts |= {"kind": "model", "states": env.n_states, "actions": env.n_actions}
     for name in "state_labels", "action_labels":
         facts[name] = None if getattr(env, name) is None else list(getattr(env, name))
@@ -88,7 +88,7 @@ def _model(facts: dict[str, Any], arrays: dict[str, Any]) -> MDP:
     if lengths.sum() != len(arrays["reward"]) or len(lengths) != facts["states"] * facts["actions"]:
         raise ValueError("the model's arrays do not fit together")
     pairs = np.divmod(np.repeat(np.arange(len(lengths)), lengths), facts["actions"])
-    return MDP(
+    model = MDP(
         Outcomes(*pairs, *(arrays[name] for name in _COLUMNS)),
         start=arrays["start"],
         reward_noise=arrays.get("reward_noise"),
@@ -96,6 +96,8 @@ def _model(facts: dict[str, Any], arrays: dict[str, Any]) -> MDP:
         **{name: facts[name] for name in ("states", "actions", "name", "gamma", "limit", "speaks_labels")},
         **{name: hashable(facts[name]) for name in ("state_labels", "action_labels")},
     )
+    model.variables = tuple(map(str, facts.get("variables") or ())) or None
+    return model
 
 
 def _layout(cells: list[str], moves: list[list[int]], wind: list[int]) -> Layout:

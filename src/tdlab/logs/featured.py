@@ -127,7 +127,7 @@ class FeatureFit(Fit):
             >>> log = pd.DataFrame({"state": [0.1, 0.9], "action": ["a", "b"], "reward": [0, 1], "terminated": True})
             >>> values = td.fit(log, features="tiles").values([0.1, 0.9])
         """
-        return self._at(points).v
+        return self.estimate_at(points).v
 
     def act(self, point: Any) -> Any:
         """The recommended action, or where the log says nothing, its most common one.
@@ -142,7 +142,7 @@ class FeatureFit(Fit):
         """
         if self.estimate.policy is None:
             raise InputError("this fit has values only; a policy needs actions, and q or sarsa")
-        policy: Any = self._at(point).policy
+        policy: Any = self.estimate_at(point).policy
         if len(policy) != 1:
             raise InputError(f"act takes one point, not {len(policy):,}")
         return self.log.action_labels[policy[0]]
@@ -150,16 +150,27 @@ class FeatureFit(Fit):
     def _unscored(self) -> str:
         return "A policy from features is not scored on held-out rows. Try it out before relying on it."
 
-    def _at(self, given: Any) -> Estimate:
+    def estimate_at(self, points: Any) -> Estimate:
+        """For each point, its value `v`, the `tries` behind that, and for control its `q` and its action's number.
+
+        Args:
+            points: A list of states.
+
+        Example:
+            >>> import pandas as pd
+            >>> log = pd.DataFrame({"state": [0.1, 0.9], "action": ["a", "b"], "reward": [0, 1], "terminated": True})
+            >>> q = td.fit(log, features="tiles").estimate_at([0.1, 0.9]).q
+        """
         names = self.columns["state"]
         try:
-            points = np.array(given, float)
+            points = np.array(points, float)
         except (TypeError, ValueError):
             points = np.empty(0)
         points = points.reshape(-1, 1) if len(names) == 1 and points.ndim < 2 else np.atleast_2d(points)
         if points.shape[1:] != (len(names),) or not points.size or not np.isfinite(points).all():
             raise InputError(f"a point must be {counted(len(names), 'finite number')}: {', '.join(names)}")
-        return self.approximation.estimate(_only(encoded(self.features, points), self.approximation.used))
+        found = self.approximation.estimate(_only(encoded(self.features, points), self.approximation.used))
+        return Estimate(found.v, found.tries) if self.estimate.policy is None else found
 
 
 def fit_features(

@@ -1,5 +1,6 @@
 """What a fit found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from tdlab.envs.columns import Columns, headed, split, split_text
 from tdlab.envs.mdp import MDP
 from tdlab.errors import InputError
 from tdlab.io.files import FilePath, write_table
@@ -59,6 +61,12 @@ class Fit:
         """Which columns of the log were taken for the state, the action, the reward and so on."""
         return self.log.columns
 
+    @cached_property
+    def variables(self) -> Columns:
+        """Where a state has several variables, the values of each, in the order of `table`."""
+        labels, names = _spelt(self.log.state_labels, self._shown), self.columns["state"]
+        return split(labels, names) if len(names) > 1 else split_text(labels)
+
     @property
     def notes(self) -> list[str]:
         """What was assumed."""
@@ -76,7 +84,7 @@ class Fit:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row per state: the recommended action if any, its value, and the count of steps behind that."""
+        """A row per state: its variables, the recommended action if any, its value, and the steps behind that."""
         v, count, _, policy = self.estimate
         table = self._frame(
             self._shown, None if policy is None else policy[self._shown], v[self._shown], count[self._shown]
@@ -154,11 +162,14 @@ class Fit:
         """
         write_table(self.table, path)
 
-    def plot(self, ax: Any = None) -> "Figure":
+    def plot(self, ax: Any = None, *, x: Any = None, y: Any = None, at: Any = None) -> "Figure":
         """Draw each state's value and action, and the count of steps behind them.
 
         Args:
             ax: The Matplotlib Axes to draw on. By default a new figure is made.
+            x: The state variable to draw across, by name or by number from 0. Alone, it gives a line.
+            y: The state variable to draw upwards.
+            at: Where to hold the other variables: a dict of some of them, or a whole state. The title says where.
 
         Example:
             >>> found = td.fit(td.QLearning("tiny", seed=0).record(500))
@@ -166,7 +177,7 @@ class Fit:
         """
         from tdlab.plots import plot_fit
 
-        return plot_fit(self, ax)
+        return plot_fit(self, ax, x=x, y=y, at=at)
 
     def reading(self) -> list[str]:
         """Sentences that say what was read, and which column was taken for what.
@@ -210,7 +221,8 @@ class Fit:
         return "The log is too thin to score the policy on held-out rows."
 
     def __repr__(self) -> str:
-        shown = self.table.dropna(axis=1, how="all").to_string(index=False, max_rows=20, min_rows=10)
+        table = self.table.drop(columns="state") if self.variables else self.table
+        shown = table.dropna(axis=1, how="all").to_string(index=False, max_rows=20, min_rows=10)
         return "\n".join([*self.reading(), "", shown, "", *self.findings()])
 
     @cached_property
@@ -218,9 +230,11 @@ class Fit:
         return np.flatnonzero(self.counts.tries.any(axis=1))
 
     def _frame(self, state: Array, action: Array | None, value: Array, count: Array) -> pd.DataFrame:
+        rows, variables = self._shown.searchsorted(state), headed(self.variables, ("count", "low", "high"))
         return pd.DataFrame(
             {
                 "state": _spelt(self.log.state_labels, state),
+                **{name: _spelt(column, rows) for name, column in variables.items()},
                 "action": None if action is None else _spelt(self.log.action_labels, action),
                 "value": value + 0.0,  # turns -0 into 0
                 "count": count if (count % 1).any() else count.astype(np.int64),
@@ -236,5 +250,5 @@ def labelled_model(log: Log, counts: Counts, allowed: Array, gamma: float) -> MD
     return counts.model(allowed, start=start / start.sum(), name="the log's model", gamma=gamma, **labels)
 
 
-def _spelt(labels: list[Any], indices: Array) -> list[Any]:
+def _spelt(labels: Sequence[Any], indices: Array) -> list[Any]:
     return [labels[index] for index in indices.tolist()]

@@ -7,27 +7,35 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tdlab.envs.base import Environment
+from tdlab.envs.columns import state_columns, variable_names
 from tdlab.envs.game import AnyGame
 from tdlab.envs.layout import Layout
 from tdlab.envs.make import make
 from tdlab.errors import InputError
 from tdlab.plots.curve import plot_history, plot_truth
 from tdlab.plots.grid import GridPicture, outline
-from tdlab.plots.states import MOST_BARS, draw_states, states_to_draw
+from tdlab.plots.plane import Plane, listed
+from tdlab.plots.slices import sliced, suits_a_plane
+from tdlab.plots.states import MOST_BARS, action_labels, draw_states, states_to_draw
 from tdlab.plots.style import Array, new_figure, set_title, shown_once
-from tdlab.plots.subjects import Learner
-from tdlab.plots.surface import plot_surface
+from tdlab.plots.subjects import Learner, Solution
+from tdlab.plots.surface import agent_surface, declared_variables, unless_tied, x_and_y
 
 LONGEST_CORRIDOR = 40  # cells; a longer single row reads better as value against state
 
 
-def plot_agent(agent: Learner, ax: Any = None, *, dims: Any = None, at: Any = None) -> Figure:
+def plot_agent(
+    agent: Learner, ax: Any = None, *, x: Any = None, y: Any = None, at: Any = None, dims: Any = None
+) -> Figure:
     """Draw an agent's values with its greedy policy, and its learning curve.
 
     Args:
         agent: Any agent.
-        ax: None for a new figure, one Axes for the values alone, or a pair for the values and the curve.
-        dims, at: For continuous states, as in `plot_surface`.
+        ax: None for a new figure, or Axes for the values, for those and the curve, or for values, actions and curve.
+        x: The state variable to draw across, by name or by number from 0. Alone, it gives a line.
+        y: The state variable to draw upwards.
+        at: Where to hold the other variables: a dict of some of them, or a whole state. The title says where.
+        dims: `x` and `y` as a pair, or `x` alone.
 
     Example:
         >>> agent = td.QLearning("tiny", seed=0).learn(1000)
@@ -36,23 +44,100 @@ def plot_agent(agent: Learner, ax: Any = None, *, dims: Any = None, at: Any = No
     env = agent.env
     if isinstance(env, AnyGame):  # positions have no picture
         return shown_once(plot_history(agent.history, ax, title=f"Learning {env.name}").figure.figure)
-    if env.continuous or dims is not None or at is not None:
-        return shown_once(plot_surface(agent, ax, dims=dims, at=at))
-    axes: list[Any] = _new_pair(env) if ax is None else list(np.ravel(np.asarray(ax, object)))
-    if len(axes) not in (1, 2) or not all(isinstance(one, Axes) for one in axes):
-        raise InputError("ax must be one Matplotlib Axes, for the values, or a pair, for the values and the curve")
-    if len(axes) == 2:
-        title = "Learning curve" if agent.settings.predicts else "Learning curve, exploration included"
-        plot_history(agent.history, axes[1], continuing=env.continuing, title=title)
+    title = f"{type(agent).__name__} on {env.name}, after {agent.steps:,} steps"
+    if plane := _agent_plane(agent, ax, (*x_and_y(x, y, dims), at)):
+        axes: list[Any] = plane.axes_for(ax, title, extra=1)
+        plane.draw(axes[:-1] or axes, "Greedy action", ax is None)
+    else:
+        axes = _new_pair(env) if ax is None else listed(ax)
+        if len(axes) not in (1, 2) or not all(isinstance(one, Axes) for one in axes):
+            raise InputError("ax must be one Matplotlib Axes, for the values, or a pair, for the values and the curve")
+    if len(axes) > 1:
+        heading = "Learning curve" if agent.settings.predicts else "Learning curve, exploration included"
+        plot_history(agent.history, axes[-1], continuing=env.continuing, title=heading)
     if ax is None and len(agent.curve):
-        place = axes[1].get_subplotspec().subgridspec(2, 1)
-        axes[1].set_subplotspec(place[0])
-        figure = axes[1].figure.figure
+        place = axes[-1].get_subplotspec().subgridspec(2, 1)
+        axes[-1].set_subplotspec(place[0])
+        figure = axes[-1].figure.figure
         figure.set_figheight(figure.get_figheight() + 2)
         plot_truth(agent.curve, figure.add_subplot(place[1]))
-    title = f"{type(agent).__name__} on {env.name}, after {agent.steps:,} steps"
-    plot_values(env, agent.v, None if agent.settings.predicts else agent.policy, axes[0], title)
+    if not plane:  # last, as a grid fits its text to the final layout
+        plot_values(env, agent.v, None if agent.settings.predicts else agent.policy, axes[0], title)
     return shown_once(axes[0].figure.figure)
+
+
+def plot_surface(
+    agent: Learner, ax: Any = None, *, x: Any = None, y: Any = None, at: Any = None, dims: Any = None
+) -> Figure:
+    """Draw the values, the greedy actions and the learning curve of an agent whose states are continuous.
+
+    Args:
+        agent: One whose states are continuous.
+        ax, x, y, at, dims: As in `plot_agent`. By default, the two dimensions along which the values vary most are
+            drawn, and the others are held at the middle of the features' bounds.
+
+    Example:
+        >>> agent = td.Sarsa("MountainCar-v0", seed=0).learn(1000)
+        >>> figure = td.plots.plot_surface(agent)
+    """
+    if not agent.env.continuous:
+        raise InputError(f"plot_surface is for continuous states, and those of {agent.env.name} are numbered")
+    return plot_agent(agent, ax, x=x, y=y, at=at, dims=dims)
+
+
+def plot_solution(
+    solution: Solution, ax: Any = None, *, x: Any = None, y: Any = None, at: Any = None, title: str | None = None
+) -> Figure:
+    """Draw a solution's values, and its policy if that is the best one.
+
+    Args:
+        solution: What `td.solve` returned.
+        ax: None for a new figure, one Axes for the values, or a pair for the values and the actions.
+        x: The state variable to draw across, by name or by number from 0. Alone, it gives a line.
+        y: The state variable to draw upwards.
+        at: Where to hold the other variables: a dict of some of them, or a whole state. The title says where.
+        title: The heading.
+
+    Example:
+        >>> figure = td.plots.plot_solution(td.solve("blackjack"), x="dealer", y="player", at={"ace": 1})
+    """
+    model, policy = solution.model, solution.policy if solution.optimal else None
+    title = title or f"{'Optimal values' if solution.optimal else 'Values of the given policy'} on {model.name}"
+    rows, view = states_to_draw(model), (x, y, at)
+    if _wants_plane(model, rows, view, ax, 2) and (plane := _plane(solution.env, rows, solution.v, policy, view)):
+        axes = plane.axes_for(ax, title)
+        plane.draw(axes, "Best action", ax is None)
+        return shown_once(axes[0].figure.figure)
+    if not (ax is None or isinstance(ax, Axes)):
+        raise InputError(f"ax must be one Matplotlib Axes, as the picture of {model.name} has one panel")
+    return shown_once(plot_values(model, solution.v, policy, ax, title).figure.figure)
+
+
+def _agent_plane(agent: Learner, ax: Any, view: tuple[Any, Any, Any]) -> Plane | None:
+    env, predicts = agent.env, agent.settings.predicts
+    if env.continuous:
+        return agent_surface(agent, action_labels(env), *view)
+    rows = states_to_draw(env)
+    if env.model is None and len(visited := np.flatnonzero(agent.batch.memory["visited"][0])):
+        rows = visited
+    if not _wants_plane(env, rows, view, ax, 1 if predicts else 3):
+        return None
+    return _plane(env, rows, agent.v, None if predicts else unless_tied(agent.q, agent.policy), view)
+
+
+def _wants_plane(env: Environment, rows: Array, view: tuple[Any, ...], ax: Any, panels: int) -> bool:
+    """Unless asked for, it takes the place neither of a grid's arrows nor of a picture that needs fewer Axes."""
+    if any(given is not None for given in view):
+        return True
+    has_room = ax is None or len(listed(ax)) >= panels
+    return has_room and not (env.model and env.model.layout) and suits_a_plane(len(variable_names(env)), len(rows))
+
+
+def _plane(env: Environment, rows: Array, v: Array, policy: Array | None, view: tuple[Any, Any, Any]) -> Plane | None:
+    columns, actions = state_columns(env, rows.tolist()), None if policy is None else policy[rows]
+    if not columns and all(given is None for given in view):  # only some of its states are tuples
+        return None
+    return sliced(columns, v[rows], actions, action_labels(env), view, orders=declared_variables(env))
 
 
 def plot_values(env: Any, v: Any, policy: Any = None, ax: Axes | None = None, title: str | None = None) -> Axes:

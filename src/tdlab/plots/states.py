@@ -1,18 +1,22 @@
 """Value by state, coloured by action: the picture for an environment that is not a grid."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.patches import Patch
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, FixedFormatter, FixedLocator, MaxNLocator
 
 from tdlab.envs.base import Environment
+from tdlab.envs.columns import state_columns
 from tdlab.plots.style import BLUE, COLOURS, INK, MUTED, Array, add_colour_bar, add_legend, lighten_frame, short_number
 
 MOST_BARS, MOST_DOTS, LONGEST_LABEL = 30, 20_000, 24
+FEWEST_ORDERED, MOST_BANDS = 5, 16  # numeric actions; fewer are often only names, such as 0 for left
 PALETTE = [*COLOURS[:-1], "#f0e442", INK]  # yellow is too faint for a line, but serves for a patch
 
 
@@ -24,10 +28,14 @@ def draw_states(ax: Axes, env: Environment, v: Array, policy: Array | None) -> N
         label += f" (a sample of {MOST_DOTS:,} from {len(states):,})"
         # Not evenly spaced, which would pick out one phase of any pattern in the numbering.
         states = np.sort(np.random.default_rng(0).choice(states, MOST_DOTS, replace=False))
-    colours = to_rgba_array([BLUE]) if policy is None else colour_by_action(ax, env, policy[states])
+    colours = to_rgba_array([BLUE]) if policy is None else colour_by_action(ax, action_labels(env), policy[states])
     lighten_frame(ax)
+    columns = state_columns(env, states.tolist()) if env.variables else {}
     if len(states) <= MOST_BARS:
-        _draw_bars(ax, [short_label(env.state_label(state)) for state in states.tolist()], v[states], colours)
+        parts = [", ".join(map(str, state)) for state in zip(*columns.values(), strict=True)]
+        labels = parts or map(env.state_label, states.tolist())
+        _draw_bars(ax, list(map(short_label, labels)), v[states], colours)
+        ax.set_ylabel(", ".join(columns) or "state", fontsize=9)
     else:
         _draw_dots(ax, states, v[states], np.broadcast_to(colours, (len(states), 4)))
         ax.set_xlabel(label, fontsize=9)
@@ -38,21 +46,51 @@ def states_to_draw(env: Environment) -> Array:
     return np.arange(env.n_states) if env.model is None else np.flatnonzero(env.model.reachable)
 
 
-def colour_by_action(ax: Axes, env: Environment, actions: Array) -> Array:
+def action_labels(env: Environment) -> list[Any]:
+    return list(map(env.action_label, range(env.n_actions)))
+
+
+def as_numbers(labels: Sequence[Any]) -> Array | None:
+    """None unless all are numbers. A log keeps those that are not whole as text."""
+    try:
+        numbers = np.array([float(label) for label in labels])
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return numbers if np.isfinite(numbers).all() else None
+
+
+def colour_by_action(ax: Axes, labels: Sequence[Any], actions: Array) -> Array:
     """An RGBA colour for each of `actions`, explained by a legend or, where they are many, a colour bar."""
-    keyed = np.arange(env.n_actions) if env.n_actions <= len(PALETTE) else np.unique(actions)
+    if len(labels) >= FEWEST_ORDERED and (numbers := as_numbers(labels)) is not None:
+        return _colour_by_size(ax, numbers, actions)
+    keyed = np.arange(len(labels)) if len(labels) <= len(PALETTE) else np.unique(actions)
     if len(keyed) > len(PALETTE):
         scale = ScalarMappable(Normalize(keyed[0], keyed[-1]), "viridis")
         add_colour_bar(ax, scale, "action number", ticks=MaxNLocator(integer=True))
         return np.asarray(scale.to_rgba(actions))
     entries = [
-        (Patch(color=colour), short_label(env.action_label(action)))
+        (Patch(color=colour), short_label(labels[action]))
         for action, colour in zip(keyed.tolist(), PALETTE, strict=False)
         if action in actions
     ]
     longest = max(len(label) for _, label in entries)
     add_legend(ax, entries, below=30, columns=max(72 // (longest + 4), 2), title="action")
     return to_rgba_array(PALETTE)[keyed.searchsorted(actions)]
+
+
+def _colour_by_size(ax: Axes, numbers: Array, actions: Array) -> Array:
+    """A band for each action, in order of size. Too many for that get a smooth scale."""
+    chosen = numbers[actions]
+    bands = np.unique(numbers if len(numbers) <= MOST_BANDS else chosen)
+    if len(bands) > MOST_BANDS:
+        scale = ScalarMappable(Normalize(bands[0], bands[-1]), "plasma")
+        add_colour_bar(ax, scale, "action", ticks=MaxNLocator(integer=not (bands % 1).any()))
+        return np.asarray(scale.to_rgba(chosen))
+    colours = colormaps["plasma"](np.linspace(0, 0.95, len(bands)))
+    scale = ScalarMappable(Normalize(-0.5, len(bands) - 0.5), ListedColormap(colours))
+    texts = FixedFormatter([f"{band:,.10g}".replace("-", "−") for band in bands])
+    add_colour_bar(ax, scale, "action", ticks=FixedLocator(range(len(bands))), format=texts)
+    return np.asarray(colours[bands.searchsorted(chosen)])
 
 
 def _draw_bars(ax: Axes, labels: list[str], v: Array, colours: Array) -> None:
@@ -64,7 +102,6 @@ def _draw_bars(ax: Axes, labels: list[str], v: Array, colours: Array) -> None:
     ax.margins(x=0.15)
     ax.axvline(0, color=MUTED, linewidth=0.8)
     ax.set_xlabel("value", fontsize=9)
-    ax.set_ylabel("state", fontsize=9)
 
 
 def _draw_dots(ax: Axes, states: Array, v: Array, colours: Array) -> None:

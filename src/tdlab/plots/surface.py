@@ -1,129 +1,118 @@
-"""Continuous states: the values and the greedy actions on a slice through one or two dimensions."""
+"""A plane through continuous states, where values are worked out for the centre of each cell."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
+from gymnasium import spaces
 
-from tdlab.errors import InputError, count
-from tdlab.plots.curve import plot_history
-from tdlab.plots.states import colour_by_action
-from tdlab.plots.style import BLUE, Array, add_colour_bar, lighten_frame, new_figure, set_title, short_number
+from tdlab.envs.columns import variable_names
+from tdlab.errors import InputError, number
+from tdlab.plots.plane import TIED, Plane, Variable, choose, completed
+from tdlab.plots.states import short_label
+from tdlab.plots.style import Array, short_number
 from tdlab.plots.subjects import Learner
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 CELLS = 120  # along each dimension
-TIED = "#e3e5e8"
-_NAMES = {
-    "MountainCar": ["position", "velocity"],
-    "CartPole": ["position", "velocity", "angle", "angular velocity"],
-    "Acrobot": ["cos θ1", "sin θ1", "cos θ2", "sin θ2", "angular velocity 1", "angular velocity 2"],
-}
 
 
-def plot_surface(agent: Learner, ax: Any = None, *, dims: Any = None, at: Any = None) -> "Figure":
-    """Draw the values, the greedy actions and the learning curve of an agent whose states are continuous.
+class Dimension:
+    """A variable and the coordinate of each of its cells. A label's coordinate is its place in its list."""
 
-    Args:
-        agent: One whose states are continuous.
-        ax: None for a new figure, or Axes for the values, for those and the curve, or for values, actions and curve.
-        dims: One or two dimensions. By default, the two along which the values vary most.
-        at: A state that gives the other dimensions. By default, the middle of the features' bounds.
+    def __init__(self, name: str, low: float, high: float, values: Any = None) -> None:
+        self.is_float = values is None
+        if values is None:
+            self.coordinates = low + (np.arange(CELLS) + 0.5) / CELLS * (high - low)
+            self.variable, self.middle = Variable(name, self.coordinates.tolist(), (low, high)), (low + high) / 2
+            return
+        if isinstance(values, range):
+            shown = values[:: -(-len(values) // (4 * CELLS))]
+            self.variable = Variable(name, shown, (shown[0] - shown.step / 2, shown[-1] + shown.step / 2))
+            self.coordinates = np.array(shown, float)
+        else:
+            self.variable, self.coordinates = Variable(name, values), np.arange(len(values), dtype=float)
+        self.values, self.middle = values, self.coordinates[(len(self.coordinates) - 1) // 2]
 
-    Example:
-        >>> agent = td.Sarsa("MountainCar-v0", seed=0).learn(1000)
-        >>> figure = td.plots.plot_surface(agent)
-    """
-    if not agent.env.continuous:
-        raise InputError(f"dims and at are for continuous states, and those of {agent.env.name} are numbered")
-    cut = _Slice(agent, dims, at)
-    panels = 2 if agent.settings.predicts or len(cut.dims) == 1 else 3
-    given = new_figure(4.6 * panels, 4.2).subplots(1, panels) if ax is None else ax
-    axes: list[Any] = list(np.ravel(np.asarray(given, object)))
-    if not 1 <= len(axes) <= panels or not all(isinstance(one, Axes) for one in axes):
-        raise InputError(f"ax must be from 1 to {panels} Matplotlib Axes: values first, and the curve last")
-    if len(cut.dims) == 1:
-        cut.draw_line(axes[0])
-    else:
-        cut.draw_values(axes[0])
-    if len(axes) == 3:
-        cut.draw_actions(axes[1])
-    if len(axes) > 1:
-        title = "Learning curve" if agent.settings.predicts else "Learning curve, exploration included"
-        plot_history(agent.history, axes[-1], continuing=agent.env.continuing, title=title)
-    figure: Figure = axes[0].figure.figure
-    if ax is None:
-        title = f"{type(agent).__name__} on {agent.env.name}, after {agent.steps:,} steps{cut.held()}"
-        figure.suptitle(title, fontsize=11, parse_math=False, wrap=True)
-    return figure
+    def coordinate(self, value: Any) -> float:
+        if self.is_float:
+            return number(f"{self.variable.name} in at", value, -1e300, 1e300)
+        place = Variable(self.variable.name, self.values).find(value)
+        return float(self.values[place] if isinstance(self.values, range) else place)
+
+    def spelled(self, coordinate: float) -> str:
+        if self.is_float:
+            return short_number(coordinate)
+        return short_label(int(coordinate) if isinstance(self.values, range) else self.values[int(coordinate)])
+
+
+def surface(
+    dimensions: list[Dimension],
+    estimate: Callable[[Array], tuple[Array, Array | None]],
+    labels: Sequence[Any],
+    view: tuple[Any, Any, Any],
+) -> Plane:
+    """`estimate` gives the values and the actions at some points. `view` is x, y and at."""
+    x, y, held = choose([each.variable.name for each in dimensions], *view)
+    at = np.array([each.coordinate(held[d]) if d in held else each.middle for d, each in enumerate(dimensions)])
+
+    def through(drawn: list[int]) -> list[Any]:
+        grid = np.stack(np.meshgrid(*(dimensions[d].coordinates for d in drawn)), axis=-1)
+        points = np.tile(at, (grid.size // len(drawn), 1))
+        points[:, drawn] = grid.reshape(len(points), -1)
+        return [None if found is None else found.reshape(grid.shape[:-1]) for found in estimate(points)]
+
+    def variation(d: int) -> float:
+        v = through([d])[0]
+        return float(v[np.isfinite(v)].std()) if np.isfinite(v).any() else 0.0
+
+    drawn = completed(x, y, held, [variation(d) for d in range(len(at))] if x is None else [])
+    others = {each.variable.name: each.spelled(at[d]) for d, each in enumerate(dimensions) if d not in drawn}
+    v, actions = through(drawn)
+    return Plane([dimensions[d].variable for d in drawn], others, v, actions, labels)
+
+
+def agent_surface(agent: Learner, labels: Sequence[Any], x: Any, y: Any, at: Any) -> Plane:
+    env, features = agent.env, agent.settings.features
+    low, high = _finite(*np.array([features.low, features.high] if hasattr(features, "low") else env.bounds()))
+    declared = declared_variables(env) or [None] * len(low)
+    dimensions = [
+        Dimension(name, *ends, values if isinstance(values, range | list) else None)
+        for name, *ends, values in zip(variable_names(env), low.tolist(), high.tolist(), declared, strict=True)
+    ]
+    is_partial = isinstance(at, dict) and not isinstance(env.observation_space, spaces.Dict)
+    if at is not None and not is_partial and all(each.is_float for each in dimensions):
+        at = env.state_index(at)  # flattens an observation of any shape
+
+    def estimate(points: Array) -> tuple[Array, Array | None]:
+        q = agent.batch.values_at(points)[0]
+        return q.max(axis=1), None if agent.settings.predicts else unless_tied(q, q.argmax(axis=1))
+
+    return surface(dimensions, estimate, labels, (x, y, at))
+
+
+def declared_variables(env: Any) -> list[Any]:
+    """A simulator's range, list of labels or bounds for each variable."""
+    return list(getattr(getattr(env, "states", None), "axes", []))
+
+
+def unless_tied(q: Array, actions: Array) -> Array:
+    """TIED where there are several legal actions and nothing to choose between them."""
+    best = (q == q.max(axis=1, keepdims=True)).sum(axis=1)
+    return np.where((best > 1) & (best == (q > -np.inf).sum(axis=1)), TIED, actions)
+
+
+def x_and_y(x: Any, y: Any, dims: Any) -> tuple[Any, Any]:
+    if dims is None:
+        return x, y
+    if x is not None or y is not None:
+        raise InputError("dims chooses what x and y do; give one or the other")
+    chosen = list(np.ravel(np.array(dims, object)))
+    if len(chosen) not in (1, 2):
+        raise InputError(f"dims must be one dimension or two different ones, not {dims}")
+    return chosen[0], chosen[1] if len(chosen) == 2 else None
 
 
 def _finite(low: Array, high: Array) -> tuple[Array, Array]:
     """A dimension with an open end is drawn 2 long."""
     low = np.where(low > -1e30, low, np.where(high < 1e30, high - 2, -1))
     return low, np.where(high < 1e30, high, low + 2)
-
-
-class _Slice:
-    def __init__(self, agent: Learner, dims: Any, at: Any) -> None:
-        env, features = agent.env, agent.settings.features
-        bounds = np.array([features.low, features.high] if hasattr(features, "low") else env.bounds())
-        self.agent, (self.low, self.high) = agent, _finite(*bounds)
-        self.at = (self.low + self.high) / 2 if at is None else np.asarray(env.state_index(at))
-        every = range(len(self.at))
-        self.names = _NAMES.get(type(getattr(env, "laws", None)).__name__, [f"dimension {d}" for d in every])
-        if dims is None:
-            dims = sorted(np.argsort([-self.q([d]).max(axis=-1).std() for d in every], kind="stable")[:2])
-        self.dims = [count("dims", d, 0, every[-1]) for d in np.ravel(np.array(dims, object))]
-        if len(self.dims) not in (1, 2) or len(set(self.dims)) < len(self.dims):
-            raise InputError(f"dims must be one dimension or two different ones, not {dims}")
-        q = self.q(self.dims)
-        self.v, self.actions = q.max(axis=-1), q.argmax(axis=-1)
-        self.tied = (np.ptp(q, axis=-1) == 0) & (q.shape[-1] > 1)
-        self.extent = tuple(bound[d] for d in self.dims for bound in (self.low, self.high))
-
-    def centres(self, d: int) -> Array:
-        return self.low[d] + (np.arange(CELLS) + 0.5) / CELLS * (self.high[d] - self.low[d])
-
-    def q(self, dims: list[int]) -> Array:
-        """[x, action] or [y, x, action]"""
-        grid = np.stack(np.meshgrid(*map(self.centres, dims)), axis=-1)
-        points = np.tile(self.at, (CELLS ** len(dims), 1))
-        points[:, dims] = grid.reshape(len(points), -1)
-        return self.agent.batch.values_at(points)[0].reshape(*grid.shape[:-1], -1)
-
-    def held(self) -> str:
-        others = [f"{self.names[d]} = {short_number(x)}" for d, x in enumerate(self.at) if d not in self.dims]
-        return f", at {', '.join(others)}" if 0 < len(others) <= 6 else ""
-
-    def colours(self, ax: Axes) -> Array:
-        colours = colour_by_action(ax, self.agent.env, self.actions)
-        colours[self.tied] = to_rgba(TIED)
-        return colours
-
-    def draw_line(self, ax: Axes) -> None:
-        x = self.centres(self.dims[0])
-        ax.plot(x, self.v, color=BLUE if self.agent.settings.predicts else TIED, zorder=1)
-        if not self.agent.settings.predicts:
-            ax.scatter(x, self.v, s=14, c=self.colours(ax), linewidths=0)
-        self.label(ax, "Value")
-
-    def draw_values(self, ax: Axes) -> None:
-        add_colour_bar(ax, self.image(ax, self.v), "value")
-        self.label(ax, "Value")
-
-    def draw_actions(self, ax: Axes) -> None:
-        self.image(ax, self.colours(ax))
-        self.label(ax, "Greedy action" + " (grey: all tied)" * bool(self.tied.any()))
-
-    def image(self, ax: Axes, cells: Array) -> Any:
-        return ax.imshow(cells, "viridis", origin="lower", extent=self.extent, aspect="auto", interpolation="nearest")
-
-    def label(self, ax: Axes, title: str) -> None:
-        lighten_frame(ax)
-        set_title(ax, title)
-        ax.set_xlabel(self.names[self.dims[0]], fontsize=9)
-        ax.set_ylabel(self.names[self.dims[1]] if len(self.dims) == 2 else "value", fontsize=9)

@@ -16,6 +16,7 @@ from tdlab.scoring.sampled import value_interval
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -25,12 +26,14 @@ class Solved(Solution):
     Attributes:
         cut: The most probability that one step had in the tails of its draws, which were added to the last value kept.
         interval: None if the model is exact. If it was sampled, a 95% interval for `start_value`.
+        optimal: False if these are the values of a policy that was given.
     """
 
     env: Any
     model: Any
     cut: float = 0.0
     interval: tuple[float, float] | None = None
+    optimal: bool = True
 
     def __repr__(self) -> str:
         estimate = "; an estimate, {:.6g} to {:.6g}".format(*self.interval) if self.interval else ""
@@ -66,6 +69,22 @@ class Solved(Solution):
             >>> td.solve("cliff").to_csv("best.csv")
         """
         write_table(self.table, path)
+
+    def plot(self, ax: Any = None, *, x: Any = None, y: Any = None, at: Any = None) -> "Figure":
+        """Draw the values and the best actions. Returns the Matplotlib figure.
+
+        Args:
+            ax: One Axes for the values, or a pair for the values and the actions. By default a new figure is made.
+            x: The state variable to draw across, by name or by number from 0. Alone, it gives a line.
+            y: The state variable to draw upwards.
+            at: Where to hold the other variables: a dict of some of them, or a whole state. The title says where.
+
+        Example:
+            >>> figure = td.solve("blackjack").plot(x="dealer", y="player", at={"ace": 1})
+        """
+        from tdlab.plots import plot_solution
+
+        return plot_solution(self, ax, x=x, y=y, at=at)
 
 
 def solve(
@@ -107,4 +126,4 @@ def solve(
     if fault:
         logging.getLogger("tdlab").warning("%s: %s.", model.name, fault.text)
     interval = value_interval(model, solution, policy, objective) if model.samples else None
-    return Solved(**vars(solution), env=env, model=model, cut=model.cut, interval=interval)
+    return Solved(**vars(solution), env=env, model=model, cut=model.cut, interval=interval, optimal=policy is None)

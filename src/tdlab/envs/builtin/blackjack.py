@@ -33,7 +33,7 @@ def blackjack(sab: bool = True, natural: bool = False, start: Any = None, **sett
         for action, probability, after, reward, terminated in _plays((total, ace), dealer, sab, natural)
     ]
     starts = _deals() if start is None else {_checked_start(start): 1.0}
-    return MDP(
+    model = MDP(
         Outcomes(*np.array(rows).T),
         states=len(cells),
         actions=2,
@@ -42,6 +42,8 @@ def blackjack(sab: bool = True, natural: bool = False, start: Any = None, **sett
         action_labels=["stick", "hit"],
         **{"name": "blackjack", "gamma": 1, **settings},
     )
+    model.variables = "player", "dealer", "ace"
+    return model
 
 
 def _plays(hand: Hand, dealer: int, sab: bool, natural: bool) -> Iterator[tuple[int, float, Hand, float, bool]]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdlab.envs.base import Environment
+from tdlab.envs.columns import headed, state_columns, variable_names
 from tdlab.errors import InputError, one_of
 from tdlab.io.files import FilePath
 from tdlab.io.header import find_roles, listed, plain, role_of
@@ -32,8 +33,9 @@ def read_table(path: FilePath, env: Environment, use: str = "check") -> Array:
     if file.suffix.lower() == ".npy":
         return _shaped(read_npy(file), env)
     actions = _Names("action", env)
-    with open_table(file, lambda name: role_of(name) or actions.heads(name)) as table:
-        return _Reader(table, env, actions, use).read()
+    variables = list(headed(dict.fromkeys(variable_names(env), ())))
+    with open_table(file, lambda name: role_of(name) or actions.heads(name) or name in variables) as table:
+        return _Reader(table, env, actions, variables, use).read()
 
 
 def read_npy(path: Path) -> Array:
@@ -95,8 +97,8 @@ class _Names:
 
 
 class _Reader:
-    def __init__(self, table: Table, env: Environment, actions: _Names, use: str) -> None:
-        self.table, self.env, self.actions, self.use = table, env, actions, use
+    def __init__(self, table: Table, env: Environment, actions: _Names, variables: list[str], use: str) -> None:
+        self.table, self.env, self.actions, self.variables, self.use = table, env, actions, variables, use
         self.legal = env.legal_pairs()
         self.needed = self.legal & (env.model.reachable[:, None] if env.model else use != "q0")
         self.skipped = 0  # rows, where the first turns out to be a header of numbers
@@ -106,6 +108,8 @@ class _Reader:
         if not table.header:
             return self._unnamed()
         others = dict(enumerate(map(unguarded, table.header)))
+        variables = self._variable_columns(list(others.values()))
+        others = {column: name for column, name in others.items() if column not in variables}
         wide = self._action_columns(others)
         others = {column: name for column, name in others.items() if column not in wide.values()}
         roles = find_roles(table.source, others, ["state", "action", "policy", "value", "probability"])
@@ -113,7 +117,7 @@ class _Reader:
         action, value = roles.get("action", roles.get("policy")), roles.get("value", roles.get("probability"))
         if not wide and action is None and value is None:
             wide = self._by_position({column: name for column, name in others.items() if column != index and name})
-        states = self._states(index)
+        states = self._by_variables(variables) if variables and "state" not in roles else self._states(index)
 
         if wide and (action is None or self.use in ("check", "q0")):
             return self._wide(states, wide)
@@ -129,6 +133,34 @@ class _Reader:
         if self.use == "q0":
             raise InputError(f"{table.source} holds a policy, but q0 needs values")
         return self._policy(states, action)
+
+    def _variable_columns(self, header: list[str]) -> list[int]:
+        """They are set aside first, since a variable may have any name, such as v or q_1."""
+        size = len(self.variables)
+        if header[0] == "state" and header[size + 1 : size + 4] == ["action", "value", "count"]:
+            return list(range(1, size + 1))  # a fit's table, with the log's names for them
+        are_there = set(self.variables) <= set(header) and set(header) - {"state", *self.variables}
+        return list(map(header.index, self.variables)) if are_there else []
+
+    def _by_variables(self, columns: list[int]) -> Array:
+        """The state in each row, from a column for each of its variables."""
+        rows = np.flatnonzero(self.legal.any(axis=1)).tolist()
+        known: dict[tuple[str, ...], int] = {}
+        for states in range(self.env.n_states), rows:  # terminal states may have labels of another kind
+            if own := state_columns(self.env, states):
+                for row, parts in zip(states, zip(*own.values(), strict=True), strict=True):
+                    key = tuple(map(_loose, parts))
+                    known[key] = -1 if key in known else row
+                break
+        texts = []
+        for column in columns:
+            labels, (codes,) = self.table.labels(column, empty=True)
+            texts.append(np.array(list(map(_loose, labels)), object)[codes])
+        found = np.array([known.get(key, -1) for key in zip(*texts, strict=True)])
+        if (found < 0).any():
+            place = self.table.place(int(found.argmin()))
+            raise InputError(f"{place}: {self.env.name} has no state with these values of {listed(self.variables)}")
+        return found
 
     def _action_columns(self, header: dict[int, str]) -> dict[int, int]:
         """The column of each action, where the header names them."""
