@@ -1,5 +1,6 @@
 """What a fit found."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,7 +66,7 @@ class Fit:
     def variables(self) -> Columns:
         """Where a state has several variables, the values of each, in the order of `table`."""
         labels, names = _spelt(self.log.state_labels, self._shown), self.columns["state"]
-        return split(labels, names) if len(names) > 1 else split_text(labels)
+        return split(labels, list(map(_variable, names))) if len(names) > 1 else split_text(labels)
 
     @property
     def notes(self) -> list[str]:
@@ -248,6 +249,13 @@ def labelled_model(log: Log, counts: Counts, allowed: Array, gamma: float) -> MD
     start = start if start.any() else live
     labels = {"state_labels": log.state_labels, "action_labels": log.action_labels, "speaks_labels": True}
     return counts.model(allowed, start=start / start.sum(), name="the log's model", gamma=gamma, **labels)
+
+
+def _variable(column: str) -> str:
+    """A column of tuples is read as state[0], state[1] or state[stock]. These get the names that an agent gives."""
+    if not (match := re.fullmatch(r"state\[(\w+)\]", column)):
+        return column
+    return f"state_{match[1]}" if match[1].isdecimal() else match[1]
 
 
 def _spelt(labels: Sequence[Any], indices: Array) -> list[Any]:

@@ -82,7 +82,7 @@ def _colour_by_size(ax: Axes, numbers: Array, actions: Array) -> Array:
     """A band for each action, in order of size. Too many for that get a smooth scale."""
     chosen = numbers[actions]
     bands = np.unique(numbers if len(numbers) <= MOST_BANDS else chosen)
-    if len(bands) > MOST_BANDS:
+    if len(numbers) > MOST_BANDS and len(bands) > len(PALETTE):
         scale = ScalarMappable(Normalize(bands[0], bands[-1]), "plasma")
         add_colour_bar(ax, scale, "action", ticks=MaxNLocator(integer=not (bands % 1).any()))
         return np.asarray(scale.to_rgba(chosen))

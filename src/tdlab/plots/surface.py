@@ -76,8 +76,8 @@ def agent_surface(agent: Learner, labels: Sequence[Any], x: Any, y: Any, at: Any
     low, high = _finite(*np.array([features.low, features.high] if hasattr(features, "low") else env.bounds()))
     declared = declared_variables(env) or [None] * len(low)
     dimensions = [
-        Dimension(name, *ends, values if isinstance(values, range | list) else None)
-        for name, *ends, values in zip(variable_names(env), low.tolist(), high.tolist(), declared, strict=True)
+        Dimension(name, first, last, values if isinstance(values, range | list) else None)
+        for name, first, last, values in zip(variable_names(env), low.tolist(), high.tolist(), declared, strict=True)
     ]
     is_partial = isinstance(at, dict) and not isinstance(env.observation_space, spaces.Dict)
     if at is not None and not is_partial and all(each.is_float for each in dimensions):
