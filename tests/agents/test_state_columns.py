@@ -94,6 +94,22 @@ def test_tuples_that_a_log_holds_as_text_are_taken_apart_but_never_run():
         assert split_text(labels) == {}
 
 
+def test_a_simulators_table_need_not_list_what_was_never_reached(tmp_path, caplog):
+    def step(state, action, rng):
+        return (state.day + 1, state.stock + action), float(action), state.day == 1
+
+    env, path = td.Simulator(step, start=(0, 0), states={"day": 3, "stock": 3}, actions=2, gamma=1), tmp_path / "t.csv"
+    table = td.solve(env).table
+    table.to_csv(path, index=False)
+    q = read_table(path, env)
+    assert q[[0, 3, 4]].tolist() == [[1, 2], [0, 1], [0, 1]] and not caplog.text
+    assert read_table(path, env, "policy")[[0, 3, 4]].tolist() == [1, 1, 1]
+    table[:2].to_csv(path, index=False)
+    assert read_table(path, env)[4].tolist() == [0, 0] and "leaves out 1 of the states" in caplog.text
+    with pytest.raises(td.InputError, match=r"no action for state State\(day=1, stock=1\)"):
+        read_table(path, env, "policy")
+
+
 def test_the_command_lists_variables_and_checks_what_it_wrote(tmp_path, capsys):
     main(["solve", "blackjack", "--csv", path := str(tmp_path / "best.csv")])
     assert capsys.readouterr().out.splitlines()[1].split() == ["player", "dealer", "ace", "action", "value"]

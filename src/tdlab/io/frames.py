@@ -125,5 +125,5 @@ def _spread(name: str, column: pd.Series) -> dict[str, pd.Series]:
     if not all(isinstance(cell, np.ndarray | list | tuple) and len(cell) == len(cells[0]) > 0 for cell in cells):
         return {name: column}
     parts = pd.DataFrame(list(map(list, cells)), np.flatnonzero(present)).reindex(range(len(column)))
-    places = getattr(cells[0], "_fields", parts.columns)
-    return {f"{name}[{place}]": parts[i] for i, place in enumerate(places)}
+    fields = [f":{field}" for field in getattr(cells[0], "_fields", ())] or [""] * parts.shape[1]
+    return {f"{name}[{place}{field}]": parts[place] for place, field in enumerate(fields)}

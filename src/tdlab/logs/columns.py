@@ -105,7 +105,7 @@ def _spoken(role: str) -> str:
 
 
 def _key(name: str) -> str:
-    return plain(re.sub(r"\[(\d+)\]", r"\1", name))
+    return plain(re.sub(r"\[(\d+)(?::\w+)?\]", r"\1", name))
 
 
 def _is_part_of_state(name: str) -> bool:

@@ -252,10 +252,10 @@ def labelled_model(log: Log, counts: Counts, allowed: Array, gamma: float) -> MD
 
 
 def _variable(column: str) -> str:
-    """A column of tuples is read as state[0], state[1] or state[stock]. These get the names that an agent gives."""
-    if not (match := re.fullmatch(r"state\[(\w+)\]", column)):
+    """A column of tuples is read as state[0] and so on, or state[0:stock]. These get the names that an agent gives."""
+    if not (match := re.fullmatch(r"state\[(\d+)(?::(\w+))?\]", column)):
         return column
-    return f"state_{match[1]}" if match[1].isdecimal() else match[1]
+    return match[2] or f"state_{match[1]}"
 
 
 def _spelt(labels: Sequence[Any], indices: Array) -> list[Any]:

@@ -1,7 +1,9 @@
 """A table of values or a policy from a file, laid out for an environment."""
 
+import logging
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -120,6 +122,8 @@ class _Reader:
         states = self._by_variables(variables) if variables and "state" not in roles else self._states(index)
 
         if wide and (action is None or self.use in ("check", "q0")):
+            if self.use == "check" and self.env.model is None and action is not None and value is not None:
+                self._excuse_unvisited(states)
             return self._wide(states, wide)
         if action is None:
             assert value is not None
@@ -133,6 +137,14 @@ class _Reader:
         if self.use == "q0":
             raise InputError(f"{table.source} holds a policy, but q0 needs values")
         return self._policy(states, action)
+
+    def _excuse_unvisited(self, states: Array) -> None:
+        """With no model, an agent's table lists only the states that it visited."""
+        left_out = ~np.isin(np.arange(self.env.n_states), states)
+        self.needed = self.needed & ~left_out[:, None]
+        if unknown := np.count_nonzero(left_out & self.env.find_model().reachable):
+            message = "%s leaves out %s of the states that can be reached, so every action there counts as worth 0."
+            logging.getLogger("tdlab").warning(message, self.table.source, f"{unknown:,}")
 
     def _variable_columns(self, header: list[str]) -> list[int]:
         """They are set aside first, since a variable may have any name, such as v or q_1."""
@@ -275,6 +287,9 @@ class _Reader:
         """What is missing is 0, provided that it can never matter."""
         filled = np.full(needed.shape, np.nan)
         filled[where] = values
+        if self.env.model is None and (needed & np.isnan(filled)).any():
+            with suppress(InputError):  # a simulator can work out which states matter
+                needed = (needed.T & self.env.find_model().reachable).T
         for state, *action in np.argwhere(needed & np.isnan(filled))[:1].tolist():
             pair = "".join(f", action {self.env.action_label(column)!r}" for column in action)
             raise InputError(f"{self.table.source} has no {what} for state {self.env.state_label(state)!r}{pair}")
