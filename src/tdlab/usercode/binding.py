@@ -19,6 +19,11 @@ def as_function(value: Any) -> Any:
     return value
 
 
+def identity(value: Any) -> tuple[int, int]:
+    """Like `id`, but the same each time that a method is bound to one object."""
+    return id(getattr(value, "__func__", value)), id(getattr(value, "__self__", None))
+
+
 def positional(function: types.FunctionType) -> types.FunctionType:
     """The function, with its keyword-only parameters taken by position too, as Numba needs."""
     code, extra = function.__code__, function.__code__.co_kwonlyargcount
@@ -40,7 +45,8 @@ def _bound(original: Any, function: Any, first: tuple[Any, ...], keywords: dict[
         return original
     left = {name: each.default for name, each in parameters.items() if name not in given}
     scope = given | {"_function": positional(function)}
-    made = types.FunctionType(_forwarding(tuple(left), tuple(parameters), function.__name__), scope, function.__name__)
+    place = {name: getattr(function.__code__, name) for name in ("co_filename", "co_firstlineno")}
+    made = types.FunctionType(_forwarding(tuple(left), tuple(parameters)).replace(**place), scope, function.__name__)
     made.__defaults__ = tuple(value for value in left.values() if value is not inspect.Parameter.empty)
     return made
 
@@ -49,6 +55,6 @@ _VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
 @functools.cache
-def _forwarding(taken: tuple[str, ...], passed: tuple[str, ...], name: str) -> types.CodeType:
+def _forwarding(taken: tuple[str, ...], passed: tuple[str, ...]) -> types.CodeType:
     """These are names of parameters, so they are plain identifiers."""
-    return compile(f"lambda {', '.join(taken)}: _function({', '.join(passed)})", name, "eval").co_consts[0]
+    return compile(f"lambda {', '.join(taken)}: _function({', '.join(passed)})", "", "eval").co_consts[0]

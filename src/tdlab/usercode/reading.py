@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdlab.usercode.binding import as_function
+from tdlab.usercode.binding import as_function, identity
 
 _SCALARS = int | float | complex | str | bytes | range | np.generic | None
 _CONTAINERS = tuple | list | dict | set | frozenset
@@ -51,28 +51,28 @@ class Reading:
     def __init__(self, *functions: Any) -> None:
         self.contents: list[Any] = []
         self.obstacles: list[str] = []  # what is not plain data or a plain function, and so may change unseen
+        self.draws_globally = False
         self.meets_numpy = False  # whether its numbers may be NumPy's, whose truth values add up differently
         self.attributes: set[str] = set()  # every name that follows a dot
         self.writes = False  # whether any of them may change an array
         self._objects: dict[int, tuple[Any, str]] = {}
-        self._visited: set[int] = set()
+        self._visited: set[Any] = set()
         for function in functions:
             self._take(function, "it is", "")
         self._take_attributes()
-        self.obstacles.sort(key=lambda obstacle: not obstacle.startswith(GLOBAL_GENERATOR))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Reading) and (self.contents, self.obstacles) == (other.contents, other.obstacles)
 
     def _take(self, value: Any, role: str, place: str) -> None:
-        key, value = id(getattr(value, "__func__", value)), value if _draws(value) else as_function(value)
+        key, value = identity(value), value if _draws(value) else as_function(value)
         self.meets_numpy |= isinstance(value, np.ndarray | np.generic) or _library(value) == "numpy"
         if isinstance(value, _SCALARS):
             self.contents.append((type(value), repr(value)))
         elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
             self.contents.append((value.shape, value.dtype, hashlib.sha1(value.tobytes()).digest()))
         elif _draws(value):
-            self.obstacles.append(GLOBAL_GENERATOR + place)
+            self._note_global_generator(place)
         elif is_fixed(value):
             self.contents.append(value)
         elif is_plain_function(value) or isinstance(value, _CONTAINERS):
@@ -87,6 +87,11 @@ class Reading:
         else:
             kind = "library's function" if callable(value) else type(value).__name__
             self.obstacles.append(f"{role} a {kind}{_ADVICE.get(kind, _USUAL_ADVICE)}{place}")
+
+    def _note_global_generator(self, place: str) -> None:
+        """This obstacle comes first, as the run can then not be repeated."""
+        self.obstacles.insert(0, GLOBAL_GENERATOR + place)
+        self.draws_globally = True
 
     def _take_attributes(self) -> None:
         """Of each object that is passed around whole, those that any of the functions names."""
@@ -110,6 +115,9 @@ class Reading:
         code = value.__code__
         self.contents.append(code)
         self.obstacles += _statements_not_compiled(code)
+        for step in _steps(code, code.co_filename):
+            if step.opname == "IMPORT_NAME" and "random" in step.argval:
+                self._note_global_generator(_place(code, step))
         self.attributes |= {name for each in _codes(code) for name in each.co_names}
         self.meets_numpy |= bool({"integers", "choice", "permutation"} & self.attributes)
         self.writes |= any(map(_may_write, _steps(code, code.co_filename)))
@@ -135,7 +143,7 @@ def is_record(value: Any) -> bool:
     is_users = (
         not callable(value) and kind is not Unassigned and str(kind.__module__).partition(".")[0] not in _LIBRARIES
     )
-    return is_users and not any(hasattr(kind, f"__{name}__") for name in _BEHAVIOURS)
+    return is_users and not any(f"__{name}__" in vars(base) for base in kind.__mro__[:-1] for name in _BEHAVIOURS)
 
 
 def attribute_of(owner: Any, name: str) -> Any:
@@ -230,9 +238,7 @@ def _statements_not_compiled(code: types.CodeType) -> Iterator[str]:
         elif step.opname == "PUSH_EXC_INFO":
             yield f"it has a try or a with statement; test with an if instead{_place(code, step)}"
         elif step.opname == "IMPORT_NAME":
-            yield (
-                GLOBAL_GENERATOR if "random" in step.argval else "it has an import; move that to the top of the file"
-            ) + _place(code, step)
+            yield f"it has an import; move that to the top of the file{_place(code, step)}"
 
 
 def _may_write(step: dis.Instruction) -> bool:

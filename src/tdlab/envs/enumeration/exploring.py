@@ -14,7 +14,7 @@ from tdlab.errors import InputError, require_room
 from tdlab.io.pacing import Pace
 from tdlab.jit import Array, bind
 from tdlab.usercode.callbacks import Callbacks, hearing_ctrl_c
-from tdlab.usercode.reading import GLOBAL_GENERATOR, Reading
+from tdlab.usercode.reading import Reading
 from tdlab.usercode.twin import Mismatch, open_generator
 
 MOST_PATHS = 1_500_000_000  # compiled ones, at full effort: about a minute
@@ -44,7 +44,7 @@ class Listing(NamedTuple):
 def explore(env: Any, effort: float = 1.0, progress: bool | None = None, sampled: bool = True) -> Listing:
     """`effort` is the share of the greatest work that it may spend on an exact listing."""
     try:
-        if any(why.startswith(GLOBAL_GENERATOR) for why in Reading(env.function, env.start).obstacles):
+        if Reading(env.function, env.start).draws_globally:
             raise NotExact("it draws from a global generator")
         return _trusting(_exactly, env, effort, progress)
     except NotExact as reason:

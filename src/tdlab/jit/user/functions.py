@@ -16,7 +16,7 @@ from tdlab.jit.foreign import peek_byte, poke_byte
 from tdlab.jit.generators import Generator
 from tdlab.jit.user.constants import Attributes, Constant
 from tdlab.jit.user.guards import Guarded, LongList, Refusal
-from tdlab.usercode.binding import as_function, positional
+from tdlab.usercode.binding import as_function, identity, positional
 from tdlab.usercode.reading import Uncompilable, is_fixed, is_plain_function, is_record, place_of, reads
 from tdlab.usercode.twin import Twin
 
@@ -38,9 +38,8 @@ def jitted(function: Any, twin: Twin) -> Any:
 
     def frozen(value: Any) -> Any:
         alive.append(value)  # so that no id is used twice
-        key = id(getattr(value, "__func__", value)), id(getattr(value, "__self__", None))
         if is_plain_function(function := as_function(value)):
-            return compiled(function, key)
+            return compiled(function, identity(value))
         if type(value) is list and len(value) > LONGEST_TUPLE and all(np.isscalar(item) for item in value):
             return np.array(value).view(LongList)
         if type(value) is dict:
