@@ -15,7 +15,7 @@ from tdlab.envs.numbering import Choices, Numbering
 from tdlab.envs.rendering import Painter, as_text
 from tdlab.errors import LARGEST_VALUE, InputError, count, flag, number, require_room
 
-ROUNDING = 1e-12  # and this near are left alone, so that a saved model comes back bit for bit
+ROUNDING = 1e-12  # sums this near to 1 are not rescaled, so that a saved model comes back bit for bit
 
 
 class MDP(Environment):
