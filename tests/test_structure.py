@@ -11,9 +11,10 @@ import tdlab
 
 SOURCE = Path(tdlab.__file__).parent
 MESSAGE = r"(\.route\b|\bstr\(error\))"
+METHOD = '"(q-learning|sarsa|expected-sarsa|monte-carlo|td)"'
 FORBIDDEN = {
     "reads a message's text": rf"{MESSAGE}(\s*[=!]=|\.(starts|ends)with\()|\bin [\w.]*{MESSAGE}",
-    "tests a method's name": r"""^(?!.*\bfor ).*(==|!=|\bin) [(\[{]?"(q-learning|sarsa|expected-sarsa|monte-carlo|td)\"""",
+    "tests a method's name": rf"^(?!.*\bfor ).*(==|!=|\bin) .?{METHOD}",
     "installs tdlab from a registry": r"pip install .?tdlab",
     "imports a private name": r"from tdlab\S* import .*\b_\w",
 }
