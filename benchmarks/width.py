@@ -36,7 +36,7 @@ def settings(method):
 def in_python(case, seed):
     """Print the first method's compile time, and each method's rates alone and in a sweep."""
     from tdlab import evaluate, make, sweep
-    from tdlab.agents.methods import BY_NAME
+    from tdlab.agents.builtin import BY_NAME
 
     problem, size, steps = CASES[case]
     env, began = make(getattr(problems, problem)(**size, seed=seed)), time.perf_counter()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdlab.agents.watching import watch
+from tdlab.runtime.watching import watch
 
 
 class Step(NamedTuple):
@@ -20,9 +20,9 @@ class Step(NamedTuple):
 
 def experience(agent, steps=600):
     """Learn for at least `steps`, up to the end of an episode, and return the episodes."""
-    seen = list(watch(agent, steps)[0])
+    seen = list(watch(agent.batch, steps)[0])
     while agent.history["steps"].sum() < agent.steps:
-        seen += list(watch(agent, 1)[0])
+        seen += list(watch(agent.batch, 1)[0])
     episodes = itertools.groupby(seen, key=lambda step: step["episode_began"])
     return [[Step(*step.tolist()[:6]) for step in episode] for _, episode in episodes]
 

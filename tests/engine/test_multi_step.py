@@ -68,7 +68,7 @@ def test_dutch_traces_are_the_online_lambda_return_algorithm(method, lam):
 
 
 @pytest.mark.parametrize("keywords", [{}, {"n": 3}, {"lam": LAM}], ids=str)
-def test_expected_sarsa_with_a_greedy_target_is_q_learning(keywords):
+def test_expected_sarsa_with_a_greedy_is_q_learning(keywords):
     assert_same(learned(td.ExpectedSarsa, policy="greedy", **keywords)[0], learned(td.QLearning, **keywords)[0])
 
 

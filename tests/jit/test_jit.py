@@ -17,7 +17,7 @@ PROGRAM = """
 import tdlab as td
 agent = td.TD("tiny", alpha=0.5)
 agent.update(0, 1, 8.0, 1, True)
-print(agent.v[0], sum(agent._batch.update.compiled.stats.cache_hits.values()))
+print(agent.v[0], sum(agent.batch.update.compiled.stats.cache_hits.values()))
 """
 
 

@@ -7,7 +7,7 @@ from models import model, random_model, random_policy, ring
 from textbook import Step
 
 import tdlab as td
-from tdlab.runtime import assembly
+from tdlab.runtime.value_functions import Built
 
 EVEN = [[1 / 3] * 3] * 3
 TWICE = [Step(0, 0, 1, 0, 0, False), Step(0, 0, 1, 1, 0, True)]
@@ -79,7 +79,7 @@ def test_an_episode_that_is_cut_off_bootstraps_from_the_estimate_at_the_cut():
 
 
 def test_an_episode_too_long_to_hold_is_learned_in_pieces(monkeypatch):
-    monkeypatch.setattr(assembly.Assembly, "longest_wait", 4)
+    monkeypatch.setattr(Built, "longest_wait", 4)
     agent = td.MonteCarlo(ring(7), policy=EVEN[:1] * 7, gamma=1, q0=100)
     textbook.feed(agent, [[Step(s, 0, 1, s + 1, 0, s == 5) for s in range(6)]])
     assert agent.v.tolist() == [104, 103, 102, 101, 2, 1, 100]

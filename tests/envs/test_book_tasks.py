@@ -4,9 +4,9 @@ import gymnasium
 import numpy as np
 import pytest
 from pytest import approx
-from tdlab.methods.settings import settle
 
 import tdlab as td
+from tdlab.methods.settling import settle
 from tdlab.runtime.batch import Batch
 
 BLACKJACK_OPTIMUM, EXAMPLE_5_4, OPTIMAL_GAIN = -0.043113, -0.277204, 2.747642
@@ -86,7 +86,7 @@ def test_maximization_bias_is_the_books_model(b_actions):
 )
 def test_figure_6_5(double, shares):
     env, runs = td.make("maximization-bias"), 4000
-    settings = settle("q-learning", env, {"alpha": 0.1, "epsilon": 0.1, "double": double})
+    settings = settle(td.QLearning.declaration, env, {"alpha": 0.1, "epsilon": 0.1, "double": double})
     batch = Batch(env, settings, range(runs), rows=300)
     batch.runs["last_episode"] = 300
     batch.advance(600)

@@ -36,13 +36,13 @@ def test_values_are_the_forward_pass():
 @pytest.mark.parametrize("double", [False, True])
 def test_the_gradient_of_a_batch_matches_finite_differences(double):
     agent, rng = learner(double, target_every=1000), np.random.default_rng(0)
-    frozen = agent._batch.memory["weights"][1]
+    frozen = agent.batch.memory["weights"][1]
     frozen[:] = rng.normal(size=len(frozen))  # so that the two networks disagree about the best action
     steps = [(rng.uniform(LOW, HIGH), i % 3, rng.normal(), rng.uniform(LOW, HIGH), i % 4 == 0) for i in range(20)]
     for step in steps:
         before = agent.weights
         agent.update(*step)
-    replay = agent._batch.learner.credit
+    replay = agent.batch.learner.credit
 
     def loss(weights):
         errors = []
@@ -71,9 +71,9 @@ def test_adam_by_hand():
 def test_updates_and_copies_keep_to_their_schedule():
     agent, moved, copied = learner(warm_up=5, every=2, target_every=9), [], []
     for _ in range(10):
-        before = agent._batch.memory["weights"].copy()
+        before = agent.batch.memory["weights"].copy()
         agent.update(HERE, 1, 1.0, THERE, True)
-        for steps, changed in zip((moved, copied), (agent._batch.memory["weights"] != before).any(axis=1), strict=True):
+        for steps, changed in zip((moved, copied), (agent.batch.memory["weights"] != before).any(axis=1), strict=True):
             steps += [agent.steps] * int(changed)
     assert (moved, copied) == ([6, 8, 10], [9])
 

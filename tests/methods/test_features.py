@@ -191,8 +191,8 @@ def test_a_function_gives_the_same_run_compiled_or_not(tmp_path):
         td.QLearning(line(), features=td.Linear(function), **BOOK).learn(10_000)
         for function in (quarters, lambda state: functions["f"](state))
     )
-    assert compiled._batch.assembly.compiled
-    assert not plain._batch.assembly.compiled
+    assert compiled.batch.assembly.compiled
+    assert not plain.batch.assembly.compiled
     assert (compiled.weights == plain.weights).all()
     np.testing.assert_allclose(plain.values(MIDDLES), DRIFT_Q, atol=1e-6)
     compiled.save(tmp_path / "a.npz")

@@ -84,7 +84,7 @@ def slide(line):
 
 def test_2048_moves_and_its_network_match_plain_python():
     agent, rng = td.Sarsa(Twenty48(), features=SMALL, seed=0), np.random.default_rng(0)
-    weights = agent._batch.memory["weights"].ravel()
+    weights = agent.batch.memory["weights"].ravel()
     weights[:] = rng.integers(100, size=len(weights))
 
     def worth(cells):
@@ -111,8 +111,8 @@ def test_2048_places_its_tiles_fairly_and_is_learned():
     openings = []
     for _ in range(1500):
         agent.learn(episodes=1).learn(1)
-        slot = (agent._batch.runs["state"][0] - 1) % (agent._batch.states - 1)
-        openings.append(agent.env.state_label(agent._batch.memory["points"][0, slot]))
+        slot = (agent.batch.runs["state"][0] - 1) % (agent.batch.states - 1)
+        openings.append(agent.env.state_label(agent.batch.memory["points"][0, slot]))
     openings = np.array(openings)
     assert ((openings > 0).sum(axis=1) == 2).all()
     assert (openings == 2).sum() / 3000 == pytest.approx(0.1, abs=0.022)

@@ -22,9 +22,10 @@ from tdlab.cli import main
 from tdlab.envs import probes
 from tdlab.studies import evidence
 from tdlab.studies.work import Worker
+from tdlab.usercode import interrupting
 
 BOOK = {"alpha": 0.3, "epsilon": 0.2}
-FORMAT_1 = Path(__file__).parent / "data" / "format-1"  # as tdlab 0.1.0 wrote them
+FORMAT_1 = Path(__file__).parents[1] / "data" / "format-1"  # as tdlab 0.1.0 wrote them
 SHOP = """
 import gymnasium as gym
 PRICE = {}
@@ -295,7 +296,7 @@ def test_an_endless_step_does_not_stop_a_save(monkeypatch):
             pass
         return 0
 
-    monkeypatch.setattr(probes, "PATIENCE", 0.2)
+    monkeypatch.setattr(interrupting, "PATIENCE", 0.2)
     monkeypatch.setattr(probes, "spare", lambda env: td.make(Paying(pay)))
     monkeypatch.setattr(probes, "difference", lambda *_: None)
     td.QLearning(Paying(pay), **BOOK).learn(10).save("a.npz")

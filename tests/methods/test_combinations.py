@@ -16,8 +16,14 @@ from models import mixing_model, random_policy
 from scipy.special import softmax
 
 import tdlab as td
-from tdlab.agents.methods import BY_NAME
-from tdlab.methods.settings import CORRECTIONS, METHODS, TRACES, settle
+from tdlab.agents.builtin import BY_NAME
+from tdlab.methods.keywords import CORRECTIONS, TRACES
+from tdlab.methods.settling import settle, taken_by
+
+METHODS = {
+    name: set(taken_by(BY_NAME[name].declaration))
+    for name in ("q-learning", "sarsa", "expected-sarsa", "td", "monte-carlo")
+}
 
 OPTIONS = {
     "n": [3],
@@ -58,7 +64,7 @@ def sort_combinations():
         for chosen in itertools.product(*axes):
             options = dict(filter(None, chosen))
             try:
-                settings = settle(method, *problem("narrow", options))
+                settings = settle(BY_NAME[method].declaration, *problem("narrow", options))
             except td.InputError as error:
                 refused.append((options, str(error)))
                 continue
@@ -97,8 +103,8 @@ def target_policy(agent):
     settings, way = agent.settings, agent.settings.exploration
     if settings.predicts:
         return agent.predicted_policy
-    if settings.greedy_target or settings.policy is not None:
-        return None if settings.greedy_target else settings.policy
+    if settings.greedy or settings.policy is not None:
+        return None if settings.greedy else settings.policy
     if isinstance(way, td.EpsilonGreedy):
         return [textbook.soft(row, getattr(way.epsilon, "end", way.epsilon)) for row in agent.q]
     return softmax(agent.q, axis=1) if isinstance(way, td.Softmax) else None  # UCB explores less and less
@@ -108,7 +114,7 @@ def error(method, shape, options):
     env, keywords = problem(shape, options)
     if method == "expected-sarsa" and options.get("policy") == "table" and options.get("exploration") == "ucb(3)":
         keywords["exploration"] = "ucb(300)"  # the target needs the values of poor actions too
-    alpha = None if settle(method, env, keywords).weighted else ALPHA
+    alpha = None if settle(BY_NAME[method].declaration, env, keywords).sampling == "weighted" else ALPHA
     agent = BY_NAME[method](env, alpha=alpha, seed=0, **keywords).learn(STEPS)
     exact = td.solve(env, policy=target_policy(agent), average_reward=agent.settings.average_reward)
     errors = agent.v - (exact.v if agent.settings.predicts else exact.q.max(axis=1))

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tdlab.methods.settings import Keywords
 
 import tdlab as td
 from tdlab.cli import main
@@ -20,6 +19,7 @@ from tdlab.cli.options import MethodOptions
 from tdlab.cli.parsing import key_values
 from tdlab.cli.view import show_values
 from tdlab.envs.mdp import Outcomes
+from tdlab.methods.keywords import KEYWORDS
 
 UP, RIGHT, DOWN, LEFT = range(4)
 TINY_BEST = [RIGHT, RIGHT, DOWN, RIGHT, RIGHT, DOWN, RIGHT, RIGHT, UP]
@@ -92,7 +92,7 @@ def test_the_printed_seed_and_the_settings_give_the_same_agent_in_python(report)
 
 
 def test_every_keyword_is_an_option():
-    assert {field.name for field in dataclasses.fields(MethodOptions)} == set(Keywords.__annotations__)
+    assert {field.name for field in dataclasses.fields(MethodOptions)} == set(KEYWORDS)
 
 
 def test_prediction_of_a_policy_in_a_file_shows_no_arrows(text):

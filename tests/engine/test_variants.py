@@ -9,7 +9,7 @@ from models import model, random_model, random_policy
 from textbook import Step
 
 import tdlab as td
-from tdlab.agents.watching import watch
+from tdlab.runtime.watching import watch
 
 ENV, ENDLESS = random_model(), random_model(ending=0)
 PI, MU = random_policy(ENV, 0), random_policy(ENV, 1)
@@ -49,7 +49,7 @@ def test_double_learning_selects_with_one_table_and_evaluates_with_the_other(met
     for s, a, s2, a2, fate in rng.integers([6, 3, 6, 3, 5], size=(1000, 5)):
         reward, before = rng.normal(), tables.copy()
         error = agent.update(s, a, reward, s2, bool(fate == 0), False, a2)
-        tables = agent._batch.memory["weights"][:, 0, :, :3].copy()
+        tables = agent.batch.memory["weights"][:, 0, :, :3].copy()
         ((own, *cell),) = np.argwhere(tables != before)
         pi = np.eye(3)[a2] if method is td.Sarsa else textbook.soft(before[own, s2], 0.4 * (method is td.ExpectedSarsa))
         assert error == pytest.approx(reward + 0.9 * (fate != 0) * pi @ before[1 - own, s2] - before[own, s, a])
@@ -63,7 +63,7 @@ def test_double_learning_selects_with_one_table_and_evaluates_with_the_other(met
 def test_dyna_follows_each_real_step_with_updates_from_steps_already_seen():
     rows = [(s, a, 1, (s * a + 1) % 5, s - a, s == 4) for s in range(5) for a in range(3)]
     agent = td.QLearning(model(rows, limit=9, gamma=0.9), planning=4, seed=0, **CONTROL)
-    real, updates = ([Step(*row[:4], 0, row[5]) for row in rows.tolist()] for rows in watch(agent, 300))
+    real, updates = ([Step(*row[:4], 0, row[5]) for row in rows.tolist()] for rows in watch(agent.batch, 300))
     assert updates[::5] == real
     assert all(update in real[: i // 5 + 1] for i, update in enumerate(updates))
     np.testing.assert_allclose(agent.q, textbook.one_step("q-learning", np.zeros((5, 3)), [updates], 0.3, 0.9, 0))
@@ -71,7 +71,7 @@ def test_dyna_follows_each_real_step_with_updates_from_steps_already_seen():
 
 def test_dyna_draws_pairs_evenly_and_outcomes_at_their_odds():
     rows = [(0, 0, 0.8, 0, 5, True), (0, 0, 0.2, 0, 1, False), (0, 1, 1, 0, 0, True), (0, 2, 1, 0, -1, True)]
-    _, updates = watch(td.QLearning(model(rows), planning=4, seed=0, **CONTROL), 20_000)
+    _, updates = watch(td.QLearning(model(rows), planning=4, seed=0, **CONTROL).batch, 20_000)
     imagined = updates[np.arange(len(updates)) % 5 > 0]
     shares = [(imagined["reward"] == reward).mean() for reward in (5, 1, 0, -1)]
     np.testing.assert_allclose(shares, [0.8 / 3, 0.2 / 3, 1 / 3, 1 / 3], atol=0.01)
