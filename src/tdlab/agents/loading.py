@@ -71,7 +71,7 @@ def _rebuild(
             keywords["features"] = fitted(replace(saved, x=getattr(features, "x", features)), env)
             if not transfer and keywords["features"] != saved:
                 raise InputError(f"these features are not those that it learned with; {storing.TRANSFER}")
-    settings = settle(kind.declaration, env, keywords)
+    settings = settle(kind.declaration, env, keywords, saved=True)
     # Checking a policy rescales it, which could move its last digits a second time.
     exact = {name: tables[name] for name in ("policy", "behavior") if _is_same(tables.get(name), settings, name)}
     rows, per_row = memory["history"].shape[1], header["episodes_per_row"]

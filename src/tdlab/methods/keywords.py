@@ -24,6 +24,7 @@ class Keyword(NamedTuple):
     clashes: dict[str, str] = {}  # noqa: RUF012 (keywords that it cannot be given with, and why)
     meaningless: tuple[tuple[Callable[[Any], Any], str], ...] = ()  # conditions on s, each with its reason
     needs: Callable[[Any], str | None] = lambda s: None  # an ability of the value function
+    unsound: tuple[tuple[Callable[[Any], Any], str], ...] = ()  # like `meaningless`, but a saved file may hold these
 
 
 def _word(*known: str) -> Callable[[str, Any, Any], str]:
@@ -97,6 +98,20 @@ def _by_episodes(name: str) -> tuple[Callable[[Any], Any], str]:
         lambda s: s.env.continuing and choices.counts_episodes(getattr(s, name)),
         "it is scheduled by episodes, but {env} never ends; schedule it by steps",
     )
+
+
+def _traces_explode(s: Any) -> bool:
+    """Whether a step multiplies a trace's mean square by over 1, in every state and whichever action is greedy."""
+    importance = s.trace and s.correction == "importance" and s.given_policy is not None
+    if not (importance and s.env.model and isinstance(s.exploration, choices.EpsilonGreedy)):
+        return False
+    if not (epsilon := getattr(s.exploration.epsilon, "end", s.exploration.epsilon)):
+        return False
+    legal = _legal(s.env)
+    squares, mu = as_probabilities(s.policy, legal) ** 2, epsilon / np.maximum(legal.sum(axis=1), 1)
+    largest = squares.max(axis=1)  # the ratios vary least when the policy's favourite is the greedy action
+    mean_square = (squares.sum(axis=1) - largest) / mu + largest / (mu + 1 - epsilon)
+    return bool(s.lam**2 * mean_square[legal.any(axis=1)].min() > 1 + 1e-9)
 
 
 _FOLLOWS = lambda s: s.predicts, "prediction follows its policy; pass behavior= to follow another"
@@ -213,10 +228,23 @@ KEYWORDS = {
     "average_reward": Keyword(
         "Learn the reward per step of a task that never ends.",
         None,
-        lambda name, value, s: flag(name, value) or None,
+        _switch,
+        False,
         meaningless=(
             (lambda s: s.env.model and s.env.model.terminated.any(), "it is for tasks that never end, and {env} does"),
             _SOLVED,
+        ),
+        unsound=(
+            (
+                _traces_explode,
+                "lam and correction='importance' here: with no discount, traces of these ratios have infinite "
+                "variance; use correction='retrace', a smaller lam or a larger epsilon",
+            ),
+            (
+                lambda s: s.trace and s.lam and isinstance(s.exploration, choices.UCB) and not s.off_policy,
+                "lam and ucb on-policy: the values of the actions taken drift up together, and the others are left "
+                "behind for good; explore by epsilon or softmax, or leave out lam",
+            ),
         ),
     ),
     "policy": Keyword(

@@ -90,6 +90,8 @@ class Method:
             return f"{triad}; try a smaller alpha or {cure}"
         if settings.solver == "tdc":
             return "its steps are too long; try a smaller alpha and beta"
+        if settings.correction == "importance" and not settings.predicts:
+            return "products of importance ratios can be huge; try correction='retrace', or a smaller lam or n"
         overshoots = ", or another kind of trace" if settings.trace == "accumulating" else ""
         return (
             f"its steps are too long; try a smaller alpha{', lam or n' * bool(settings.lam or settings.n)}{overshoots}"
@@ -118,7 +120,8 @@ class Settings:
     @property
     def keywords(self) -> dict[str, Any]:
         """Those that give these settings again, whatever the defaults may become."""
-        return {name: value for name, value in self.chosen.items() if value is not None} | self.parameters
+        chosen = self.chosen | {"average_reward": self.average_reward or None}  # `gamma` already says that it is off
+        return {name: value for name, value in chosen.items() if value is not None} | self.parameters
 
     @property
     def discount(self) -> float:

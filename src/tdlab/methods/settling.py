@@ -36,7 +36,8 @@ class _Choosing(Settings):
         return bool(chosen or self.predicts or self.features)
 
 
-def settle(method: Method, env: Environment, keywords: dict[str, Any]) -> Settings:
+def settle(method: Method, env: Environment, keywords: dict[str, Any], *, saved: bool = False) -> Settings:
+    """Settings that were `saved` are accepted even if they are unsound, so that every file opens."""
     for name in keywords:
         one_of("setting", name, ["seed", *KEYWORDS, *method.parameters])
     parameters = {name: _parameter(name, keywords.get(name), usual) for name, usual in method.parameters.items()}
@@ -62,6 +63,10 @@ def settle(method: Method, env: Environment, keywords: dict[str, Any]) -> Settin
         _refuse(name, s, s.value_function)
     chosen = {name: getattr(s, name) for name in KEYWORDS if name != "epsilon"}  # `exploration` holds that
     method.check(s)
+    for name in () if saved else s.given:
+        for applies, reason in KEYWORDS[name].unsound:
+            if applies(s):
+                raise InputError(f"{name} cannot be combined with {reason}")
     return Settings(method, s.value_function, chosen, parameters)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,10 @@ class Folder:
             raise InputError(f"cannot use {path} for a sweep: {getattr(error, 'strerror', None) or error}") from None
         if not any(self.path.glob("parts/[0-9]*.npz")) and (taken_now := evidence.take_probes(plan)):
             _write(self.path / "probes.npz", taken_now)
+
+    @staticmethod
+    def is_claimed(path: FilePath) -> bool:
+        return os.path.exists(Path(path).expanduser() / "sweep.json")  # noqa: PTH110 (False for a folder we may not read)
 
     def _require_same(self, found: dict[str, Any], wanted: dict[str, Any]) -> None:
         if found.get("format versions") == 1:  # whose digests mixed in users' code, wherever there was any

@@ -73,7 +73,7 @@ class Plan:
 
 
 def make_plan(
-    methods: Any, env: Any, seeds: Any, steps: Any, episodes: Any, keywords: dict[str, Any], **options: Any
+    methods: Any, env: Any, seeds: Any, steps: Any, episodes: Any, keywords: dict[str, Any], saved: bool, **options: Any
 ) -> Plan:
     if "seed" in keywords:
         raise InputError("a sweep takes seeds=, either how many or a list of them")
@@ -94,7 +94,8 @@ def make_plan(
         varied = {name: axes[name][place] for name, place in at.items() if name not in ("method", "env")}
         method = kinds[at["method"]].declaration
         others = own_keywords - {*taken_by(method)}  # a method without such a keyword is the same at each of its values
-        chosen = settle(method, source.env, {name: x for name, x in (fixed | varied).items() if name not in others})
+        given = {name: x for name, x in (fixed | varied).items() if name not in others}
+        chosen = settle(method, source.env, given, saved=saved)
         # Settings that differ in planning are compared over the same real steps.
         unit, length = defaults.budget(source.env, chosen.replace(planning=0), steps, episodes, low=1)
         if options["tables"] and (source.env.grows or source.env.continuous):

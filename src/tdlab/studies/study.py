@@ -70,7 +70,8 @@ def sweep(
     }
     jobs = joblib.cpu_count() if jobs in (None, -1) else count("jobs", jobs, 1, 4096)
     recheck = flag("recheck", recheck)
-    plan = make_plan(methods, env, seeds, steps, episodes, keywords, **options)
+    saved = out is not None and Folder.is_claimed(out)
+    plan = make_plan(methods, env, seeds, steps, episodes, keywords, saved, **options)
     runs = len(plan.settings) * len(plan.seeds)
     require_room(f"a table of {runs:,} runs", BYTES_PER_RUN * runs)
     if tables:
