@@ -1,11 +1,13 @@
 """The Python side of a Gymnasium environment that the compiled loop steps."""
 
+import dis
 import inspect
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from tdlab.engine.runs import PLAYING
@@ -17,6 +19,17 @@ from tdlab.errors import LARGEST_VALUE, InputError, as_reward
 from tdlab.jit import Array
 from tdlab.runtime.callbacks.base import Caller, Disturbed, tell_route
 from tdlab.runtime.layout import Layout
+
+
+def _wrapper_could_not_unpack(error: BaseException) -> bool:
+    """Whether it arose where a wrapper takes the five results of the step beneath it."""
+    place = error.__traceback__
+    while place and place.tb_next:
+        place = place.tb_next
+    if not (place and isinstance(place.tb_frame.f_locals.get("self"), gymnasium.Wrapper)):
+        return False
+    code = place.tb_frame.f_code
+    return code.co_name == "step" and tuple(code.co_code[place.tb_lasti :][:2]) == (dis.opmap["UNPACK_SEQUENCE"], 5)
 
 
 class GymCaller(Caller):
@@ -54,7 +67,7 @@ class GymCaller(Caller):
                     row = self.check(column, seen, reward, terminated, truncated, info)
                 return row << FLAGS | (TERMINATED if terminated else self.truncate() if truncated else 0)
             except BaseException as error:
-                errors.append(error)
+                errors.append(InputError(f"{env.name} {LEGACY}") if _wrapper_could_not_unpack(error) else error)
                 return FAILED
 
         self.part, self.find_step = Live(layout.callbacks.expose(callback), self.reward), find_step
