@@ -36,7 +36,7 @@ def twin(name, **changes):
     env = gymnasium.make(name)
     vars(env.unwrapped).update(changes)
     hidden, seen = np.zeros(4), np.zeros(env.observation_space.shape)
-    compiled = bind(one_step, Physics(td.make(env).twin, hidden), np.zeros(1, RUN))
+    compiled = bind(one_step, Physics(td.make(env).laws, hidden), np.zeros(1, RUN))
 
     def step(action):
         _, reward, terminated = compiled(seen.ctypes.data, action)

@@ -111,7 +111,7 @@ def test_2048_places_its_tiles_fairly_and_is_learned():
     openings = []
     for _ in range(1500):
         agent.learn(episodes=1).learn(1)
-        slot = (agent.batch.runs["state"][0] - 1) % (agent.batch.states - 1)
+        slot = (agent.batch.runs["state"][0] - 1) % (agent.batch.parts.states - 1)
         openings.append(agent.env.state_label(agent.batch.memory["points"][0, slot]))
     openings = np.array(openings)
     assert ((openings > 0).sum(axis=1) == 2).all()

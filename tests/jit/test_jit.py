@@ -40,7 +40,7 @@ def test_the_cache_is_used_until_a_part_is_edited_or_an_entry_is_damaged(install
         assert {result[:3] for result in pool.map(run, [install] * 2)} == {"4.0"}
     assert run(install) == "4.0 1"
     rule = install / "engine" / "learner.py"
-    rule.write_text(rule.read_text().replace(", alpha * error)", ", -alpha * error)"))
+    rule.write_text(rule.read_text().replace(", alpha * backup.error)", ", -alpha * backup.error)"))
     assert run(install) == "-4.0 0"
     for entry in install.glob("engine/__pycache__/*.kernel"):
         content = bytearray(entry.read_bytes())

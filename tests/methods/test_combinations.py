@@ -20,10 +20,7 @@ from tdlab.agents.builtin import BY_NAME
 from tdlab.methods.keywords import CORRECTIONS, TRACES
 from tdlab.methods.settling import settle, taken_by
 
-METHODS = {
-    name: set(taken_by(BY_NAME[name].declaration))
-    for name in ("q-learning", "sarsa", "expected-sarsa", "td", "monte-carlo")
-}
+METHODS = {name: set(taken_by(BY_NAME[name].declaration)) for name in BY_NAME}
 
 OPTIONS = {
     "n": [3],
@@ -86,16 +83,6 @@ def covering(candidates):
 
 
 ACCEPTED, REFUSED = sort_combinations()
-HARD = {  # these miss the tolerance in STEPS steps
-    ("wide and masked", *parts): reason
-    for *parts, reason in [
-        ("expected-sarsa", "lam", None, "table", None, False, True, "undiscounted importance traces diverge"),
-        ("expected-sarsa", "lam", "ucb(3)", None, None, False, True, "UCB is slow to retry an underrated action"),
-        ("sarsa", "lam", "ucb(3)", None, None, False, True, "UCB is slow to retry an underrated action"),
-        ("monte-carlo", None, "epsilon-greedy(0.6)", "greedy", None, False, False, "ordinary sampling is noisy"),
-        ("monte-carlo", None, "softmax(1)", "greedy", None, False, False, "ordinary sampling is noisy"),
-    ]
-}
 
 
 def target_policy(agent):
@@ -114,8 +101,10 @@ def error(method, shape, options):
     env, keywords = problem(shape, options)
     if method == "expected-sarsa" and options.get("policy") == "table" and options.get("exploration") == "ucb(3)":
         keywords["exploration"] = "ucb(300)"  # the target needs the values of poor actions too
-    alpha = None if settle(BY_NAME[method].declaration, env, keywords).sampling == "weighted" else ALPHA
-    agent = BY_NAME[method](env, alpha=alpha, seed=0, **keywords).learn(STEPS)
+    sampling = settle(BY_NAME[method].declaration, env, keywords).sampling
+    # Ordinary sampling scales a return by up to five ratios. Its error, near 0.3 after STEPS, falls as 1 / sqrt(steps).
+    steps = 25 * STEPS if sampling == "ordinary" and options["policy"] == "greedy" else STEPS
+    agent = BY_NAME[method](env, alpha=None if sampling else ALPHA, seed=0, **keywords).learn(steps)
     exact = td.solve(env, policy=target_policy(agent), average_reward=agent.settings.average_reward)
     errors = agent.v - (exact.v if agent.settings.predicts else exact.q.max(axis=1))
     if agent.settings.average_reward:  # differential values are fixed only up to a constant
@@ -128,10 +117,8 @@ def error(method, shape, options):
     list(ACCEPTED if os.environ.get("TDLAB_ALL_COMBINATIONS") else covering(ACCEPTED)),
     ids=lambda parts: "-".join(map(str, parts)),
 )
-def test_an_accepted_combination_learns_the_exact_values(parts, request):
+def test_an_accepted_combination_learns_the_exact_values(parts):
     shape, method, *_ = parts
-    if reason := HARD.get(parts):
-        request.applymarker(pytest.mark.xfail(reason=reason))
     errors = {str(options): error(method, shape, options) for options in ACCEPTED[parts]}
     assert not {options: size for options, size in errors.items() if not size < TOLERANCE}
 
@@ -157,14 +144,19 @@ def test_a_keyword_of_another_method_is_refused(method):
             BY_NAME[method]("tiny", **{name: 1})
 
 
+UCB_TRACES = {"average_reward": True, "lam": 0.6, "exploration": "ucb"}
+
+
 @pytest.mark.parametrize(
     ("method", "endless", "keywords", "message"),
     [
         (td.Sarsa, False, {"epsilon": 0.1, "exploration": "ucb"}, "epsilon cannot be combined with exploration"),
         (td.Sarsa, False, {"average_reward": True}, "tasks that never end"),
         (td.Sarsa, True, {"average_reward": True, "gamma": 0.9}, "gamma cannot be combined with average_reward"),
-        (td.Sarsa, True, {"beta": 0.1}, "beta has no meaning without average_reward"),
+        (td.Sarsa, True, {"beta": 0.1}, "beta has no meaning here: it is for average_reward"),
         (td.Sarsa, True, {"practice": True}, "practice has no meaning"),
+        (td.Sarsa, True, UCB_TRACES, "average_reward cannot be combined with lam and ucb"),
+        (td.ExpectedSarsa, True, UCB_TRACES, "average_reward cannot be combined with lam and ucb"),
         (td.MonteCarlo, True, {}, "needs episodes"),
         (td.MonteCarlo, False, {"practice": True, "exploring_starts": True}, "practice cannot be combined"),
         (td.MonteCarlo, False, {"policy": "greedy", "alpha": 0.1}, "alpha cannot be combined with weighted"),
@@ -175,3 +167,11 @@ def test_a_keyword_of_another_method_is_refused(method):
 def test_other_meaningless_settings_are_refused(method, endless, keywords, message):
     with pytest.raises(td.InputError, match=message):
         method(MODELS["narrow", endless], **keywords)
+
+
+def test_importance_traces_are_refused_from_where_their_variance_is_infinite():
+    keywords = {"average_reward": True, "policy": "random", "correction": "importance", "epsilon": 0.3}
+    mean_square = (1 / 9) / 0.8 + 2 * (1 / 9) / 0.1  # of pi / mu, over three actions
+    td.ExpectedSarsa(MODELS["narrow", True], lam=0.99 / mean_square**0.5, **keywords)
+    with pytest.raises(td.InputError, match="average_reward cannot be combined with lam and correction='importance'"):
+        td.ExpectedSarsa(MODELS["narrow", True], lam=1.01 / mean_square**0.5, **keywords)

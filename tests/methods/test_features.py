@@ -191,8 +191,8 @@ def test_a_function_gives_the_same_run_compiled_or_not(tmp_path):
         td.QLearning(line(), features=td.Linear(function), **BOOK).learn(10_000)
         for function in (quarters, lambda state: functions["f"](state))
     )
-    assert compiled.batch.assembly.compiled
-    assert not plain.batch.assembly.compiled
+    assert any(caller.twin for caller in compiled.batch.callbacks.callers)
+    assert not any(caller.twin for caller in plain.batch.callbacks.callers)
     assert (compiled.weights == plain.weights).all()
     np.testing.assert_allclose(plain.values(MIDDLES), DRIFT_Q, atol=1e-6)
     compiled.save(tmp_path / "a.npz")
@@ -233,7 +233,10 @@ def test_an_exception_in_a_compiled_function_arrives_too():
         ({"features": td.Tiles(low=(0, 0), high=(1, 0))}, "dimension 1"),
         ({"features": td.Fourier(1000)}, "cosines"),
         ({"features": td.Linear(np.eye(3))}, "must be a function"),
-        ({"features": "fourier", "lam": 0.5, "trace": "replacing"}, "trace cannot"),
+        (
+            {"features": "fourier", "lam": 0.5, "trace": "replacing"},
+            "trace has no meaning here: replacing traces need features of 0 and 1",
+        ),
         ({"features": "mlp", "lam": 0.5}, "lam cannot"),
         ({"alpha": "1/n"}, "alpha cannot"),
         ({"planning": 3}, "planning cannot"),

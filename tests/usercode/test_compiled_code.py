@@ -233,7 +233,7 @@ def test_comparing_goes_on_through_the_run():
     env = td.Simulator(lambda s, a, rng: (rng.integers(10_000), 1.0, False), states=10_000, actions=2)
     agent, twin = td.QLearning(env, **EXPLORE).learn(200_000), refresh(env)
     twin.due[:] = 0
-    twin.ran_for(60)
+    twin.ran_for(86_400)  # pays for every slot, however slow the machine
     assert twin.due.all()
     agent.learn(5000)
     assert not twin.due.all()
