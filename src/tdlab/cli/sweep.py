@@ -1,7 +1,6 @@
 """`tdlab sweep`: run methods and settings on many seeds, and compare them."""
 
 import functools
-import re
 import signal
 import sys
 import tempfile
@@ -10,30 +9,26 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import tdlab
 from tdlab.cli import guard
-from tdlab.cli.options import Count, EnvArgs, EnvName, Json, MethodOptions, Plot, Word, environment, setting
+from tdlab.cli.methods import DEFAULT, MethodName, method_named
+from tdlab.cli.options import Count, EnvArgs, EnvName, Json, MethodOptions, Plot, Word, environment, given_in, setting
 from tdlab.cli.output import show_json, show_lines
-from tdlab.cli.parsing import as_number
+from tdlab.cli.parsing import as_number, split
 from tdlab.envs.base import Environment
-from tdlab.errors import InputError, one_of
+from tdlab.errors import one_of
 from tdlab.io.files import write_table
-
-if TYPE_CHECKING:
-    from tdlab.studies.study import Study
-
-COMMA = re.compile(r",(?![^(]*\))")  # outside the parentheses of a schedule
 
 
 def sweep(
     env: EnvName,
     /,
     *,
-    method: Word = "q-learning",
+    method: MethodName = DEFAULT,
     seeds: Count = "100",
     steps: Count = None,
     episodes: Count = None,
@@ -53,7 +48,6 @@ def sweep(
     Commas make an axis of the method or of any setting: --method sarsa,q-learning --alpha 0.1,0.5,default
 
     Args:
-        method: Any of q-learning (the default), sarsa, expected-sarsa, monte-carlo and td.
         seeds: How many seeds each setting runs on (100), or a list of them.
         steps: How long each run learns, such as 1e6. The default suits the environment.
         episodes: How long each run learns, in episodes instead.
@@ -76,7 +70,7 @@ def sweep(
     began = time.perf_counter()
     with _telling_on_ctrl_c(out):
         study = tdlab.sweep(
-            _split("method", str(method)),
+            [method_named(name) for name in split("method", str(method))],
             world,
             seeds=_axis("seeds", seeds, world),
             steps=as_number(steps),
@@ -86,7 +80,7 @@ def sweep(
             cluster=cluster,
             out=out,
             recheck=recheck,
-            **{name: _axis(name, given, world) for name, given in vars(options).items() if given is not None},
+            **{name: _axis(name, given, world) for name, given in given_in(options).items()},
         )
         summary = study.summary(metric)
         if json:
@@ -101,21 +95,16 @@ def sweep(
             write_table(summary, Path(out).expanduser() / "summary.csv")
             pictures.append(Path(out).expanduser() / "curves.png")
         if pictures:
-            _draw(study, metric, pictures)
-
-
-def _split(name: str, text: str) -> list[str]:
-    parts = [part.strip() for part in COMMA.split(text)]
-    if not all(parts):
-        raise InputError(f"--{name} has an empty value in {text!r}")
-    return parts
+            figure = study.plot(metric)
+            for path in pictures:
+                tdlab.plots.save_figure(figure, path)
 
 
 def _axis(name: str, given: str | bool | None, env: Environment) -> Any:
     """One value, or a list of several."""
     if not isinstance(given, str):
         return given
-    values = [None if part == "default" else setting(name, part, env) for part in _split(name, given)]
+    values = [None if part == "default" else setting(name, part, env) for part in split(name, given)]
     return values if len(values) > 1 else values[0]
 
 
@@ -132,18 +121,8 @@ def _name_outputs(plot: str | None, out: str | None) -> None:
 
 
 def _check_plot(plot: str, out: str | None) -> None:
-    from tdlab.plots import check_picture_path
-
     folder_to_come = out is not None and not Path(out).exists() and Path(plot).parent == Path(out)
-    check_picture_path(Path(tempfile.gettempdir(), Path(plot).name) if folder_to_come else plot)
-
-
-def _draw(study: "Study", metric: str | None, paths: list[str | Path]) -> None:
-    from tdlab.plots import save_figure
-
-    figure = study.plot(metric)
-    for path in paths:
-        save_figure(figure, path)
+    tdlab.plots.check_picture_path(Path(tempfile.gettempdir(), Path(plot).name) if folder_to_come else plot)
 
 
 @contextmanager

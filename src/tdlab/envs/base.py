@@ -1,13 +1,12 @@
 """What every kind of environment tells the rest of tdlab."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 
-if TYPE_CHECKING:
-    from tdlab.envs.mdp import MDP
+from tdlab.errors import InputError
 
 
 class Prediction(NamedTuple):
@@ -27,13 +26,15 @@ class Environment(gymnasium.Env[Any, Any]):
     n_actions: int
     gamma: float = 0.99  # the discount that methods use when given none
     limit: int | None = None  # an episode is cut off after this many steps
-    route: str = "compiled from its table"  # how it runs, and why
+    compiled: bool = True  # whether its steps run without Python
+    route: str = "compiled from its table"  # the same in words for the user, with the reason
     told: bool = False  # whether the user has been told of a slow route
     mask: Any = None  # (states, actions) true where legal, if that is known ahead
     masked: bool = False  # whether some state has both legal and illegal actions
     continuing: bool = False  # whether it is known that no episode ever ends
     grows: bool = False  # whether states get their rows as they appear
     continuous: bool = False  # whether states are points, which have no rows; `state_index` then gives the point
+    variables: tuple[str, ...] | None = None  # their names, where a state is a tuple of named variables
     prediction: Prediction | None = None  # what TD learns here, if given no features or policies
 
     def __repr__(self) -> str:
@@ -46,17 +47,21 @@ class Environment(gymnasium.Env[Any, Any]):
     __str__ = __repr__
 
     @property
-    def compiled(self) -> bool:
-        return self.route.startswith("compiled")
-
-    @property
-    def model(self) -> "MDP | None":
-        """The exact model, where one is known."""
+    def model(self) -> Any:
+        """The exact model, an `MDP`, or None where it is not known."""
         return None
 
     def drawing_from(self, seed: int) -> AbstractContextManager[None]:
         """While this lasts, the generators that a borrowed environment keeps for itself follow from `seed`."""
         return nullcontext()
+
+    def find_model(self, effort: float = 1.0, progress: bool | None = None, sampled: bool = True) -> Any:
+        """The model, which a simulator has to work out. `effort` is the share of the greatest work to spend on that."""
+        if self.model is None:
+            raise InputError(
+                f"{self.name} has no known model, so it cannot be solved exactly; evaluate it by simulation"
+            )
+        return self.model
 
     def state_index(self, observation: Any) -> int:
         """The table row for an observation."""
@@ -69,6 +74,10 @@ class Environment(gymnasium.Env[Any, Any]):
     def action_at(self, column: int) -> Any:
         """The action that `step` takes for a table column."""
         return column
+
+    def observation_at(self, row: int) -> Any:
+        """What `step` returns for a table row."""
+        return self.state_label(row)
 
     def coordinates(self) -> Any:
         """(states, dimensions) for features: the numbers in each state's label, or else its own number."""

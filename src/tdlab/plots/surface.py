@@ -10,11 +10,10 @@ from tdlab.errors import InputError, count
 from tdlab.plots.curve import plot_history
 from tdlab.plots.states import colour_by_action
 from tdlab.plots.style import BLUE, Array, add_colour_bar, lighten_frame, new_figure, set_title, short_number
+from tdlab.plots.subjects import Learner
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from tdlab.agents.agent import Agent
 
 CELLS = 120  # along each dimension
 TIED = "#e3e5e8"
@@ -25,13 +24,18 @@ _NAMES = {
 }
 
 
-def plot_surface(agent: "Agent", ax: Any = None, *, dims: Any = None, at: Any = None) -> "Figure":
+def plot_surface(agent: Learner, ax: Any = None, *, dims: Any = None, at: Any = None) -> "Figure":
     """Draw the values, the greedy actions and the learning curve of an agent whose states are continuous.
 
     Args:
+        agent: One whose states are continuous.
         ax: None for a new figure, or Axes for the values, for those and the curve, or for values, actions and curve.
         dims: One or two dimensions. By default, the two along which the values vary most.
         at: A state that gives the other dimensions. By default, the middle of the features' bounds.
+
+    Example:
+        >>> agent = td.Sarsa("MountainCar-v0", seed=0).learn(1000)
+        >>> figure = td.plots.plot_surface(agent)
     """
     if not agent.env.continuous:
         raise InputError(f"dims and at are for continuous states, and those of {agent.env.name} are numbered")
@@ -64,7 +68,7 @@ def _finite(low: Array, high: Array) -> tuple[Array, Array]:
 
 
 class _Slice:
-    def __init__(self, agent: "Agent", dims: Any, at: Any) -> None:
+    def __init__(self, agent: Learner, dims: Any, at: Any) -> None:
         env, features = agent.env, agent.settings.features
         bounds = np.array([features.low, features.high] if hasattr(features, "low") else env.bounds())
         self.agent, (self.low, self.high) = agent, _finite(*bounds)
