@@ -17,8 +17,8 @@ from tdlab.jit import Array, Part, bind
 from tdlab.methods.method import Settings
 from tdlab.methods.settling import settle
 from tdlab.runtime.batch import Batch
-from tdlab.runtime.models import world_of
 from tdlab.runtime.pacing import Pace
+from tdlab.runtime.worlds import world_of
 
 
 class View(Environment):
