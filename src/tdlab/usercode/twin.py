@@ -52,6 +52,7 @@ class Twin:
         self.novel = np.ones(1 << NOVEL_BITS, np.uint8)
         self.flags = np.zeros(2, np.int64)  # whether it is switched off, and the latest of `doubts` that it had
         self.doubts = [""]
+        self.stray: Any = None  # if set before compiling, it gets an index out of range, its axis and that axis's size
         self.function: Any = None
         self.mismatch: str | None = None
         self._failures, self._told = 0, {""}

@@ -160,7 +160,32 @@ class _Checking(lowering.Lower):
                 self.refuse_loss(getattr(value, "dtype", value) if isinstance(value, types.Array) else value, item)
             if isinstance(target, types.DictType) and isinstance(step, ir.SetItem):
                 self.refuse_loss(self.typeof(step.index.name), target.key_type)
+            self.check_index(step.target, step.index if isinstance(step, ir.SetItem) else step.index_var)
         super().lower_inst(step)
+
+    def check_index(self, array: Any, index: Any) -> None:
+        """Numba's own check does not say which index was out of range."""
+        if self.twin.stray is None or index is None or not isinstance(kind := self.typeof(array.name), types.Array):
+            return
+        builder, kinds, value = self.builder, self.typeof(index.name), self.loadvar(index.name)
+        is_tuple = isinstance(kinds, types.BaseTuple)
+        places = zip(kinds, cgutils.unpack_tuple(builder, value), strict=True) if is_tuple else [(kinds, value)]
+        sizes = cgutils.unpack_tuple(
+            builder, self.context.make_array(kind)(self.context, builder, self.loadvar(array.name)).shape
+        )
+        for axis, ((each, place), size) in enumerate(zip(places, sizes, strict=False)):
+            if isinstance(each, types.SliceType):
+                continue
+            if types.unliteral(each) != types.int64:
+                break
+            wrapped = builder.select(cgutils.is_neg_int(builder, place), builder.add(place, size), place)
+            outside = builder.or_(builder.icmp_signed(">=", wrapped, size), cgutils.is_neg_int(builder, wrapped))
+            with cgutils.if_unlikely(builder, outside):
+                for i, word in enumerate([place, cgutils.intp_t(axis), size]):
+                    builder.store(
+                        word, cgutils.intp_t(self.twin.stray[i:].ctypes.data).inttoptr(word.type.as_pointer())
+                    )
+                self.doubt_if(cgutils.true_bit, "an index is out of range")
 
     def refuse_loss(self, given: Any, kept: Any) -> None:
         if isinstance(given, types.BaseTuple) and isinstance(kept, types.BaseTuple):
@@ -196,6 +221,8 @@ class _Checking(lowering.Lower):
         return self.checked(operation, operands, expr, result_type)
 
     def check_reading(self, expr: Any) -> None:
+        if expr.op in ("getitem", "static_getitem"):
+            self.check_index(expr.value, expr.index if expr.op == "getitem" else expr.index_var)
         owner = self.typeof(expr.value.name) if expr.op in ("getiter", "getattr", "getitem") else None
         if isinstance(owner, types.Set) and getattr(expr, "attr", "pop") == "pop":
             self.refuse("it depends on the order of a set")
