@@ -74,6 +74,10 @@ def _rebuild(
     settings = settle(kind.declaration, env, keywords)
     # Checking a policy rescales it, which could move its last digits a second time.
     exact = {name: tables[name] for name in ("policy", "behavior") if _is_same(tables.get(name), settings, name)}
+    if "own_method" in header and not transfer:  # first, as an edited rule may have other tables
+        found = settings.method.probe(Batch(env, settings.replace(**exact), [0], rows=1))
+        if not np.allclose(header["own_method"], found, 1e-9, 0, True):
+            raise InputError(f"{kind.method} does not update as it did when this was saved; {storing.TRANSFER}")
     rows, per_row = memory["history"].shape[1], header["episodes_per_row"]
     curve = [[int(s), int(e), float(rms), float(v), float(gap)] for s, e, rms, v, gap in header["curve"]]
     batch = Batch(
@@ -93,8 +97,6 @@ def _rebuild(
         return agent
     if probe:
         _require_same_code(agent, probe)
-    if "own_method" in header and not np.allclose(header["own_method"], settings.method.probe(batch), 1e-9, 0, True):
-        raise InputError(f"{kind.method} does not update as it did when this was saved; {storing.TRANSFER}")
     return agent
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tdlab.envs import probes
 from tdlab.jit import Array
+from tdlab.runtime.batch import Batch
 from tdlab.studies.plan import Plan, Task
 from tdlab.studies.source import Source
 from tdlab.studies.work import Piece
@@ -23,7 +24,7 @@ def take_probes(plan: Plan) -> Probes:
         with closing(source.fresh()) as env, closing(source.fresh()) as twin:
             record = probes.take(env, features)
             taken[name] = record[:0] if probes.difference(record, twin, features) else record  # as a random map would
-    return taken
+    return taken | dict(_own_methods(plan))
 
 
 def difference(plan: Plan, taken: Probes) -> str | None:
@@ -32,7 +33,17 @@ def difference(plan: Plan, taken: Probes) -> str | None:
         with closing(source.fresh()) as env:
             if what := probes.difference(taken.get(name, []), env, features):
                 return f"the {what} of {env.name}"
+    for name, updates in _own_methods(plan):
+        if not np.allclose(taken.get(name, updates), updates, 1e-9, 0, True):
+            return f"the {name}"
     return None
+
+
+def _own_methods(plan: Plan) -> Iterator[tuple[str, Array]]:
+    """What each of the user's own methods does, in the last of its settings."""
+    for name, last in {each.settings.method.name: each for each in plan.settings}.items():
+        if (method := last.settings.method).is_users_code:
+            yield f"updates of {name}", np.array(method.probe(Batch(last.source.env, last.settings, [0], rows=1)))
 
 
 def _code(plan: Plan) -> Iterator[tuple[str, Source, Any]]:
