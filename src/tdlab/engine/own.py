@@ -109,16 +109,44 @@ class NoRefill(NamedTuple):
 
 
 @part
+class Hidden(NamedTuple):
+    """Illegal actions are -inf in q. A new mask can bar the action just taken, whose value the update still needs."""
+
+    weights: Array
+    kept: Array  # their values, shaped like `weights`
+
+    def show(self, cell: int) -> bool:
+        was_hidden = self.weights[cell] == -math.inf
+        if was_hidden:
+            self.weights[cell] = self.kept[cell]
+        return was_hidden
+
+    def hide(self, cell: int) -> None:
+        self.kept[cell], self.weights[cell] = self.weights[cell], -math.inf
+
+
+@part
+class NothingHidden(NamedTuple):
+    def show(self, cell: int) -> bool:
+        return False
+
+    def hide(self, cell: int) -> None:
+        pass
+
+
+@part
 class OwnRule(NamedTuple):
     """Credit is wholly the function's business."""
 
     function: Compiled | Interpreted
     per_episode: Refill | NoRefill
+    hidden: Hidden | NothingHidden
     weighs: Fixed  # not empty if it asks for the importance ratio
 
     def assign(self, learner: Learner, run: Record, step: Step) -> None:
         q = learner.values.roles(run)
-        alpha = learner.alpha.visit(run, q.learner.cell(run, step.state, step.action), 1.0)
+        cell = q.learner.cell(run, step.state, step.action)
+        alpha, was_hidden = learner.alpha.visit(run, cell, 1.0), self.hidden.show(cell)
         rho = learner.carry(run, step, learner.mu(run, step)) if len(self.weighs) else 1.0
         old = q.learner.value(run, step.state, step.action)
         key = ((step.state << 20) + (step.action << 17) + leading_bits(old + step.reward)) * 0x2545F4914F6CDD1D >> 48
@@ -126,6 +154,8 @@ class OwnRule(NamedTuple):
         self.function.result(run, Moment(learner.values, step, alpha, rho), key)
         learner.recorder.saw_result(q, run, step)
         bounded(run, step.reward, q.learner.value(run, step.state, step.action))
+        if was_hidden:
+            self.hidden.hide(cell)
 
     def close(self, learner: Learner, run: Record) -> None:
         self.per_episode.refill(run)

@@ -9,7 +9,7 @@ from tdlab.errors import InputError, flag, one_of
 from tdlab.methods.keywords import KEYWORDS
 from tdlab.methods.method import BOOTSTRAPPING, COMMON, EXPLORING
 from tdlab.methods.value_functions import OWN_TABLES, OWN_WEIGHTS, PREDICTION
-from tdlab.own.functions import OwnFunction
+from tdlab.own.functions import PRESETS, OwnFunction
 from tdlab.own.methods import OwnMethod, RuleMethod, TargetMethod
 from tdlab.own.tables import Table
 from tdlab.usercode.reading import Reading
@@ -80,7 +80,9 @@ def rule(
     """
     if function is None:
         return lambda function: rule(function, tables=tables, scores=scores, compiled=compiled, **defaults)
-    shapes = {name: shape if isinstance(shape, Table) else Table(shape) for name, shape in dict(tables or {}).items()}
+    if not isinstance(tables, dict | None):
+        raise InputError(f"tables must be a dict such as {{'counts': 'state,action'}}, not {tables!r}")
+    shapes = {name: shape if isinstance(shape, Table) else Table(shape) for name, shape in (tables or {}).items()}
     for name in shapes.keys() & {*FOR_RULES, *FOR_SCORES}:
         raise InputError(f"a table cannot be called {name}, as a rule can ask for that already")
     own = OwnFunction(function, (*FOR_RULES, *shapes))
@@ -95,7 +97,8 @@ def rule(
     if ({"x", "x_next"} & {*own.names} and not is_linear) or (is_linear and scores):
         raise InputError(f"{own.name}: x and x_next go with w, and scores with q or v")
     chooser = scores and OwnFunction(scores, (*{*FOR_SCORES} - {"q", "v"}, *written, *shapes), own.defaults)
-    samples = "next_action" in reading.attributes and not predicts
+    if (samples := "next_action" in reading.attributes) and predicts:
+        raise InputError(f"{own.name} learns state values, so it has no step.next_action; pi_next gives their chances")
     return _as_class(
         RuleMethod,
         frozenset({"policy", "behavior"}) if predicts else EXPLORING,
@@ -113,7 +116,7 @@ def rule(
 
 def _as_class(kind: type[OwnMethod], takes: Any, defaults: dict[str, Any], own: OwnFunction, **facts: Any) -> Any:
     parameters = (facts["scores"].defaults if facts.get("scores") else {}) | own.defaults
-    presets = {name: parameters.pop(name) for name in ("alpha", "gamma", "epsilon") if name in parameters} | defaults
+    presets = {name: parameters.pop(name) for name in PRESETS if name in parameters} | defaults
     for name in presets:
         one_of("keyword", name, [each for each in KEYWORDS if each in COMMON | takes])
     for name in parameters.keys() & (_RESERVED | COMMON | takes - {"beta"}):
@@ -123,9 +126,7 @@ def _as_class(kind: type[OwnMethod], takes: Any, defaults: dict[str, Any], own: 
     function = own.function
     declaration = kind(own.name, takes, parameters=parameters, own=own, own_presets=presets, **facts)
     members = {"declaration": declaration, "function": staticmethod(function), "__doc__": inspect.getdoc(function)}
-    made = type(
-        own.name, (Agent,), members | {"__module__": function.__module__, "__qualname__": function.__qualname__}
-    )
-    if function.__globals__.get(function.__name__) is not function:
-        function.__qualname__ += ".function"  # the class takes its name, so this is where pickle will find it
-    return made
+    name = function.__qualname__.removesuffix(".function")
+    if function.__globals__.get(name) is not function:
+        function.__qualname__ = f"{name}.function"  # the class takes its name, so this is where pickle will find it
+    return type(own.name, (Agent,), members | {"__module__": function.__module__, "__qualname__": name})

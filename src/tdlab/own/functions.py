@@ -21,6 +21,16 @@ from tdlab.usercode.reading import Uncompilable, is_plain_function, unjitted
 from tdlab.usercode.twin import Twin, UserCode, floats_at, log, outcome_of
 
 Argument = tuple[Part, Any]  # what gives it, and a sample of what that gives
+PRESETS = ("alpha", "gamma", "epsilon")  # a default for one of these is the method's default for the usual keyword
+
+
+class NamedStep(Step):
+    """The next action is chosen first only for a rule that names it, so unpacking would give a wrong one."""
+
+    def __iter__(self, *_: Any) -> Any:
+        raise InputError(f"read a step by name, as step.{', step.'.join(Step._fields)}")
+
+    __getitem__ = __iter__
 
 
 class OwnFunction:
@@ -35,8 +45,10 @@ class OwnFunction:
         for name, each in parameters.items():
             if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
                 raise InputError(f"{self.name} must name each thing that it needs, so it cannot take {each}")
-            if name in self.defaults and name in offered and name not in ("alpha", "gamma", "epsilon"):
+            if name in self.defaults and name in offered and name not in PRESETS:
                 raise InputError(f"{self.name} is given {name}, so that cannot have a default")
+            if name in PRESETS and name not in offered:
+                raise InputError(f"{self.name} cannot ask for {name}; only the function that makes the update can")
             if name not in self.defaults and name not in keywords:
                 try:
                     one_of("argument", name, offered)
@@ -78,7 +90,11 @@ class FunctionCaller(Caller):
         super().__init__(callbacks)
         self.own, self.adapt, self.compiled = function, adapt, compiled
         self.samples = tuple(sample for _, sample in arguments)
-        self.in_python, self.frame, self.twin = adapt(function.positional()), np.zeros(512), self.refresh()
+        self.in_python, self.frame, self.twin = (
+            adapt(self.checked(function.positional())),
+            np.zeros(512),
+            self.refresh(),
+        )
         self.previewed: tuple[Any, float] | None = None
         gathered: Part = NoArguments()
         for part, _ in reversed(arguments):
@@ -99,6 +115,19 @@ class FunctionCaller(Caller):
             self.plain_part, pure = self.part, fixed(adapt is not as_rule)
             self.part = own.Compiled(self.twin.function, self.plain_part, self.twin.due, pure)
 
+    def checked(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The same, refusing a result of the wrong kind."""
+        shape = self.samples[0].shape if self.adapt is as_scores else ()
+        wanted = "a number for each action" if shape else "one number"
+
+        def call(*arguments: Any) -> Any:
+            result = function(*arguments)
+            if (found := np.asarray(result)).shape != shape or found.dtype.kind not in "fiub":
+                raise InputError(f"{self.own.name} must return {wanted}, not {result!r}")
+            return result
+
+        return function if self.adapt is as_rule else call
+
     def is_stale(self) -> bool:
         return self.refresh() is not self.twin
 
@@ -106,10 +135,16 @@ class FunctionCaller(Caller):
         from tdlab.jit.user.functions import compile_for, jitted
 
         code, adapted = self.own.code, self.adapt(self.own.positional())
+
+        def build(twin: Twin) -> Any:
+            if self.adapt is as_rule:  # once it has begun to write, Python cannot repeat the call to find the index
+                twin.stray = np.full(3, -1)
+            return jitted(adapted, twin)
+
         if not self.compiled:
             return None
         try:
-            if twin := code.twin((adapted,), lambda twin: jitted(adapted, twin)):
+            if twin := code.twin((adapted,), build):
                 compile_for(twin.function, self.samples)
                 return twin
         except Uncompilable as obstacle:
@@ -138,19 +173,34 @@ class FunctionCaller(Caller):
         elif self.adapt is not as_rule:
             self.frame[0] = self.call(arguments)
             self.twin.note_failure()
-        elif isinstance(truth := previewed[0] if previewed else self.on_copies(arguments), Exception):
-            raise truth
-        else:  # it has made half of its update, which cannot be taken back
-            self.twin.condemn(f"compiled code cannot finish {self.own.name}, as {self.twin.doubt or 'it raises'}")
+        else:
+            self.fail(self.twin, arguments, previewed)
         return 0
+
+    def fail(self, twin: Twin, arguments: tuple[Any, ...], previewed: Any) -> None:
+        """Raise the reason why a compiled rule stopped. The writes that it has made cannot be taken back."""
+        (index, axis, size), doubt = twin.stray.tolist(), twin.doubt
+        twin.stray[:], twin.flags[1] = -1, 0
+        if size >= 0 and not previewed:
+            error = IndexError(f"index {index} is out of bounds for axis {axis} with size {size}")
+            error.add_note(f"Compiled code found that {doubt}.")
+            raise self.noted(error, arguments)
+        if isinstance(truth := previewed[0] if previewed else self.on_copies(arguments), Exception):
+            raise truth
+        twin.condemn(f"compiled code cannot finish {self.own.name}, as {doubt or 'it raises'}")
 
     def call(self, arguments: tuple[Any, ...]) -> float:
         try:
             return self.in_python(arguments)
         except Exception as error:
-            step = next((each for each in arguments if isinstance(each, Step)), None)
-            error.add_note(f"It was raised in your {self.own.name}" + (f", at {step}." if step else "."))
+            self.noted(error, arguments)
             raise
+
+    def noted(self, error: Exception, arguments: tuple[Any, ...]) -> Exception:
+        step = next((each for each in arguments if isinstance(each, Step)), None)
+        at = f", at action {step.action} from state {step.state} to state {step.next_state}" if step else ""
+        error.add_note(f"It was raised in your {self.own.name}{at}.")
+        return error
 
     def on_copies(self, arguments: tuple[Any, ...]) -> Any:
         """What Python would give and write, or raise. Nothing changes."""
@@ -170,7 +220,7 @@ def _read(samples: Sequence[Any], words: Iterator[tuple[int, float]]) -> Iterato
             array = _array(sample.dtype, *[next(words)[0] for _ in range(1 + 2 * sample.ndim)])
             yield array.copy() if isinstance(sample, KnownMax) else array  # that one lies in the table itself
         elif isinstance(sample, Step):
-            yield Step(*_read(sample, words))
+            yield NamedStep(*_read(sample, words))
         else:
             yield (
                 sample if isinstance(sample, np.random.Generator) else type(sample)(next(words)[type(sample) is float])

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,7 @@ from tdlab.jit import Part, fixed
 from tdlab.jit.known_max import KnownMax
 from tdlab.methods import defaults
 from tdlab.methods.features import Linear
+from tdlab.methods.keywords import KEYWORDS
 from tdlab.methods.method import Method, Settings
 from tdlab.methods.settling import settle
 from tdlab.methods.value_functions import AFTERSTATES
@@ -55,7 +57,10 @@ class OwnMethod(Method):
     def argument(self, parts: Assembly, name: str) -> Argument:
         settings, actions, scratch = parts.settings, _actions(parts), np.zeros(parts.actions + 1)
         if name in settings.parameters:
-            if isinstance(value := settings.parameters[name], int):
+            value = settings.parameters[name]
+            if name in ("lam", "planning") and isinstance(value, int | float):  # these keep their usual ranges
+                KEYWORDS[name].read(name, value, settings)
+            if isinstance(value, int):
                 return given.Level(schedules.Constant(int(value))), 0
             return given.Level(parts.schedule(name, value, ())), 0.0
         if name == "epsilon":
@@ -63,9 +68,8 @@ class OwnMethod(Method):
                 raise InputError(f"{self.name} asks for epsilon, so it must explore by epsilon; pi_next suits any way")
             return given.Level(way.epsilon), 0.0
         if name in ("pi", "pi_next"):
-            return given.Probabilities(
-                parts.behaviour, scratch, actions, name != "pi", "q_next" in self.own.names
-            ), _ROW
+            policy = parts.policy(settings.policy) if settings.predicts else parts.behaviour
+            return given.Probabilities(policy, scratch, actions, name != "pi", "q_next" in self.own.names), _ROW
         if name == "q_next":
             if parts.masks or settings.value_function == AFTERSTATES or Reading(self.own.function).writes:
                 return given.LegalNextValues(scratch, actions), _ROW
@@ -85,24 +89,28 @@ class OwnMethod(Method):
         }[name]
 
     def probe(self, batch: Batch) -> list[float]:
-        """The TD errors of a new learner that is given made-up steps."""
+        """The TD errors of a new learner that is given made-up steps, and a digest of its tables after them."""
         fresh, rng, errors = replace(self, compiled=False).for_probing(batch), np.random.default_rng(0), []
         env, legal = fresh.env, None if fresh.env.continuous or fresh.env.grows else fresh.env.legal_pairs()
         rows = np.arange(PROBE_STATES) if legal is None else np.flatnonzero(legal.any(axis=1))[:PROBE_STATES]
-        state = int(rows[0])
+        state, actions = int(rows[0]), []
         with warnings.catch_warnings(action="ignore"), suppress(Exception):  # its errors are one more result
             for _ in range(PROBE_STEPS):
                 after, action = int(rng.choice(rows)), fresh.act(state, False)
                 if env.continuous:
                     after = fresh.take_in(rng.uniform(*np.clip(env.bounds(), -1, 1)), True)
+                actions.append(action)
                 errors.append(fresh.update(state, action, rng.normal(), after, rng.random() < 0.1, False, -1))
                 fresh.raise_errors()
                 state = after
-        return errors + [math.nan] * (PROBE_STEPS - len(errors))
+        tables = {name: fresh.memory[name] for name in sorted(fresh.memory) if name.startswith("table_")}
+        outline = zlib.crc32(repr([(name, table.shape, table.dtype.kind) for name, table in tables.items()]).encode())
+        contents = sum(map(_digest, [*tables.values(), np.array(actions)]))
+        return [*errors, *[math.nan] * (PROBE_STEPS - len(errors)), outline, contents]
 
     def for_probing(self, batch: Batch) -> Batch:
         settings = Settings(self, batch.settings.value_function, batch.settings.chosen, batch.settings.parameters)
-        return Batch(batch.env, settings, [0], rows=PROBE_STEPS)
+        return Batch(_small_like(batch.env) if batch.env.grows else batch.env, settings, [0], rows=PROBE_STEPS)
 
 
 class TargetMethod(OwnMethod):
@@ -122,8 +130,7 @@ class TargetMethod(OwnMethod):
 
     def for_probing(self, batch: Batch) -> Batch:
         """A target is the same on a small table as on anything else."""
-        env = Environment()
-        env.name, env.n_states, env.n_actions = "probe", PROBE_STATES, batch.env.n_actions
+        env = _small_like(batch.env)
         settings = settle(self, env, {"alpha": 0.5, "epsilon": 0.5, "features": None} | batch.settings.parameters)
         return Batch(env, settings, [0], rows=PROBE_STEPS)
 
@@ -147,6 +154,10 @@ class RuleMethod(OwnMethod):
             {"features": Linear(eye_array(env.n_states))} | defaults.own_prediction(env, given) | dict(self.own_presets)
         )
 
+    def check(self, settings: Settings) -> None:
+        if "state" in {axis for table in self.tables.values() for axis in table.factors} and settings.env.continuous:
+            raise InputError(f"{settings.env.name} has continuous states, so no table can have a row for each")
+
     def correction(self, settings: Settings) -> str | None:
         return "importance" if settings.off_policy else None
 
@@ -156,8 +167,8 @@ class RuleMethod(OwnMethod):
             critic = parts.claim("critic", (parts.runs, parts.states), fill=np.max(q0, axis=-1) if np.ndim(q0) else q0)
             return own.ActorCritic(state_table(parts, critic), self.scored(parts))
         if "q" in self.own.names and parts.masks:
-            kept = parts.claim("masked_values", (parts.runs, parts.states, parts.actions), fill=parts.settings.q0)
-            parts.masks.show_in(parts.memory["weights"][0, ..., : parts.actions], kept)
+            kept = parts.claim("masked_values", parts.built.cells, fill=parts.padded(parts.settings.q0))
+            parts.masks.show_in(parts.memory["weights"][0, ..., : parts.actions], kept[0, ..., : parts.actions])
         return getattr(usual, "table", usual)  # a record of the best actions would not follow the rule's writes
 
     def behaviour(self, parts: Assembly, usual: Any) -> Part:
@@ -172,7 +183,9 @@ class RuleMethod(OwnMethod):
     def scored(self, parts: Assembly) -> Part:
         assert self.scores
         row = parts.padded(0.0)
-        function = self.caller(parts, self.scores, as_scores, (given.Table(row, 0, (parts.actions,)), _ROW))
+        function = self.caller(
+            parts, self.scores, as_scores, (given.Table(row, 0, (parts.actions,)), row[: parts.actions])
+        )
         return own.Scores(function, row, _actions(parts))
 
     def credit(self, parts: Assembly) -> Part:
@@ -181,16 +194,18 @@ class RuleMethod(OwnMethod):
             cells, fill = self.table(parts, name)
             if table.per_episode:
                 per_episode = own.Refill(cells, cells[0].size, cells.dtype.type(fill).item(), per_episode)
-        return own.OwnRule(self.caller(parts, self.own, as_rule), per_episode, fixed("rho" in self.own.names))
+        kept = parts.memory.get("masked_values")
+        hidden = own.NothingHidden() if kept is None else own.Hidden(parts.memory["weights"], kept)
+        return own.OwnRule(self.caller(parts, self.own, as_rule), per_episode, hidden, fixed("rho" in self.own.names))
 
     def table(self, parts: Assembly, name: str) -> tuple[Any, Any]:
         table, known = self.tables[name], {"state": parts.states, "action": parts.actions} | parts.settings.parameters
         known |= {"feature": parts.built.cells[2]} if "w" in self.own.names else {}
-        if "state" in table.axes and parts.env.continuous:
-            raise InputError(f"{parts.env.name} has continuous states, so the table {name} cannot have a row for each")
-        fill = parts.settings.q0 if table.fill == "q0" else table.fill
+        fill, sizes = parts.settings.q0 if table.fill == "q0" else table.fill, table.sizes(known)
+        if np.ndim(fill) and np.shape(fill) != sizes[-np.ndim(fill) :]:
+            raise InputError(f"q0 is shaped {np.shape(fill)}, so it cannot fill the table {name}, shaped {sizes}")
         if (key := f"table_{name}") not in parts.memory:
-            parts.claim(key, (parts.runs, *table.sizes(known)), table.dtype, fill)
+            parts.claim(key, (parts.runs, *sizes), table.dtype, fill)
         return parts.memory[key], fill
 
     def argument(self, parts: Assembly, name: str) -> Argument:
@@ -205,6 +220,18 @@ class RuleMethod(OwnMethod):
         else:
             return super().argument(parts, name)
         return given.Table(cells, cells[0].size, cells.shape[1:]), cells[0]
+
+
+def _small_like(real: Environment) -> Environment:
+    env = Environment()
+    env.name, env.n_states, env.n_actions = "probe", PROBE_STATES, real.n_actions
+    return env
+
+
+def _digest(table: Any) -> float:
+    """A sum that changes with any cell, and in which nothing cancels."""
+    cells = np.nan_to_num(table.ravel().astype(float), posinf=0, neginf=0)
+    return float(np.abs(cells) @ (2 + np.cos(np.arange(cells.size) + np.sign(cells))))
 
 
 def _actions(parts: Assembly) -> given.Actions:
