@@ -1,3 +1,4 @@
+from . import rules as rules
 from .agents.agent import Agent as Agent
 from .agents.builtin.expected_sarsa import ExpectedSarsa as ExpectedSarsa
 from .agents.builtin.monte_carlo import MonteCarlo as MonteCarlo
