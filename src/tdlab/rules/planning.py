@@ -6,7 +6,8 @@ import numpy as np
 import tdlab as td
 from tdlab.rules.queues import END, pop, push, relink
 
-MODEL = {"rewards": "state,action", "leads_to": td.Table("state,action", END, dtype=int)}
+Tables = dict[str, str | td.Table]
+MODEL: Tables = {"rewards": "state,action", "leads_to": td.Table("state,action", END, dtype=int)}
 
 
 def model_error(q, rewards, leads_to, gamma, s, a):
@@ -37,7 +38,7 @@ def dyna_q_plus(step, q, rewards, leads_to, tried, seen, n, rng, time, gamma, al
         q[s, a] += alpha * (model_error(q, rewards, leads_to, gamma, s, a) + kappa * np.sqrt(now - tried[s, a]))
 
 
-LISTS = {"first": td.Table("state", END, dtype=int), "following": td.Table("state*action", END, dtype=int)}
+LISTS: Tables = {"first": td.Table("state", END, dtype=int), "following": td.Table("state*action", END, dtype=int)}
 
 
 @td.rule(tables=MODEL | LISTS | {"queue": "state*action,2"})
