@@ -124,9 +124,9 @@ def test_schedules_and_exploration_round_trip_through_text(text, schedule):
         ({"alpha": "linaer(1, 0, steps=5)"}, "did you mean 'linear'"),
         ({"exploration": "softmax(0)"}, "temperature"),
         ({"exploration": "softmax(1)(2)"}, "cannot read exploration"),
-        ({"epsilon": "linear(1, 0.1, episodes=5)"}, "epsilon .* is scheduled by episodes"),
-        ({"alpha": "visits(scale=linear(9, 1, episodes=5))"}, "alpha .* is scheduled by episodes"),
-        ({"exploration": "ucb(exponential(1, factor=0.9, per=episode))"}, "exploration .* is scheduled by episodes"),
+        ({"epsilon": "linear(1, 0.1, episodes=5)"}, "epsilon is scheduled by episodes"),
+        ({"alpha": "visits(scale=linear(9, 1, episodes=5))"}, "alpha is scheduled by episodes"),
+        ({"exploration": "ucb(exponential(1, factor=0.9, per=episode))"}, "exploration is scheduled by episodes"),
     ],
 )
 def test_a_bad_schedule_is_refused(keywords, message):

@@ -1,5 +1,6 @@
 """Linear features against tables, formulas and the book's fixed points."""
 
+import functools
 import itertools
 
 import gymnasium
@@ -186,10 +187,9 @@ def quarters(state):
 
 
 def test_a_function_gives_the_same_run_compiled_or_not(tmp_path):
-    functions = {"f": quarters}  # a dict does not compile
     compiled, plain = (
         td.QLearning(line(), features=td.Linear(function), **BOOK).learn(10_000)
-        for function in (quarters, lambda state: functions["f"](state))
+        for function in (quarters, functools.partial(quarters))  # a partial does not compile
     )
     assert any(caller.twin for caller in compiled.batch.callbacks.callers)
     assert not any(caller.twin for caller in plain.batch.callbacks.callers)

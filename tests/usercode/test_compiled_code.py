@@ -235,8 +235,9 @@ def test_comparing_goes_on_through_the_run():
     twin.due[:] = 0
     twin.ran_for(86_400)  # pays for every slot, however slow the machine
     assert twin.due.all()
+    before = twin._compared
     agent.learn(5000)
-    assert not twin.due.all()
+    assert twin._compared > before + 1000
 
 
 def test_a_feature_function_is_held_to_python_too():

@@ -40,8 +40,14 @@ def _fraction(name: str, value: Any, s: Any) -> float:
     return number(name, value, 0, 1)
 
 
+def _scheduled(name: str, choice: Any, s: Any) -> Any:
+    if choices.counts_episodes(choice) and s.env.continuing:
+        raise InputError(f"{name} is scheduled by episodes, but {s.env.name} never ends; schedule it by steps")
+    return choice
+
+
 def _step_size(name: str, value: Any, s: Any) -> choices.Schedule:
-    return choices.schedule(name, value, high=1, positive=True)
+    return _scheduled(name, choices.schedule(name, value, high=1, positive=True), s)
 
 
 def _legal(env: Any) -> Any:
@@ -94,13 +100,6 @@ def _counting(choice: Any) -> str | None:
     return COUNTS if choices.counts_visits(choice) else None
 
 
-def _by_episodes(name: str) -> tuple[Callable[[Any], Any], str]:
-    return (
-        lambda s: s.env.continuing and choices.counts_episodes(getattr(s, name)),
-        "it is scheduled by episodes, but {env} never ends; schedule it by steps",
-    )
-
-
 def _traces_explode(s: Any) -> bool:
     """Whether a step multiplies a trace's mean square by over 1, in every state and whichever action is greedy."""
     importance = s.trace and s.correction == "importance" and s.given_policy is not None
@@ -127,7 +126,7 @@ KEYWORDS = {
         "X",
         _step_size,
         lambda s: None if s.solver == "lstd" else defaults.alpha(s.env),
-        meaningless=((lambda s: s.solver == "lstd", "lstd has no step size"), _by_episodes("alpha")),
+        meaningless=((lambda s: s.solver == "lstd", "lstd has no step size"),),
         needs=lambda s: _counting(s.alpha),
     ),
     "q0": Keyword(
@@ -140,18 +139,18 @@ KEYWORDS = {
     "epsilon": Keyword(
         "The chance of a random action, or a schedule such as 'linear(1, 0.1, episodes=500)'.",
         "X",
-        lambda name, value, s: choices.schedule(name, value, high=1),
+        lambda name, value, s: _scheduled(name, choices.schedule(name, value, high=1), s),
         lambda s: 0.0 if s.exploring_starts else defaults.epsilon(s.env, s.off_policy, s.practice),
         clashes={"exploration": "both say how to explore"},
-        meaningless=(_FOLLOWS, _by_episodes("epsilon")),
+        meaningless=(_FOLLOWS,),
         needs=lambda s: _counting(s.epsilon),
     ),
     "exploration": Keyword(
         "Another way to explore: 'softmax(0.5)' or 'ucb(2)'.",
         "WORD",
-        lambda name, value, s: choices.exploration(value),
+        lambda name, value, s: _scheduled(name, choices.exploration(value), s),
         lambda s: None if s.predicts else choices.EpsilonGreedy(s.epsilon),
-        meaningless=(_FOLLOWS, _by_episodes("exploration")),
+        meaningless=(_FOLLOWS,),
         needs=lambda s: _counting(s.exploration),
     ),
     "n": Keyword(
@@ -182,7 +181,6 @@ KEYWORDS = {
         lambda s: defaults.BETA if s.average_reward else None,
         meaningless=(
             (lambda s: not s.average_reward and s.solver != "tdc", "it is for average_reward or solver='tdc'"),
-            _by_episodes("beta"),
         ),
         needs=lambda s: _counting(s.solver and s.beta),
     ),
