@@ -1,5 +1,7 @@
 """Small models for tests."""
 
+import functools
+
 import numpy as np
 
 from tdlab.envs.mdp import MDP, Outcomes
@@ -47,3 +49,8 @@ def random_policy(env, seed=0):
     """(states, actions) uneven probabilities, none of them tiny, for the legal actions."""
     odds = np.random.default_rng(seed).uniform(1, 4, env.mask.shape) * env.mask
     return odds / odds.sum(axis=1, keepdims=True)
+
+
+def uncompiled(function):
+    """The same function in a form that tdlab leaves to Python."""
+    return functools.partial(functools.wraps(function)(lambda *arguments: function(*arguments)))

@@ -6,6 +6,7 @@ import types
 
 import numpy as np
 import pytest
+from models import uncompiled
 
 import tdlab as td
 from tdlab.cli import main
@@ -30,15 +31,10 @@ def drifting(step):
     return td.Simulator(step, start=lambda rng: (0, rng.integers(0, 3)), states=(range(-2, 3), 3), actions=[-1, 1])
 
 
-class Uncompilable:
-    def __call__(self, state, action, rng):
-        return drift(state, action, rng)
-
-
 def test_compiled_and_python_runs_are_the_same(tmp_path):
-    compiled, slow = (td.QLearning(drifting(step), **BOOK).learn(3000) for step in (drift, Uncompilable()))
+    compiled, slow = (td.QLearning(drifting(step), **BOOK).learn(3000) for step in (drift, uncompiled(drift)))
     assert compiled.env.route == "compiled"
-    assert "not a plain function" in slow.env.route
+    assert "cannot be compiled" in slow.env.route
     np.testing.assert_allclose(compiled.q, slow.q, atol=1e-12)
     assert compiled.act((0, 1), greedy=True) in (-1, 1)
 

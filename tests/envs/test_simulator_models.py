@@ -188,7 +188,7 @@ def test_chance_from_elsewhere_is_never_called_exact(draw, monkeypatch):
 
 def test_a_model_that_will_not_fit_is_refused(monkeypatch):
     monkeypatch.setattr("tdlab.errors._memory", lambda: 2e6)
-    with pytest.raises(td.InputError, match="memory.*give states="):
+    with pytest.raises(td.InputError, match=r"memory.*give states="):
         td.Simulator(lambda s, a, rng: (s + a, 0.0, False), start=0, actions=3)
 
 

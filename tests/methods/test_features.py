@@ -1,13 +1,12 @@
 """Linear features against tables, formulas and the book's fixed points."""
 
-import functools
 import itertools
 
 import gymnasium
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from models import random_model
+from models import random_model, uncompiled
 
 import tdlab as td
 from tdlab.cli import main
@@ -189,10 +188,10 @@ def quarters(state):
 def test_a_function_gives_the_same_run_compiled_or_not(tmp_path):
     compiled, plain = (
         td.QLearning(line(), features=td.Linear(function), **BOOK).learn(10_000)
-        for function in (quarters, functools.partial(quarters))  # a partial does not compile
+        for function in (quarters, uncompiled(quarters))
     )
-    assert any(caller.twin for caller in compiled.batch.callbacks.callers)
-    assert not any(caller.twin for caller in plain.batch.callbacks.callers)
+    assert compiled.settings.features.code.obstacle is None
+    assert "cannot be compiled" in plain.settings.features.code.obstacle
     assert (compiled.weights == plain.weights).all()
     np.testing.assert_allclose(plain.values(MIDDLES), DRIFT_Q, atol=1e-6)
     compiled.save(tmp_path / "a.npz")

@@ -1,6 +1,5 @@
 """Users' functions give Python's result or exception, compiled or not."""
 
-import functools
 import heapq
 import math
 import os
@@ -13,6 +12,7 @@ from random import random as imported_random
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from models import uncompiled
 
 import tdlab as td
 from tdlab.jit.user import differences
@@ -173,7 +173,7 @@ def test_every_distribution_draws_as_numpy_does():
         counts += rng.geometric(0.1 + 0.5 * a) + rng.negative_binomial(3, 0.4) + rng.integers(2, 9)
         return counts + rng.gamma(2.0) + rng.beta(2, 3) + rng.lognormal(sigma=0.5) + rng.triangular(0, 1, 3)
 
-    compiled, in_python = learned(reward).learn(20_000), learned(functools.partial(reward)).learn(20_000)
+    compiled, in_python = learned(reward).learn(20_000), learned(uncompiled(reward)).learn(20_000)
     assert compiled.env.route == "compiled" != in_python.env.route
     np.testing.assert_allclose(compiled.history["return"], in_python.history["return"])
 
@@ -217,7 +217,7 @@ def test_nothing_learned_from_a_mismatch_survives():
     def agent(step):
         return td.QLearning(td.Simulator(step, states=1000, actions=2), **EXPLORE)
 
-    truth = agent(functools.partial(late_difference)).learn(3000).q
+    truth = agent(uncompiled(late_difference)).learn(3000).q
     assert (agent(late_difference).learn(3000).q == truth).all()
 
     paused = agent(late_difference).learn(500)
@@ -247,7 +247,7 @@ def test_a_feature_function_is_held_to_python_too():
     env = td.Simulator(lambda x, action, rng: (rng.random(), x, False), start=0.1, states=(0.0, 1.0), actions=1)
     ours, truth = (
         td.TD(env, features=td.Linear(f), alpha=0.1, seed=0).learn(500).weights
-        for f in (features, functools.partial(features))
+        for f in (features, uncompiled(features))
     )
     np.testing.assert_allclose(ours, truth)
 
@@ -307,7 +307,7 @@ def test_a_sweep_keeps_nothing_from_a_mismatch(tmp_path):
         env = td.Simulator(step, states=1000, actions=2)
         return td.sweep(td.QLearning, env, seeds=3, steps=2000, alpha=1, epsilon=1, jobs=1, **where).runs.mean_return
 
-    assert (returns(late_difference, out=tmp_path) == returns(functools.partial(late_difference))).all()
+    assert (returns(late_difference, out=tmp_path) == returns(uncompiled(late_difference))).all()
 
 
 def test_a_game_is_held_to_python_too():
