@@ -145,7 +145,7 @@ def test_the_command_takes_a_script(tmp_path, capsys):
     )
     assert main(["train", f"{tmp_path}/problem.py:env", "--steps", "5000", "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
-    assert (report["policy"], report["mean"], report["gap"]) == ([1], 3, None)
+    assert (report["policy"], report["mean"], report["gap"]) == ([1], 3, 0)
     assert main(["train", f"{tmp_path}/problem.py:enb"]) == 2
     assert "did you mean 'env'" in capsys.readouterr().err
 
