@@ -6,7 +6,7 @@ import gymnasium
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from models import random_model
+from models import random_model, uncompiled
 
 import tdlab as td
 from tdlab.cli import main
@@ -186,13 +186,12 @@ def quarters(state):
 
 
 def test_a_function_gives_the_same_run_compiled_or_not(tmp_path):
-    functions = {"f": quarters}  # a dict does not compile
     compiled, plain = (
         td.QLearning(line(), features=td.Linear(function), **BOOK).learn(10_000)
-        for function in (quarters, lambda state: functions["f"](state))
+        for function in (quarters, uncompiled(quarters))
     )
-    assert any(caller.twin for caller in compiled.batch.callbacks.callers)
-    assert not any(caller.twin for caller in plain.batch.callbacks.callers)
+    assert compiled.settings.features.code.obstacle is None
+    assert "cannot be compiled" in plain.settings.features.code.obstacle
     assert (compiled.weights == plain.weights).all()
     np.testing.assert_allclose(plain.values(MIDDLES), DRIFT_Q, atol=1e-6)
     compiled.save(tmp_path / "a.npz")
