@@ -19,7 +19,7 @@ test -s cliff.png
 tdlab completion bash | bash -n
 
 if tdlab lab --no-browser 2>refusal; then exit 1; fi
-grep -F "pip install 'tdlab[lab]'" refusal
+grep -F "pip install '.[lab]'" refusal
 pip install --no-compile 'tdlab[lab]'
 mkfifo address
 tdlab lab --no-browser --port 0 --json >address &

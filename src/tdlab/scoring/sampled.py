@@ -44,7 +44,7 @@ def value_interval(model: Any, solution: Solution, policy: Any, objective: dict[
         low, high = interval(upper)
         return low - 2 * max(upper.mean() - solution.start_value, 0), high
     lower = fresh_values(model, everywhere(model, solution), objective) if policy is None else upper
-    return interval(lower)[0], interval(upper)[1]
+    return min(interval(lower)[0], solution.start_value), max(interval(upper)[1], solution.start_value)
 
 
 def estimated_gap(model: Any, best: Solution, policy: Any, objective: dict[str, Any]) -> tuple[float, float, Interval]:

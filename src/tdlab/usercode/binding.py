@@ -1,4 +1,4 @@
-"""Partial functions, bound methods and callable objects, as the plain functions that they amount to."""
+"""Partial functions and bound methods, as the plain functions that they amount to."""
 
 import functools
 import inspect
@@ -14,8 +14,6 @@ def as_function(value: Any) -> Any:
         return _bound(value, as_function(value.func), value.args, value.keywords)
     if isinstance(value, types.MethodType):
         return _bound(value, value.__func__, (value.__self__,), {})
-    if not isinstance(value, type) and isinstance(call := getattr(type(value), "__call__", None), types.FunctionType):  # noqa: B004
-        return _bound(value, call, (value,), {})
     return value
 
 

@@ -53,7 +53,7 @@ class Reading:
         self.obstacles: list[str] = []  # what is not plain data or a plain function, and so may change unseen
         self.draws_globally = False
         self.meets_numpy = False  # whether its numbers may be NumPy's, whose truth values add up differently
-        self.attributes: set[str] = set()  # every name that follows a dot
+        self.attributes = {"__call__"}  # and every name that follows a dot
         self.writes = False  # whether any of them may change an array
         self._objects: dict[int, tuple[Any, str]] = {}
         self._visited: set[Any] = set()
@@ -140,9 +140,7 @@ def is_record(value: Any) -> bool:
     kind = type(value)
     if kind is types.SimpleNamespace:
         return True
-    is_users = (
-        not callable(value) and kind is not Unassigned and str(kind.__module__).partition(".")[0] not in _LIBRARIES
-    )
+    is_users = kind is not Unassigned and str(kind.__module__).partition(".")[0] not in _LIBRARIES
     return is_users and not any(f"__{name}__" in vars(base) for base in kind.__mro__[:-1] for name in _BEHAVIOURS)
 
 

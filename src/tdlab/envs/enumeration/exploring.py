@@ -18,9 +18,10 @@ from tdlab.usercode.reading import Reading
 from tdlab.usercode.twin import Mismatch, open_generator
 
 MOST_PATHS = 1_500_000_000  # compiled ones, at full effort: about a minute
-SAMPLED_CALLS = 50_000_000
+SAMPLED_CALLS = 30_000_000  # for one sampled model, or up to ten times that where each pair would have too few
 PYTHON_COST = 200  # of a call, in compiled ones
 FEWEST_SAMPLES, MOST_SAMPLES = 20, 200_000
+MOST_FOUND = 1_000_000  # states, where the user has not said which there are
 MOST_CUT = 1e-6
 BYTES_PER_OUTCOME = 150  # at the peak, while the model is built and solved
 
@@ -51,10 +52,10 @@ def explore(env: Any, effort: float = 1.0, progress: bool | None = None, sampled
         why = str(reason)
     if not sampled:
         raise InputError(f"{env.name} has no exact model, as {why}")
-    calls = SAMPLED_CALLS * min(10 * effort, 1) / (1 if twin_of(env) else PYTHON_COST / 4)
+    calls = SAMPLED_CALLS * min(10 * effort, 1) / (1 if twin_of(env) else PYTHON_COST)
     pairs = env.n_states * env.n_actions if env.mask is None else int(env.mask.sum())
     samples = int(np.clip(calls / (pairs or 100_000), FEWEST_SAMPLES, MOST_SAMPLES))
-    return sample(env, samples, 0, progress, most_calls=4 * calls)._replace(why_sampled=why)
+    return sample(env, samples, 0, progress, most_calls=10 * calls)._replace(why_sampled=why)
 
 
 def sample(env: Any, samples: int, seed: int, progress: bool | None = None, most_calls: float = np.inf) -> Listing:
@@ -160,6 +161,8 @@ def _longer(array: Array, times: int) -> Array:
 def _require_feasible(env: Any, progress: Any, status: int, samples: int, most_calls: float) -> None:
     """Judge by the states that are waiting too, so as to give up early."""
     done, states = int(progress["pair"]), int(progress["states"])
+    if not env.n_states and states > MOST_FOUND:
+        raise TooLarge(f"{env.name} reaches over {MOST_FOUND:,} states")
     ahead = states * env.n_actions / done if done >= 4 * env.n_actions else 1
     if status == search.ENDLESS or progress["calls"] * ahead > most_calls:
         if not samples:

@@ -113,7 +113,8 @@ def _item(table, key):  # type: ignore[no-untyped-def]
         find, values = _finder(table)
 
         def search(table, key):  # type: ignore[no-untyped-def]
-            if (place := find(key)) < 0:
+            place = find(key)
+            if place < 0:
                 raise KeyError
             return values[place]
 

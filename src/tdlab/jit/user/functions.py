@@ -71,7 +71,7 @@ def jitted(function: Any, twin: Twin) -> Any:
         done[key] = inner(copy, boundscheck=True, pipeline_class=Guarded)
         return done[key]
 
-    return frozen(function)
+    return frozen(function.__call__ if is_record(function) else function)
 
 
 def _sum(items: Any, total: Any = 0) -> Any:
