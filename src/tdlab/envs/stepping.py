@@ -14,18 +14,19 @@ from tdlab.usercode.twin import DUE, FAILED, Twin, floats_at
 
 def twin_of(env: Any, rng_at: Any = generator_at) -> Twin | None:
     """Compile a simulator for one kind of `rng`, again if anything that it reads has changed. None if it cannot be."""
-    from tdlab.jit.user.simulators import compile_simulator
-
     if not isinstance(states := env.states, States):
         return None
     live = np.zeros(0, bool) if env.mask is None else env.mask.any(axis=1)
     start = env.start if callable(env.start) else np.array([np.ravel(states.encode(state)) for state in env.start])
     functions = env.function, start if callable(start) else start.tobytes(), states.decode, states.encode
     code = env.code if rng_at is generator_at else env.scripted_code
-    return code.twin(
-        (*functions, live.tobytes(), states.axes[0] if not states.tupled else tuple(states.axes)),
-        lambda twin: compile_simulator(twin, env.function, start, states, env.actions, live, LARGEST_VALUE, rng_at),
-    )
+
+    def build(twin: Twin) -> Any:
+        from tdlab.jit.user.simulators import compile_simulator
+
+        return compile_simulator(twin, env.function, start, states, env.actions, live, LARGEST_VALUE, rng_at)
+
+    return code.twin((*functions, live.tobytes(), states.axes), build)
 
 
 class Stepper:

@@ -9,7 +9,6 @@ from typing import Any
 from numba.core import caching, serialize
 from numba.core.runtime import rtsys
 
-from tdlab.errors import InputError
 from tdlab.io.files import replacing
 
 DIGEST = hashlib.sha256().digest_size
@@ -23,7 +22,7 @@ class KernelCache(caching.FunctionCache):
         return Path(self.cache_path, f"{self._py_func.__qualname__}.kernel")
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(OSError):
+        with suppress(Exception):
             content = self.path.read_bytes()
             if content[:DIGEST] == hashlib.sha256(content[DIGEST:]).digest():
                 rtsys.initialize(context)  # all that loading needs; Numba would first import its whole compiler
@@ -31,7 +30,8 @@ class KernelCache(caching.FunctionCache):
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if self._impl.check_cachable(compiled):
-            content = serialize.dumps(self._impl.reduce(compiled))
-            with suppress(InputError), replacing(self.path) as draft:
-                draft.write_bytes(hashlib.sha256(content).digest() + content)
+        with suppress(Exception):
+            if self._impl.check_cachable(compiled):
+                content = serialize.dumps(self._impl.reduce(compiled))
+                with replacing(self.path) as draft:
+                    draft.write_bytes(hashlib.sha256(content).digest() + content)

@@ -48,7 +48,7 @@ def specialise(kernel: Callable[..., Any], parts: Any, brief: bool) -> Any:
     named.__qualname__ = f"{kernel.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
     compiled = numba.njit(named, nogil=not brief, error_model="numpy", no_cfunc_wrapper=True)
     if not any(map(is_jitted, within(parts))):  # users' functions are never cached
-        with suppress(RuntimeError):  # there is no folder to cache in
+        with suppress(Exception):  # there is no folder to cache in, or Numba's cache has changed
             compiled._cache = KernelCache(named)
     compiled.compile(signature)
     return compiled, compiled.get_overload(signature)  # called directly, it skips the dispatch on types

@@ -18,6 +18,9 @@ Vector = Any  # a few floats in one register of the CPU
 Record = Any  # an element of a structured array, whose fields are attributes in compiled code
 
 
+_HOOKS = "_finalize_final_module", "_ensure_finalized", "get_pointer_to_function"
+
+
 class _Unemitted(codegen.JITCodeLibrary):
     """Code that is only ever inlined needs no machine code of its own, which saves a seventh of a compilation."""
 
@@ -33,7 +36,8 @@ class _Unemitted(codegen.JITCodeLibrary):
 
 class _ForInlining(compiler.Compiler):
     def define_pipelines(self) -> Any:
-        self.state.library = _Unemitted(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        if all(hasattr(codegen.JITCodeLibrary, name) for name in _HOOKS):  # without them it only compiles more slowly
+            self.state.library = _Unemitted(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
         return super().define_pipelines()
 
 

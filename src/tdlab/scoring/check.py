@@ -171,7 +171,7 @@ def _check_on_code(agent: Agent, baseline: Any) -> Verdict | Estimate:
         try:
             model = env.find_model(EFFORT)
         except Exception as error:  # perhaps the user's own, in a state that the agent never met
-            simulated = replace(simulated, verdict=(*simulated.verdict, f"No model could be worked out: {error}."))
+            simulated = replace(simulated, verdict=(*simulated.verdict, f"No model was worked out: {error}."))
         else:
             try:
                 figures = {name: getattr(simulated, name) for name in _SIMULATED}

@@ -22,7 +22,7 @@ from tdlab.studies.plan import Plan, Task
 from tdlab.usercode.callbacks import hearing_ctrl_c
 
 LARGEST_EXACT = 1_000_000  # outcomes in a model that is solved unasked
-EFFORT = 0.01  # of that which solve would spend on a simulator's model
+EFFORT = 0.04  # of that which solve would spend on a simulator's model
 BATCH_BYTES = 4 << 20
 SHORT_SLICE = 2000  # steps; runs that advance less at a time go in large batches, to spread the cost of a call
 LAST_SHARE = 0.1  # of a run, for its final return

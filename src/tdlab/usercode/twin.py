@@ -159,7 +159,7 @@ class UserCode:
                         raise Uncompilable(reading.obstacles[0])
                     twin = Twin(self, reading)
                     twin.function, self.obstacle = build(twin), None
-                except Uncompilable as obstacle:
+                except (Uncompilable, ImportError, AttributeError) as obstacle:  # the last two: Numba has changed
                     twin, self.obstacle = None, f"it cannot be compiled: {obstacle}"
             self._compiled = reading, twin
             return twin

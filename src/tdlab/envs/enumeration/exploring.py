@@ -18,6 +18,7 @@ from tdlab.usercode.reading import Reading
 from tdlab.usercode.twin import Mismatch, open_generator
 
 MOST_PATHS = 1_500_000_000  # compiled ones, at full effort: about a minute
+MOST_OUTCOMES = 25_000_000
 SAMPLED_CALLS = 30_000_000  # for one sampled model, or up to ten times that where each pair would have too few
 PYTHON_COST = 200  # of a call, in compiled ones
 FEWEST_SAMPLES, MOST_SAMPLES = 20, 200_000
@@ -32,6 +33,14 @@ class NotExact(Exception):
 
 class TooLarge(InputError):
     """There are too many states for a model."""
+
+
+class Limits(NamedTuple):
+    calls: float
+    outcomes: float
+
+
+NO_LIMITS = Limits(np.inf, np.inf)
 
 
 class Listing(NamedTuple):
@@ -55,17 +64,22 @@ def explore(env: Any, effort: float = 1.0, progress: bool | None = None, sampled
     calls = SAMPLED_CALLS * min(10 * effort, 1) / (1 if twin_of(env) else PYTHON_COST)
     pairs = env.n_states * env.n_actions if env.mask is None else int(env.mask.sum())
     samples = int(np.clip(calls / (pairs or 100_000), FEWEST_SAMPLES, MOST_SAMPLES))
-    return sample(env, samples, 0, progress, most_calls=10 * calls)._replace(why_sampled=why)
+    return sample(env, samples, 0, progress, Limits(10 * calls, _most_outcomes(effort)))._replace(why_sampled=why)
 
 
-def sample(env: Any, samples: int, seed: int, progress: bool | None = None, most_calls: float = np.inf) -> Listing:
+def sample(env: Any, samples: int, seed: int, progress: bool | None = None, limits: Limits = NO_LIMITS) -> Listing:
     def attempt() -> Listing:
         rng, words = open_generator()
         words[:4] = np.random.SeedSequence(seed, spawn_key=[2]).generate_state(4, np.uint64)
         stepper = Stepper(env, twin_of(env), rng, words)
-        return _listed(env, stepper, script_in(np.zeros(WORDS)), samples, samples, most_calls, progress)
+        return _listed(env, stepper, script_in(np.zeros(WORDS)), samples, samples, limits, progress)
 
     return _trusting(attempt)
+
+
+def _most_outcomes(effort: float) -> float:
+    """At full effort, only memory limits them."""
+    return np.inf if effort == 1 else effort * MOST_OUTCOMES
 
 
 def _trusting(listing: Any, *arguments: Any) -> Listing:
@@ -80,7 +94,15 @@ def _exactly(env: Any, effort: float, progress: bool | None) -> Listing:
     stepper = _Repeating(env, twin, ScriptedGenerator(script), words[: HEADER - 1].view(np.uint64))
     calls, shared = effort * MOST_PATHS / (1 if twin else PYTHON_COST), _global_generators()
     try:
-        listing = _listed(env, stepper, script, 0, int(min(calls, 5e6 if twin else 2e5)), calls, progress)
+        listing = _listed(
+            env,
+            stepper,
+            script,
+            0,
+            int(min(calls, 5e6 if twin else 2e5)),
+            Limits(calls, _most_outcomes(effort)),
+            progress,
+        )
     except (NotExact, Mismatch, TooLarge):
         raise
     except Continuous as reason:
@@ -120,7 +142,7 @@ class _Repeating(Stepper):
 
 
 def _listed(
-    env: Any, stepper: Stepper, script: Any, samples: int, most_paths: int, most_calls: float, shown: bool | None
+    env: Any, stepper: Stepper, script: Any, samples: int, most_paths: int, limits: Limits, shown: bool | None
 ) -> Listing:
     callbacks, actions = Callbacks(), env.n_actions
     in_python = callbacks.expose(stepper.callback(callbacks.errors))
@@ -145,7 +167,7 @@ def _listed(
             status = go_on(before + pace.steps)
             for error in callbacks.errors:
                 raise error
-            _require_feasible(env, progress, status, samples, most_calls)
+            _require_feasible(env, progress, status, samples, limits)
             pace.total = int(progress["states"])
             pace.lap(int(progress["calls"]) - before, int(progress["pair"]) // actions)
     rows = found["row"][: progress["states"]].copy()
@@ -158,13 +180,15 @@ def _longer(array: Array, times: int) -> Array:
     return grown
 
 
-def _require_feasible(env: Any, progress: Any, status: int, samples: int, most_calls: float) -> None:
+def _require_feasible(env: Any, progress: Any, status: int, samples: int, limits: Limits) -> None:
     """Judge by the states that are waiting too, so as to give up early."""
     done, states = int(progress["pair"]), int(progress["states"])
     if not env.n_states and states > MOST_FOUND:
         raise TooLarge(f"{env.name} reaches over {MOST_FOUND:,} states")
     ahead = states * env.n_actions / done if done >= 4 * env.n_actions else 1
-    if status == search.ENDLESS or progress["calls"] * ahead > most_calls:
+    if progress["outcomes"] * ahead > limits.outcomes:
+        raise TooLarge(f"it has over {limits.outcomes:,.0f} outcomes; after td.solve has worked it out, check uses it")
+    if status == search.ENDLESS or progress["calls"] * ahead > limits.calls:
         if not samples:
             raise NotExact("its draws have too many paths to follow")
         raise TooLarge(f"{env.name} has too many states for a model: {states:,} so far")

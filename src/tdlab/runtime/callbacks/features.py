@@ -33,10 +33,12 @@ class FeatureCaller(Caller):
         return self.refresh() is not self.twin
 
     def refresh(self) -> Twin | None:
-        from tdlab.jit.user.simulators import compile_features
+        def build(twin: Twin) -> Any:
+            from tdlab.jit.user.simulators import compile_features
 
-        given: Any = self.features.x, self.dimensions, self.size
-        return self.features.code.twin(given, lambda twin: compile_features(twin, *given))
+            return compile_features(twin, self.features.x, self.dimensions, self.size)
+
+        return self.features.code.twin((self.features.x, self.dimensions, self.size), build)
 
     def callback(self, twin: Twin | None) -> Any:
         def callback(point: int, entries: int) -> int:
