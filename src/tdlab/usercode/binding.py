@@ -1,4 +1,4 @@
-"""Partial functions, bound methods and callable objects, as the plain functions that they amount to."""
+"""Partial functions and bound methods, as the plain functions that they amount to."""
 
 import functools
 import inspect
@@ -14,9 +14,12 @@ def as_function(value: Any) -> Any:
         return _bound(value, as_function(value.func), value.args, value.keywords)
     if isinstance(value, types.MethodType):
         return _bound(value, value.__func__, (value.__self__,), {})
-    if not isinstance(value, type) and isinstance(call := getattr(type(value), "__call__", None), types.FunctionType):  # noqa: B004
-        return _bound(value, call, (value,), {})
     return value
+
+
+def identity(value: Any) -> tuple[int, int]:
+    """Like `id`, but the same each time that a method is bound to one object."""
+    return id(getattr(value, "__func__", value)), id(getattr(value, "__self__", None))
 
 
 def positional(function: types.FunctionType) -> types.FunctionType:
@@ -40,7 +43,8 @@ def _bound(original: Any, function: Any, first: tuple[Any, ...], keywords: dict[
         return original
     left = {name: each.default for name, each in parameters.items() if name not in given}
     scope = given | {"_function": positional(function)}
-    made = types.FunctionType(_forwarding(tuple(left), tuple(parameters), function.__name__), scope, function.__name__)
+    place = {name: getattr(function.__code__, name) for name in ("co_filename", "co_firstlineno")}
+    made = types.FunctionType(_forwarding(tuple(left), tuple(parameters)).replace(**place), scope, function.__name__)
     made.__defaults__ = tuple(value for value in left.values() if value is not inspect.Parameter.empty)
     return made
 
@@ -49,6 +53,6 @@ _VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
 @functools.cache
-def _forwarding(taken: tuple[str, ...], passed: tuple[str, ...], name: str) -> types.CodeType:
+def _forwarding(taken: tuple[str, ...], passed: tuple[str, ...]) -> types.CodeType:
     """These are names of parameters, so they are plain identifiers."""
-    return compile(f"lambda {', '.join(taken)}: _function({', '.join(passed)})", name, "eval").co_consts[0]
+    return compile(f"lambda {', '.join(taken)}: _function({', '.join(passed)})", "", "eval").co_consts[0]

@@ -52,6 +52,7 @@ class Twin:
         self.novel = np.ones(1 << NOVEL_BITS, np.uint8)
         self.flags = np.zeros(2, np.int64)  # whether it is switched off, and the latest of `doubts` that it had
         self.doubts = [""]
+        self.stray: Any = None  # if set before compiling, it gets an index out of range, its axis and that axis's size
         self.function: Any = None
         self.state_length, self.state_class = 0, None  # where states are tuples
         self.mismatch: str | None = None
@@ -158,7 +159,7 @@ class UserCode:
                         raise Uncompilable(reading.obstacles[0])
                     twin = Twin(self, reading)
                     twin.function, self.obstacle = build(twin), None
-                except Uncompilable as obstacle:
+                except (Uncompilable, ImportError, AttributeError) as obstacle:  # the last two: Numba has changed
                     twin, self.obstacle = None, f"it cannot be compiled: {obstacle}"
             self._compiled = reading, twin
             return twin

@@ -6,7 +6,7 @@ import gymnasium
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from models import random_model
+from models import random_model, uncompiled
 
 import tdlab as td
 from tdlab.cli import main
@@ -186,13 +186,12 @@ def quarters(state):
 
 
 def test_a_function_gives_the_same_run_compiled_or_not(tmp_path):
-    functions = {"f": quarters}  # a dict does not compile
     compiled, plain = (
         td.QLearning(line(), features=td.Linear(function), **BOOK).learn(10_000)
-        for function in (quarters, lambda state: functions["f"](state))
+        for function in (quarters, uncompiled(quarters))
     )
-    assert compiled._batch.assembly.compiled
-    assert not plain._batch.assembly.compiled
+    assert compiled.settings.features.code.obstacle is None
+    assert "cannot be compiled" in plain.settings.features.code.obstacle
     assert (compiled.weights == plain.weights).all()
     np.testing.assert_allclose(plain.values(MIDDLES), DRIFT_Q, atol=1e-6)
     compiled.save(tmp_path / "a.npz")
@@ -233,7 +232,10 @@ def test_an_exception_in_a_compiled_function_arrives_too():
         ({"features": td.Tiles(low=(0, 0), high=(1, 0))}, "dimension 1"),
         ({"features": td.Fourier(1000)}, "cosines"),
         ({"features": td.Linear(np.eye(3))}, "must be a function"),
-        ({"features": "fourier", "lam": 0.5, "trace": "replacing"}, "trace cannot"),
+        (
+            {"features": "fourier", "lam": 0.5, "trace": "replacing"},
+            "trace has no meaning here: replacing traces need features of 0 and 1",
+        ),
         ({"features": "mlp", "lam": 0.5}, "lam cannot"),
         ({"alpha": "1/n"}, "alpha cannot"),
         ({"planning": 3}, "planning cannot"),
