@@ -106,7 +106,7 @@ def _identity(plan: Plan) -> dict[str, Any]:
 
 def _stored(env: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     facts, arrays = storing.store(env)
-    return {name: fact for name, fact in facts.items() if name != "appeared"}, arrays
+    return {name: fact for name, fact in facts.items() if name not in ("appeared", "variables")}, arrays
 
 
 def _spelled(settings: Any) -> Any:
