@@ -185,7 +185,7 @@ def test_an_online_pass_repeats_what_the_recording_agent_learned():
     while not log.terminated.iloc[-1]:  # the last step's next action would be missing
         log = pd.concat([log, agent.record(1)])
     found = td.fit(log.drop(columns="episode"), 0.9, "sarsa", online=True, alpha=0.5).action_values
-    for state, action, value, _ in found.to_numpy():
+    for state, action, value in found[["state", "action", "value"]].to_numpy():
         assert agent.q[agent.env.state_index(state), agent.env.action_index(action)] == approx(value)
 
 

@@ -99,7 +99,7 @@ def test_a_state_of_several_columns():
     log = LOG.drop(columns=["state", "next_state"]).assign(state_x="k", state_y=LOG.state)
     listed = LOG.assign(**{name: [["k", state] for state in LOG[name]] for name in ("state", "next_state")})
     for form in log, log.assign(next_state_y=LOG.next_state, next_state_x="k"), listed:
-        assert table(form) == [[("k", state), *rest] for state, *rest in TABLE]
+        assert table(form) == [[("k", state), "k", state, *rest] for state, *rest in TABLE]
 
 
 def test_several_logs_fit_as_one():

@@ -126,7 +126,7 @@ def test_labels_stay_text_and_bars_take_their_actions_colours():
 
 def test_a_million_states_without_a_model_are_sampled():
     env = Environment()
-    env.name, env.n_states, env.n_actions = "large", 10**6, 50
+    env.name, env.n_states, env.n_actions, env.action_label = "large", 10**6, 50, int
     ax = plot_values(env, -np.arange(10**6), np.arange(10**6) % 50)
     x, y = ax.collections[0].get_offsets().T
     assert len(x) == 20_000 and (y == -x).all() and "sample" in ax.get_xlabel()
