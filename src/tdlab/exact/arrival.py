@@ -38,6 +38,17 @@ def goal_fault(model: MDP) -> GoalFault | None:
     return GoalFault(f"the grid has no goal; {MARK_A_GOAL}", bool(aimless))
 
 
+def goal_pairs(model: MDP) -> Array:
+    """(states, actions) the pairs that can earn the largest prize, or failing any prize, end most cheaply."""
+    eligible = model.reward > 0
+    if not eligible.any():
+        eligible = model.terminated if model.terminated.any() else ~eligible
+    outcomes = np.flatnonzero(eligible & (model.reward == model.reward.max(where=eligible, initial=-np.inf)))
+    goals = np.zeros(model.mask.shape, bool)
+    goals.flat[np.searchsorted(model.first, outcomes, side="right") - 1] = True
+    return goals
+
+
 def can_arrive(model: MDP, problem: Problem, pairs: Array) -> Array:
     """(states,) from where these (states, actions) can lead to a goal, or in a model with no goal cells to the end."""
     return reached(problem.chain(pairs).moves.T, (_arriving(model) & pairs).max(axis=1))

@@ -48,15 +48,19 @@ def total_reward(chain: Chain, run: LongRun) -> Array:
     return np.select([loses & (~gains | (run.gain < 0)), gains], [-np.inf, np.inf], run.bias)
 
 
-def visits(chain: Chain, start: Array) -> Array:
-    """(states,) expected discounted visits, with a little more discount so that loops count finitely."""
-    leak = 1e-4
-    if len(start) > 100_000:  # they only rank mistakes, which is not worth a factorisation
-        back, total = chain.moves.T.tocsr(), start
+def visits(chain: Chain, gamma: float, start: Array, visited: Array) -> Array:
+    """(states,) expected discounted visits to those `visited`, with a little more discount so that loops end."""
+    gamma, often = gamma * (1 - 1e-4), np.zeros(len(start))
+    moves, start = gamma * (chain.moves if visited.all() else chain.moves[visited][:, visited]), start[visited]
+    if len(often) > 100_000:  # they only rank mistakes, which is not worth a factorisation
+        back, total = moves.T.tocsr(), start
         for _ in range(100):
-            total = start + back @ total
-        return total + 1e-300
-    return solver(identity_minus(chain.moves * (1 - leak), leak + chain.stop * (1 - leak)).T.tocsr())(start)
+            total = back @ total
+            total += start
+        often[visited] = total + 1e-300
+    else:
+        often[visited] = solver(identity_minus(moves, 1 - gamma + gamma * chain.stop[visited]).T.tocsr())(start)
+    return often
 
 
 def _within_loops(moves: csr_array, reward: Array, loop: Array) -> tuple[Array, Array]:

@@ -8,8 +8,8 @@ import numpy as np
 from tdlab.envs.mdp import MDP
 from tdlab.exact.chains import long_run, total_reward
 from tdlab.exact.linear import TooSlow
-from tdlab.exact.problem import Array, Problem
-from tdlab.exact.solve import Solution, start_mean
+from tdlab.exact.problem import Array, Problem, is_large
+from tdlab.exact.solve import Solution, has_bounds, start_mean
 
 ROUNDS = 200  # exact evaluations
 SWEEPS = 30  # between two of them
@@ -43,8 +43,14 @@ def exploring_values(model: MDP, gamma: float, way: Exploring, optimal: Solution
     """
     problem = Problem.of(model, gamma)
     q = np.full(model.mask.shape, np.nan)
-    with suppress(TooSlow):
-        q = _fixed_point(problem, way, optimal, model.reachable)
+    if is_large(model) and has_bounds(gamma) and optimal.gain is None and not way.temperature:
+        from tdlab.exact.bounded import optimum
+
+        if found := optimum(model, problem, gamma, float(way.epsilon)):
+            q = np.where(problem.legal, problem.reward + problem.expected(found.v), -np.inf)
+    if np.isnan(q[0, 0]):
+        with suppress(TooSlow):
+            q = _fixed_point(problem, way, optimal, model.reachable)
     v = q.max(axis=1)
     return Solution(v, q, q.argmax(axis=1), start_mean(model, v), optimal.gain)
 

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from tdlab.envs.mdp import MDP
 
 Array = NDArray[Any]
+LARGE = 100_000  # outcomes
 
 
 class Chain(NamedTuple):
@@ -31,6 +32,11 @@ class Problem:
 
     @classmethod
     def of(cls, model: MDP, gamma: float) -> "Problem":
+        legal = model.mask.copy()
+        legal[:, 0] |= ~live_states(model)
+        if is_large(model):
+            return cls(*_folded(model, gamma), legal)
+
         def per_pair(weights: Array) -> Array:
             sums = np.zeros(model.mask.shape)
             sums[model.mask] = np.add.reduceat(weights, model.first[:-1][model.mask.ravel()])
@@ -47,9 +53,12 @@ class Problem:
             (probability, model.next_state.copy(), model.first.astype(np.int32)), shape=(stop.size, len(stop))
         )
         moves.eliminate_zeros()
-        legal = model.mask.copy()
-        legal[:, 0] |= ~legal.any(axis=1)
         return cls(moves, reward, stop, legal)
+
+    @classmethod
+    def following(cls, chain: Chain) -> "Problem":
+        """The chain as a problem with one action."""
+        return cls(chain.moves, chain.reward[:, None], chain.stop[:, None], np.ones((len(chain.stop), 1), bool))
 
     def expected(self, v: Array) -> Array:
         """(states, actions) the discounted expectation of v at the next state."""
@@ -68,3 +77,25 @@ class Problem:
         reward = choice @ self.reward.ravel()
         reward[abs(reward) < 1e-15 * (choice @ abs(self.reward.ravel()))] = 0
         return Chain(choice @ self.moves, reward, choice @ self.stop.ravel() + (counts == 0))
+
+
+def is_large(model: MDP) -> bool:
+    """Whether it is worth loading compiled code for."""
+    return len(model.reward) > LARGE
+
+
+def live_states(model: MDP) -> Array:
+    """(states,) those with a legal action."""
+    return np.diff(model.first[:: model.n_actions]) > 0
+
+
+def _folded(model: MDP, gamma: float) -> tuple[csr_array, Array, Array]:
+    """The moves, reward and stop of a large model, in one compiled pass."""
+    from tdlab.exact.kernels import Rows, fold
+    from tdlab.jit import bind
+
+    outcomes = Rows(model.first, model.next_state, model.probability)
+    first, state, chance = rows = Rows(np.zeros(len(model.first), np.int32), *map(np.empty_like, outcomes[1:]))
+    reward, stop = np.empty((2, *model.mask.shape))
+    bind(fold, outcomes, model.reward, model.terminated, rows, reward, stop)(float(gamma))
+    return csr_array((chance[: first[-1]], state[: first[-1]], first), shape=(stop.size, len(stop))), reward, stop

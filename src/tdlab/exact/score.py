@@ -8,14 +8,14 @@ import numpy as np
 
 from tdlab.envs.mdp import MDP
 from tdlab.envs.reach import reached
-from tdlab.errors import InputError
+from tdlab.errors import InputError, number
 from tdlab.exact.arrival import can_arrive, goal_fault, has_goal
 from tdlab.exact.chains import visits
 from tdlab.exact.exploring import Exploring, exploring_values
 from tdlab.exact.graphs import closed_loops
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.problem import Array, Chain, Problem
-from tdlab.exact.solve import Solution, solve_model, start_mean
+from tdlab.exact.solve import Solution, solve_forever, solve_model, start_mean
 from tdlab.io.notebooks import card
 
 ACCURACY = 1e-9  # relative differences below this are rounding
@@ -79,19 +79,25 @@ def score(
     """
     probabilities = as_probabilities(policy, model.mask)
     optimal = optimal or solve_model(model, gamma, average_reward=average_reward)
-    own = solve_model(model, gamma, policy=probabilities, average_reward=average_reward)
-    discount = 1.0 if average_reward else model.gamma if gamma is None else gamma
+    discount = 1.0 if average_reward else number("gamma", model.gamma if gamma is None else gamma, 0, 1)
+    own = solve_forever(model, discount, probabilities, average=average_reward)
     aimed = exploring_values(model, discount, exploring, optimal) if exploring else optimal
     problem = Problem.of(model, 1.0)
     chain = problem.chain(probabilities)
     visited = reached(chain.moves, model.start)
-    best = optimal.start_value
-    gap = best - own.start_value
     # Where rewards cancel to a value near 0, rounding is on the scale of the values along the way.
     cancels = model.reward.min(initial=0) < 0 < model.reward.max(initial=0) or average_reward
     along = abs(optimal.v[visited & np.isfinite(optimal.v)]).max(initial=0) if cancels else 0
+    rounding = ACCURACY * abs(optimal.start_value) + 1e-13 * along
+    if (
+        abs(optimal.start_value - own.start_value - rounding) < optimal.error_bound + own.error_bound
+    ):  # too close to call
+        optimal = solve_forever(model, discount, None, average=average_reward, iterate=False)
+        own = solve_forever(model, discount, probabilities, average=average_reward, iterate=False)
+    best = optimal.start_value
+    gap = best - own.start_value
     headline = None
-    if gap <= ACCURACY * abs(best) + 1e-13 * along:
+    if gap <= rounding:
         worth = f"its {_measure(average_reward)} is {own.start_value:.6g}"
         headline, sure = _as_good_as_any(model, problem, probabilities, visited, own, optimal, subject, worth)
         gap = 0.0 if sure or gap <= 1e-13 * max(abs(best), along) else gap
@@ -103,8 +109,8 @@ def score(
         rms_error=None if values is None else _rms_error(model, values, aimed, model.reachable),
     )
     if gap:
-        often = visits(Problem.of(model, discount).chain(probabilities), model.start)
-        check = replace(check, losses=_losses(probabilities, optimal, np.where(visited, often, 0)))
+        often = visits(chain, discount, model.start, visited)
+        check = replace(check, losses=_losses(probabilities, optimal, often))
     if model.limit and not average_reward and model.limit * (len(model.reward) + 10_000) <= LIMIT_WORK:
         check = replace(
             check,
@@ -230,6 +236,7 @@ def _as_good_as_any(
     if not astray.any():
         return f"{subject} is optimal: {worth}.", True
     floor = best.v * (1 - ACCURACY * np.sign(best.v)) - 1e-13 * abs(model.reward).max()
+    floor -= best.error_bound + own.error_bound
     needless = astray & (can_arrive(model, problem, model.mask & (best.q >= floor[:, None])) | (own.v < floor))
     state = model.state_label(int((needless if needless.any() else astray).argmax()))
     never = f"never reaches the {'goal' if has_goal(model) else 'end'} from state {state}"

@@ -1,7 +1,7 @@
 """Exact values of a known model: the best possible, or those of a given policy."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,11 @@ from tdlab.envs.mdp import MDP
 from tdlab.envs.reach import reached
 from tdlab.errors import InputError, NoFiniteAnswer, count, flag, number
 from tdlab.exact import precise
-from tdlab.exact.arrival import goal_fault, has_goal
+from tdlab.exact.arrival import goal_fault, goal_pairs, has_goal
 from tdlab.exact.chains import LongRun, long_run, total_reward
 from tdlab.exact.iteration import optimise, settle
 from tdlab.exact.policies import as_probabilities
-from tdlab.exact.problem import Array, Chain, Problem
+from tdlab.exact.problem import Array, Chain, Problem, is_large, live_states
 
 log = logging.getLogger("tdlab")
 
@@ -29,6 +29,7 @@ class Solution:
     policy: Array  # (states,) greedy actions
     start_value: float
     gain: float | None = None
+    error_bound: float = 0.0  # on the values or the gain of a large model, unless each is good to 2e-10 of itself
 
     def __repr__(self) -> str:
         headline = "start_value" if self.gain is None else "gain"
@@ -84,12 +85,38 @@ def solve_model(
             raise InputError("horizon has no meaning with average_reward, which looks at the long run")
         if gamma is not None and gamma != 1:
             raise InputError("gamma has no meaning with average_reward, which does not discount")
-        return _average(model, probabilities)
+        return solve_forever(model, 1.0, probabilities, average=True)
     gamma = number("gamma", model.gamma if gamma is None else gamma, 0, 1)
-    problem = Problem.of(model, gamma)
     if horizon is not None:
-        return _within(model, problem, probabilities, count("horizon", horizon, 1))
+        return _within(model, Problem.of(model, gamma), probabilities, count("horizon", horizon, 1))
+    return solve_forever(model, gamma, probabilities, average=False)
+
+
+def solve_forever(
+    model: MDP, gamma: float, probabilities: Array | None, *, average: bool, iterate: bool = True
+) -> Solution:
+    """`solve_model` with no horizon, for checked arguments. Without `iterate`, a large model is solved as any other."""
+    problem = Problem.of(model, gamma)
+    if average and model.terminated.any() and (problem.stop * problem.legal)[model.reachable].any():
+        raise InputError(f"average_reward needs a task that never ends, but episodes of {model.name} do; use gamma")
+    if iterate and (average or has_bounds(gamma)) and is_large(model):
+        from tdlab.exact.bounded import optimum
+
+        followed = problem if probabilities is None else Problem.following(problem.chain(probabilities))
+        if found := optimum(model, followed, gamma):
+            solution = _solution(model, problem, found.v, found.v, found.policy if probabilities is None else None)
+            if average:
+                q = solution.q - found.gain * live_states(model)[:, None]
+                solution = replace(solution, q=q, start_value=found.gain, gain=found.gain)
+            return replace(solution, error_bound=found.error)
+    if average:
+        return _average(model, problem, probabilities)
     return _best(model, gamma, problem) if probabilities is None else _follow(model, gamma, problem, probabilities)
+
+
+def has_bounds(gamma: float) -> bool:
+    """Whether the discount is strong enough for bounds to close before rounding stops them."""
+    return gamma <= 0.99999
 
 
 def start_mean(model: MDP, v: Array) -> float:
@@ -102,7 +129,7 @@ def _optimum(model: MDP, gamma: float, problem: Problem, *, total: bool) -> tupl
     """The best policy by gain, and for `total` reward by bias too."""
     delicate = precise.applies(model, problem)
     try:
-        policy, run = optimise(problem, _goals(model))
+        policy, run = optimise(problem, goal_pairs(model))
         if total and not problem.stop.all() and not (run.gain[model.reachable] > 0).any():
             policy, run = settle(problem, policy, run)
     except InputError:  # lost in rounding
@@ -160,10 +187,7 @@ def _within(model: MDP, problem: Problem, probabilities: Array | None, horizon: 
     return _solution(model, problem, v, v_next)
 
 
-def _average(model: MDP, probabilities: Array | None) -> Solution:
-    problem = Problem.of(model, 1.0)
-    if (problem.stop * problem.legal)[model.reachable].any():
-        raise InputError(f"average_reward needs a task that never ends, but episodes of {model.name} do; use gamma")
+def _average(model: MDP, problem: Problem, probabilities: Array | None) -> Solution:
     if probabilities is None:
         policy, run = _optimum(model, 1.0, problem, total=False)
     else:
@@ -171,17 +195,6 @@ def _average(model: MDP, probabilities: Array | None) -> Solution:
     q = _action_values(model, problem, run.bias) - run.gain[:, None]
     gain = start_mean(model, run.gain)
     return Solution(run.bias, q, q.argmax(axis=1) if policy is None else policy, gain, gain)
-
-
-def _goals(model: MDP) -> Array:
-    """(states, actions) the pairs that can earn the largest prize, or failing any prize, end most cheaply."""
-    eligible = model.reward > 0
-    if not eligible.any():
-        eligible = model.terminated if model.terminated.any() else ~eligible
-    outcomes = np.flatnonzero(eligible & (model.reward == model.reward.max(where=eligible, initial=-np.inf)))
-    goals = np.zeros(model.mask.shape, bool)
-    goals.flat[np.searchsorted(model.first, outcomes, side="right") - 1] = True
-    return goals
 
 
 def _refuse_rewarding_loop(model: MDP, run: LongRun, reachable: Array) -> None:
@@ -195,7 +208,7 @@ def _refuse_rewarding_loop(model: MDP, run: LongRun, reachable: Array) -> None:
 def _action_values(model: MDP, problem: Problem, v_next: Array) -> Array:
     q = problem.reward + problem.expected(v_next)
     q[~model.mask | np.isnan(q)] = -np.inf  # NaN: the action risks both kinds of endless loop
-    q[~model.mask.any(axis=1)] = 0
+    q[~live_states(model)] = 0
     return q
 
 
