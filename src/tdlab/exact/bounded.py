@@ -23,6 +23,7 @@ TOLERANCE = 2e-10  # so that two errors together stay well below the 1e-9 that a
 COARSEST = 1e-7  # for a start value so near 0 that rounding elsewhere keeps the bounds apart
 ROUNDING = 2e-15  # of one backup
 PATIENCE = 30  # rounds without a better bound or fewer changes of action
+SETBACKS = 6  # evaluations that gain nothing
 FAR = 30  # steps from the goal; within so few, order gains nothing
 FEW_OUTCOMES = 100  # for each state; with more, a backup of every action costs too much to repeat often
 
@@ -45,15 +46,15 @@ def optimum(model: MDP, problem: Problem, gamma: float, epsilon: float = 0.0) ->
     if (gamma == 1 and search.ends) or (error := search.converge()) is None:
         return None
     v = search.v * search.live
-    if error > COARSEST * abs(model.start @ v if gamma < 1 else search.gain):
-        return None
     if gamma < 1:
-        return Proven(v, search.arriving_policy(), 0.0, error)
+        return Proven(v, search.arriving_policy(), 0.0, error) if error <= COARSEST * abs(model.start @ v) else None
+    if error > 1e-9 * abs(search.gain):
+        return None
     chain = problem.chain(search.policy)
     loop = closed_loops(chain)
     # The bias averages 0 in the long run, and the long-run mean of v is the gain of a chain that pays v.
     centre = _Search(model, Problem.following(chain._replace(reward=v)), 1.0)
-    if np.ptp(loop[loop >= 0]) or centre.converge() is None:
+    if np.ptp(loop[loop >= 0]) or (off := centre.converge()) is None or off > 1e-9 * abs(v).max():
         return None
     return Proven((v - centre.gain) * search.live, search.policy, search.gain, error)
 
@@ -81,21 +82,20 @@ class _Search:
     def converge(self) -> float | None:
         """Bring v within the tolerance and return `Proven.error`, or give up."""
         least, fewest, idle, rounds = np.inf, np.inf, 0, 0
-        while idle < PATIENCE:
+        while idle < PATIENCE and self.evaluation.setbacks < SETBACKS:
             low, high, changes = self._back_up()
             span, self.gain = width(low, high, self.ends), (low + high) / 2
             if not np.isfinite(span):
                 break
             rest = self.gain * (1 - self.leak) / self.leak if self.leak and not self.ends else 0.0
-            target = self._target(self.out[self.alive] + rest, self.model.start @ self.out + rest)
+            target = self._target(self.out[self.alive] + rest, float(self.model.start @ self.out) + rest)
             if self.one_sign and (self.has_spread or span <= target) and self._each_is_settled():
                 return 0.0
             self.v[:] = self.out + rest
             if span <= target:
                 error = span / (self.leak or 1)
                 return self._settle_small_values(error) if self.one_sign else error
-            # With the policy settled, only a chain that is better factorised can hold the bounds apart.
-            progress = span < least / 2 or changes < fewest if changes else span < least / 30
+            progress = span < least / 2 or 0 < changes < fewest
             idle = 0 if progress else idle + (1 if changes else PATIENCE // 3)
             least, fewest = min(least, span), min(fewest, changes or np.inf)
             # While many actions change, an exact evaluation would be wasted.
@@ -151,7 +151,7 @@ class _Search:
         if error <= TOLERANCE * abs(self.v[self.alive]).min():
             return 0.0
         self.v[abs(self.v) <= 2 * error] = 0
-        paths = _search_back(self.moves, (self.problem.reward != 0).any(axis=1))
+        paths = _search_back(self.moves, (self.problem.reward != 0).max(axis=1))
         for sweeps in 2, 20, 200, 800:
             self._spread(*paths, sweeps)
             self._back_up()
@@ -172,7 +172,7 @@ class _Search:
                 self.v[:] = np.median(self.reward[pairs] / self.problem.stop[pairs])  # a guess for far states
                 self._spread(order, steps, min(steps.max() // 2 + 1, 300))
                 return
-        self.evaluation.by_solving(moves, reward, target, 10 if unsettled > 1e-3 else 200)
+        self.evaluation.by_solving(moves, reward, target, final=unsettled < 1e-3)
         if unsettled and self.narrow and self.leak:  # look ahead, up the states and down again
             order = np.arange(len(reward), dtype=np.int32)
             both_ways = np.r_[order, order[::-1]], np.array([0, 2 * len(order)])
@@ -192,7 +192,7 @@ class _Search:
     @cached_property
     def _paths(self) -> tuple[Array, Array, Array]:
         goals = self.ending if self.actions == 1 else goal_pairs(self.model)
-        return goals, *_search_back(self.moves, goals.any(axis=1))
+        return goals, *_search_back(self.moves, goals.max(axis=1))
 
     def _spread(self, order: Array, steps: Array, sweeps: int) -> None:
         edges = np.r_[0, np.bincount(steps[order]).cumsum()]

@@ -2,12 +2,15 @@
 
 import numpy as np
 from scipy.linalg import get_lapack_funcs
+from scipy.sparse import csr_array, eye_array
 
 from tdlab.exact import kernels
 from tdlab.exact.kernels import Rows, Tour
+from tdlab.exact.linear import is_narrow, solver
 from tdlab.exact.problem import Array
 from tdlab.jit import bind
 
+ROUGHLY, CLOSELY = 10, 200  # iterations
 BAND_WORK = 200  # the most operations of a banded LU for each move
 
 
@@ -22,6 +25,8 @@ class Evaluation:
     def __init__(self, v: Array, live: Array, discounted: bool, ends: bool) -> None:
         self.v, self.live, self.discounted, self.ends = v, live, discounted, ends
         self.count, self.spare = np.count_nonzero(live), np.zeros((7, len(v)))
+        self.diagonal = 1.0 if discounted else 1 + 1e-10  # a trace of discount, so that I - moves can be factorised
+        self.setbacks, self.crawls, self.tried_closely = 0, False, False
 
     def by_steps(self, moves: Rows, reward: Array, stop: Array, target: float) -> bool:
         """Value iteration, which is hard to beat on a chain that mixes fast. Gives up as soon as it does not."""
@@ -38,8 +43,8 @@ class Evaluation:
             v += total / stopping - total / self.count if self.discounted else -v.mean(where=self.live)
         return True
 
-    def by_solving(self, moves: Rows, reward: Array, target: float, most: int) -> None:
-        """Solve for the error of v, in at most `most` iterations."""
+    def by_solving(self, moves: Rows, reward: Array, target: float, *, final: bool) -> None:
+        """Solve for the error of v: roughly, unless the policy seems to be the `final` one."""
         v, (trial, out, *_) = self.v, self.spare
         step = bind(kernels.follow, moves, reward, self.live, trial, out)
         trial[:] = v
@@ -49,23 +54,37 @@ class Evaluation:
             return
         change = (out - v - (0 if self.discounted else total / self.count)) * self.live / before
         below, above = bind(kernels.reach, moves)()
+        most = ROUGHLY if not final else CLOSELY if self.tried_closely else 2 * ROUGHLY
         if (1 + below) * (1 + below + above) * len(v) <= BAND_WORK * moves.first.item(-1):
             error = self._in_band(moves, change, below, above)
+        elif final and self.crawls and is_narrow(matrix := self._matrix(moves)):
+            error = solver(matrix)(change)
         else:
             error = self._by_tours(moves, change, 0.3 * target / before, most)
         trial[:] = v + before * (error if self.discounted else error - error.mean(where=self.live))
+        low, high, _ = step()
+        left = width(low, high, self.ends) / before
+        if final:  # a factorisation costs about as much as 3 * states ** (1 / 3) iterations
+            self.crawls |= not left < max(target / before, 1e-12) ** min(most / (3 * len(v) ** (1 / 3)), 1)
+            self.tried_closely = True
+        self.setbacks += not left < 1
         # The changes may grow while the error shrinks, but under average reward there may be no solution at all.
-        if not width(*step()[:2], self.ends) < before * (3 if self.discounted else 1):
+        if not left < (3 if self.discounted else 1):
             trial[:] = v
             for _ in range(most):  # half steps are slow but sure, even on a periodic chain
                 step()
                 trial += (out - trial) * self.live / 2
         v[:] = trial
 
+    def _matrix(self, moves: Rows) -> csr_array:
+        size, end = len(self.v), moves.first[-1]
+        chain = csr_array((moves.chance[:end], moves.state[:end], moves.first), shape=(size, size), copy=True)
+        return self.diagonal * eye_array(size, format="csr") - chain
+
     def _in_band(self, moves: Rows, reward: Array, below: int, above: int) -> Array:
-        """LU, for queues and stocks. A trace of discount stands in for average reward."""
+        """LU, for queues and stocks."""
         band = np.zeros((len(reward), 2 * below + above + 1))
-        band[:, below + above] = 1 if self.discounted else 1 + 1e-10
+        band[:, below + above] = self.diagonal
         bind(kernels.subtract_from_band, moves, band)(below + above)
         (solve,) = get_lapack_funcs(["gbsv"], dtype=float)
         return solve(below, above, band.T, reward, overwrite_ab=True)[2]

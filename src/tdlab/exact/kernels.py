@@ -185,7 +185,7 @@ def plan(pinned: Part) -> int:
         state, depth = origin, 0
         while successor[state] >= 0:
             path[depth], depth = state, depth + 1
-            successor[state], state = _ON_PATH, np.int64(successor[state])
+            successor[state], state = _ON_PATH, int(successor[state])
         if successor[state] == _ON_PATH:  # a cycle: go round once to find the value of this state, and then again
             chance = 1.0
             for place in range(depth - 1, -1, -1):
@@ -207,7 +207,7 @@ def _toured(moves: Rows, tour: Tour, x: Array, share: float, out: Array) -> None
     for state in range(len(x)):
         out[state], gain = x[state], gain + (share * x[state] if share else 0.0)
     for place in range(len(tour.state)):
-        state = np.int64(tour.state[place])
+        state = tour.state[place]
         out[state] += tour.scale[place] * (_mean(moves, state, out) - gain - out[state])
     for state in range(len(x)):
         out[state] = x[state] - out[state]
@@ -227,7 +227,7 @@ def bicgstab(pinned: Part, share: float, tolerance: float, most: int) -> None:
     for i in range(len(x)):
         x[i] = r[i] = 0.0
     for place in range(len(tour.state)):
-        state = np.int64(tour.state[place])
+        state = tour.state[place]
         r[state] += tour.scale[place] * (reward[state] + _mean(moves, state, r) - r[state])
     for i in range(len(x)):
         p[i] = shadow[i] = r[i]

@@ -67,7 +67,7 @@ def solver(matrix: csr_array, *, pivot: bool = False) -> Solver:
         order = np.argsort(label)
         solve, back = _sparse_lu(matrix[order][:, order], pivot, "NATURAL"), np.argsort(order)
         return lambda b: solve(b[order])[back]
-    if not _is_narrow(matrix):
+    if not is_narrow(matrix):
         return _krylov(matrix, pivot)
     # Minimum degree halves the fill on grids, but takes quadratic time around a hub.
     return _sparse_lu(matrix, pivot, "COLAMD" if pivot or max(most_links) > 30 else "MMD_AT_PLUS_A")
@@ -78,7 +78,7 @@ def _without_diagonal(moves: csr_array) -> csr_array:
     return moves - diags_array(staying, format="csr") if staying.any() else moves
 
 
-def _is_narrow(matrix: csr_array) -> bool:
+def is_narrow(matrix: csr_array) -> bool:
     """Whether few states cut the graph in two, as in chains and grids. If not, LU factors fill in."""
     links = abs(matrix) + abs(matrix.T)
     degree = np.diff(links.indptr)
