@@ -23,7 +23,7 @@ TOLERANCE = 2e-10  # so that two errors together stay well below the 1e-9 that a
 COARSEST = 1e-7  # for a start value so near 0 that rounding elsewhere keeps the bounds apart
 ROUNDING = 2e-15  # of one backup
 PATIENCE = 30  # rounds without a better bound or fewer changes of action
-SETBACKS = 6  # evaluations that gain nothing
+SETBACKS = 6  # evaluations that gain nothing, where the discount is too weak for plain steps to make up for them
 FAR = 30  # steps from the goal; within so few, order gains nothing
 FEW_OUTCOMES = 100  # for each state; with more, a backup of every action costs too much to repeat often
 
@@ -81,8 +81,9 @@ class _Search:
 
     def converge(self) -> float | None:
         """Bring v within the tolerance and return `Proven.error`, or give up."""
-        least, fewest, idle, rounds = np.inf, np.inf, 0, 0
-        while idle < PATIENCE and self.evaluation.setbacks < SETBACKS:
+        least = fewest = previous = np.inf
+        idle = rounds = 0
+        while idle < PATIENCE and (self.evaluation.setbacks < SETBACKS or self.leak > 5e-4):
             low, high, changes = self._back_up()
             span, self.gain = width(low, high, self.ends), (low + high) / 2
             if not np.isfinite(span):
@@ -100,7 +101,9 @@ class _Search:
             least, fewest = min(least, span), min(fewest, changes or np.inf)
             # While many actions change, an exact evaluation would be wasted.
             unsettled = changes / len(self.v) if rounds or self.actions == 1 else 1.0
-            self.mixes |= rounds == 2  # the first policies are unlike the rest
+            # The first policies are unlike the rest. Later, a bound that lags shows that news travels slowly.
+            self.mixes = rounds == 2 or (self.mixes and (rounds < 3 or span < 0.7 * previous))
+            previous = span
             self._evaluate(max(span * min(unsettled, 0.1), target / 2), unsettled)
             rounds += 1
         return None
@@ -162,7 +165,7 @@ class _Search:
     def _evaluate(self, target: float, unsettled: float) -> None:
         """Move v towards the values of the policy, by whichever means suits the model."""
         moves, reward, stop = self._chain()
-        self.mixes = self.mixes and self.evaluation.by_steps(moves, reward, stop, target)
+        self.mixes = self.mixes and self.evaluation.by_steps(moves, reward, stop, target, min(self.actions, 40))
         if self.mixes:
             return
         if self.ends and self.narrow and not self.has_spread:

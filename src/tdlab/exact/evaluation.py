@@ -28,8 +28,8 @@ class Evaluation:
         self.diagonal = 1.0 if discounted else 1 + 1e-10  # a trace of discount, so that I - moves can be factorised
         self.setbacks, self.crawls, self.tried_closely = 0, False, False
 
-    def by_steps(self, moves: Rows, reward: Array, stop: Array, target: float) -> bool:
-        """Value iteration, which is hard to beat on a chain that mixes fast. Gives up as soon as it does not."""
+    def by_steps(self, moves: Rows, reward: Array, stop: Array, target: float, grace: int) -> bool:
+        """Value iteration, which is hard to beat on a chain that mixes fast. After `grace` steps, it has to."""
         v, out = self.v, self.spare[0]
         there, back = (bind(kernels.follow, moves, reward, self.live, *pair) for pair in ((v, out), (out, v)))
         stopping, widths = stop.sum(where=self.live), [np.inf] * 2
@@ -37,7 +37,7 @@ class Evaluation:
             there()
             low, high, total = back()
             widths.append(width(low, high, self.ends))
-            if not widths[-1] < 0.45 * widths[-3]:
+            if 2 * len(widths) > grace and not widths[-1] < 0.45 * widths[-3]:
                 return widths[-1] <= target
             # All values drift together long after their differences have settled, so jump to where they are going.
             v += total / stopping - total / self.count if self.discounted else -v.mean(where=self.live)
@@ -55,7 +55,7 @@ class Evaluation:
         change = (out - v - (0 if self.discounted else total / self.count)) * self.live / before
         below, above = bind(kernels.reach, moves)()
         most = ROUGHLY if not final else CLOSELY if self.tried_closely else 2 * ROUGHLY
-        if (1 + below) * (1 + below + above) * len(v) <= BAND_WORK * moves.first.item(-1):
+        if (10 + below) * (1 + below + above) * len(v) <= BAND_WORK * moves.first.item(-1):
             error = self._in_band(moves, change, below, above)
         elif final and self.crawls and is_narrow(matrix := self._matrix(moves)):
             error = solver(matrix)(change)
@@ -71,9 +71,9 @@ class Evaluation:
         # The changes may grow while the error shrinks, but under average reward there may be no solution at all.
         if not left < (3 if self.discounted else 1):
             trial[:] = v
-            for _ in range(most):  # half steps are slow but sure, even on a periodic chain
+            for _ in range(30):  # slow but sure; without a discount, a periodic chain needs half steps
                 step()
-                trial += (out - trial) * self.live / 2
+                trial[:] = out if self.discounted else (trial + out) / 2
         v[:] = trial
 
     def _matrix(self, moves: Rows) -> csr_array:
@@ -93,7 +93,7 @@ class Evaluation:
         """BiCGSTAB on Gauss-Seidel sweeps against the likeliest moves. If they are certain, one sweep is exact."""
         size, work = len(reward), self.spare[1:]
         tour = Tour(np.empty(2 * size, np.int32), np.empty(2 * size))
-        length = bind(kernels.plan, moves, self.live, tour, *np.empty((2, size), np.int32), *work[:2])()
+        length = bind(kernels.plan, moves, self.live, tour, *np.empty((3, size), np.int64), *work[:2])()
         solve = bind(kernels.bicgstab, moves, Tour(tour.state[:length], tour.scale[:length]), reward, *work)
         solve(0.0 if self.discounted else 1 / self.count, tolerance, most)
         return work[0]

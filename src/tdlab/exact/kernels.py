@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from tdlab.jit import Array, Part, inline
 from tdlab.jit.vectors import prefetch, select
 
-_ON_PATH, _DONE = -1, -2
+_ON_PATH, _NEW = -1, -2
 _AHEAD = 8  # states
 
 
@@ -168,26 +168,28 @@ def _rounds(chance: float) -> float:
 
 
 def plan(pinned: Part) -> int:
-    """Fill in a tour that visits each state of a chain after its likeliest successor, and return its length."""
-    moves, live, tour, successor, path, stay, onward = pinned[0]
+    """Fill in a tour that visits each state of a chain after its likeliest successor, and return its length.
+
+    Cycles come first, and then the states by their `level` above them, so that one visit need not wait for the last.
+    """
+    moves, live, tour, successor, path, level, stay, onward = pinned[0]
     for state in range(len(live)):
         staying = likeliest = 0.0
-        successor[state] = state if live[state] else _DONE
+        successor[state], level[state] = state, _NEW if live[state] else 0
         for entry in range(moves.first[state], moves.first[state + 1]):
-            if moves.state[entry] == state:
-                staying += moves.chance[entry]
-            elif moves.chance[entry] > likeliest:
-                likeliest, successor[state] = moves.chance[entry], moves.state[entry]
+            after, chance = np.int64(moves.state[entry]), moves.chance[entry]
+            staying += select(after == state, chance, 0.0)
+            likelier = (after != state) & (chance > likeliest)
+            likeliest, successor[state] = select(likelier, chance, likeliest), select(likelier, after, successor[state])
         stay[state] = _rounds(staying)
         onward[state] = likeliest * stay[state]
     length = 0
     for origin in range(len(live)):
         state, depth = origin, 0
-        while successor[state] >= 0:
-            path[depth], depth = state, depth + 1
-            successor[state], state = _ON_PATH, int(successor[state])
-        if successor[state] == _ON_PATH:  # a cycle: go round once to find the value of this state, and then again
-            chance = 1.0
+        while level[state] == _NEW:
+            path[depth], level[state], depth, state = state, _ON_PATH, depth + 1, successor[state]
+        if level[state] == _ON_PATH:  # a cycle: go round once to find this state's value, and later again
+            chance, level[state] = 1.0, 0
             for place in range(depth - 1, -1, -1):
                 chance *= onward[path[place]]
                 tour.state[length], tour.scale[length], length = path[place], stay[path[place]], length + 1
@@ -195,8 +197,18 @@ def plan(pinned: Part) -> int:
                     break
             tour.scale[length - 1] *= _rounds(chance)
         for place in range(depth - 1, -1, -1):
-            tour.state[length], tour.scale[length], length = path[place], stay[path[place]], length + 1
-            successor[path[place]] = _DONE
+            if path[place] != state:
+                level[path[place]] = level[successor[path[place]]] + 1
+    for height in range(len(path)):  # from here on, where each level begins
+        path[height] = 0
+    for state in range(len(live)):
+        path[level[state]] += level[state] > 0
+    for height in range(len(path)):
+        path[height], length = length, length + path[height]
+    for state in range(len(live)):
+        if level[state] > 0:
+            place = path[level[state]]
+            tour.state[place], tour.scale[place], path[level[state]] = state, stay[state], place + 1
     return length
 
 
@@ -204,8 +216,10 @@ def plan(pinned: Part) -> int:
 def _toured(moves: Rows, tour: Tour, x: Array, share: float, out: Array) -> None:
     """out = x - (x after a tour with no rewards). Under average reward, `share` of the sum of x stands for the gain."""
     gain = 0.0
+    for state in range(len(x) if share else 0):
+        gain += share * x[state]
     for state in range(len(x)):
-        out[state], gain = x[state], gain + (share * x[state] if share else 0.0)
+        out[state] = x[state]
     for place in range(len(tour.state)):
         state = tour.state[place]
         out[state] += tour.scale[place] * (_mean(moves, state, out) - gain - out[state])
@@ -215,10 +229,13 @@ def _toured(moves: Rows, tour: Tour, x: Array, share: float, out: Array) -> None
 
 @inline
 def _dot(x: Array, y: Array) -> float:
-    even = odd = 0.0
-    for i in range(0, len(x) - 1, 2):
-        even, odd = even + x[i] * y[i], odd + x[i + 1] * y[i + 1]
-    return even + odd + len(x) % 2 * x[len(x) - 1] * y[len(x) - 1]
+    a = b = c = d = 0.0
+    for quarter in range(len(x) // 4):
+        i = 4 * quarter
+        a, b, c, d = a + x[i] * y[i], b + x[i + 1] * y[i + 1], c + x[i + 2] * y[i + 2], d + x[i + 3] * y[i + 3]
+    for i in range(len(x) // 4 * 4, len(x)):
+        a += x[i] * y[i]
+    return a + b + c + d
 
 
 def bicgstab(pinned: Part, share: float, tolerance: float, most: int) -> None:
