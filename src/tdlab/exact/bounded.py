@@ -24,6 +24,7 @@ COARSEST = 1e-7  # for a start value so near 0 that rounding elsewhere keeps the
 ROUNDING = 2e-15  # of one backup
 PATIENCE = 30  # rounds without a better bound or fewer changes of action
 SETBACKS = 6  # evaluations that gain nothing, where the discount is too weak for plain steps to make up for them
+EARLY = 3  # rounds, whose policies are unlike the later ones
 FAR = 30  # steps from the goal; within so few, order gains nothing
 FEW_OUTCOMES = 100  # for each state; with more, a backup of every action costs too much to repeat often
 
@@ -73,7 +74,7 @@ class _Search:
         self.narrow = problem.moves.nnz <= FEW_OUTCOMES * states
         self.policy, self.ceiling = self.reward.argmax(axis=1), self.reward.copy()
         self.v, self.out, self.last = np.zeros((3, states))
-        self.evaluation = Evaluation(self.v, self.live, gamma < 1, self.ends)
+        self.evaluation = Evaluation(self.v, self.live, gamma < 1, self.ends, choosing=self.actions > 1)
         # Only the part of these rows that a policy fills ever takes up memory.
         rows = Rows(np.zeros(states + 1, np.int32), *map(np.empty_like, self.moves[1:]))
         self.chain, self.copied = (rows, np.empty(states), np.empty(states)), np.full(states, -1)
@@ -101,10 +102,10 @@ class _Search:
             least, fewest = min(least, span), min(fewest, changes or np.inf)
             # While many actions change, an exact evaluation would be wasted.
             unsettled = changes / len(self.v) if rounds or self.actions == 1 else 1.0
-            # The first policies are unlike the rest. Later, a bound that lags shows that news travels slowly.
-            self.mixes = rounds == 2 or (self.mixes and (rounds < 3 or span < 0.7 * previous))
+            # A bound that lags shows that news travels slowly.
+            self.mixes = rounds < EARLY or (self.mixes and span < 0.7 * previous)
             previous = span
-            self._evaluate(max(span * min(unsettled, 0.1), target / 2), unsettled)
+            self._evaluate(max(span * min(unsettled, 0.1), target / 2), unsettled, rounds)
             rounds += 1
         return None
 
@@ -162,7 +163,7 @@ class _Search:
                 return 0.0
         return None
 
-    def _evaluate(self, target: float, unsettled: float) -> None:
+    def _evaluate(self, target: float, unsettled: float, rounds: int) -> None:
         """Move v towards the values of the policy, by whichever means suits the model."""
         moves, reward, stop = self._chain()
         self.mixes = self.mixes and self.evaluation.by_steps(moves, reward, stop, target, min(self.actions, 40))
@@ -175,7 +176,8 @@ class _Search:
                 self.v[:] = np.median(self.reward[pairs] / self.problem.stop[pairs])  # a guess for far states
                 self._spread(order, steps, min(steps.max() // 2 + 1, 300))
                 return
-        self.evaluation.by_solving(moves, reward, target, final=unsettled < 1e-3)
+        if self.narrow or self.actions == 1 or rounds >= EARLY:
+            self.evaluation.by_solving(moves, reward, target, final=unsettled < 1e-3)
         if unsettled and self.narrow and self.leak:  # look ahead, up the states and down again
             order = np.arange(len(reward), dtype=np.int32)
             both_ways = np.r_[order, order[::-1]], np.array([0, 2 * len(order)])

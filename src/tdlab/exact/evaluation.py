@@ -22,11 +22,12 @@ def width(low: float, high: float, ends: bool) -> float:
 class Evaluation:
     """Moves v, in place, towards the values of a chain, until one step changes them by a `width` within a target."""
 
-    def __init__(self, v: Array, live: Array, discounted: bool, ends: bool) -> None:
+    def __init__(self, v: Array, live: Array, discounted: bool, ends: bool, *, choosing: bool) -> None:
         self.v, self.live, self.discounted, self.ends = v, live, discounted, ends
         self.count, self.spare = np.count_nonzero(live), np.zeros((7, len(v)))
         self.diagonal = 1.0 if discounted else 1 + 1e-10  # a trace of discount, so that I - moves can be factorised
-        self.setbacks, self.crawls, self.tried_closely = 0, False, False
+        self.setbacks, self.crawls = 0, False
+        self.closely = CLOSELY if choosing else 2 * ROUGHLY  # a lone chain is soon factorised, as once is enough
 
     def by_steps(self, moves: Rows, reward: Array, stop: Array, target: float, grace: int) -> bool:
         """Value iteration, which is hard to beat on a chain that mixes fast. After `grace` steps, it has to."""
@@ -54,7 +55,7 @@ class Evaluation:
             return
         change = (out - v - (0 if self.discounted else total / self.count)) * self.live / before
         below, above = bind(kernels.reach, moves)()
-        most = ROUGHLY if not final else CLOSELY if self.tried_closely else 2 * ROUGHLY
+        most = self.closely if final else ROUGHLY
         if (10 + below) * (1 + below + above) * len(v) <= BAND_WORK * moves.first.item(-1):
             error = self._in_band(moves, change, below, above)
         elif final and self.crawls and is_narrow(matrix := self._matrix(moves)):
@@ -65,8 +66,9 @@ class Evaluation:
         low, high, _ = step()
         left = width(low, high, self.ends) / before
         if final:  # a factorisation costs about as much as 3 * states ** (1 / 3) iterations
-            self.crawls |= not left < max(target / before, 1e-12) ** min(most / (3 * len(v) ** (1 / 3)), 1)
-            self.tried_closely = True
+            wanted = max(target / before, 1e-12)
+            self.crawls |= not left < 100 * wanted and not left < wanted ** (most / (3 * len(v) ** (1 / 3)))
+            self.closely = CLOSELY
         self.setbacks += not left < 1
         # The changes may grow while the error shrinks, but under average reward there may be no solution at all.
         if not left < (3 if self.discounted else 1):
