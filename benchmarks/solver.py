@@ -85,7 +85,36 @@ def harvest(rng, states=1_000, quotas=50, shocks=15):
     return np.minimum(grown * states, states - 1).astype(int), rng.dirichlet(np.full(shocks, 9.0)), catch**0.5, 0.97
 
 
-KINDS = [tangled, grid, stock, tandem, machines, pendulum, harvest]
+def battery(rng, charges=200, prices=100, rates=11):
+    """Buy and sell energy at a price that reverts to its mean."""
+    charge, price, flow = np.indices((charges, prices, rates)).reshape(3, -1)
+    held = np.clip(charge + flow - rates // 2, 0, charges - 1)
+    later = np.clip(np.rint(0.9 * price + 0.05 * prices)[:, None] + 3 * np.arange(-4, 5), 0, prices - 1).astype(int)
+    rewards = price * (charge - held) - 0.5 * (charge - held) ** 2
+    return held[:, None] * prices + later, rng.dirichlet(np.full(9, 20.0)), rewards.reshape(-1, rates), 0.995
+
+
+def admission(rng, servers=35):
+    """Three classes of customer each have their servers, and share an overload cost. Whom to let in?"""
+    *busy, choice = np.indices((servers,) * 3 + (8,)).reshape(4, -1)
+    busy, strides = np.array(busy).T, servers ** np.arange(2, -1, -1)
+    admitted, here = (choice[:, None] >> np.arange(3) & 1) * (busy < servers - 1), (busy @ strides)[:, None]
+    chances = np.c_[np.tile(rng.uniform(0.1, 0.15, 3), (len(busy), 1)), 0.18 * busy / servers]
+    rewards = (chances[:, :3] * admitted) @ [10, 20, 40] - 0.002 * busy.sum(1) ** 2
+    after = np.c_[here + admitted * strides, here - (busy > 0) * strides, here]
+    return after, np.c_[chances, 1 - chances.sum(1)], rewards.reshape(-1, 8), 0.99
+
+
+def routing(rng, nodes=60_000, links=6):
+    """Send a packet to the last node over a ring with a few shortcuts. A link may fail, and the packet then waits."""
+    node = np.arange(nodes).repeat(links)
+    hop = np.where(rng.random(len(node)) < 0.02, rng.integers(nodes, size=len(node)), rng.integers(-9, 10, len(node)))
+    works, sent = rng.uniform(0.6, 1, len(node)), node < nodes - 1
+    after = np.c_[np.where(sent, (node + hop) % nodes, node), node]
+    return after, np.c_[works, 1 - works], -(rng.uniform(1, 2, len(node)) * sent).reshape(-1, links), 0.99
+
+
+KINDS = [tangled, grid, stock, tandem, machines, pendulum, harvest, battery, admission, routing]
 
 
 def contest(after, chances, rewards, gamma):

@@ -77,7 +77,9 @@ class _Search:
         self.evaluation = Evaluation(self.v, self.live, gamma < 1, self.ends, choosing=self.actions > 1)
         # Only the part of these rows that a policy fills ever takes up memory.
         rows = Rows(np.zeros(states + 1, np.int32), *map(np.empty_like, self.moves[1:]))
-        self.chain, self.copied = (rows, np.empty(states), np.empty(states)), np.full(states, -1)
+        self.chain, pairs = (rows, np.empty(states), np.empty(states)), (self.moves, self.reward, problem.stop)
+        self.improve = bind(kernels.improve, *pairs, self.ceiling, self.v, self.out, self.policy)
+        self.gather = bind(kernels.gather, *pairs, self.policy, np.full(states, -1), *self.chain)
         self.gain, self.mixes, self.has_spread = 0.0, True, False
 
     def converge(self) -> float | None:
@@ -104,9 +106,10 @@ class _Search:
             unsettled = changes / len(self.v) if rounds or self.actions == 1 else 1.0
             # A bound that lags shows that news travels slowly.
             self.mixes = rounds < EARLY or (self.mixes and span < 0.7 * previous)
-            previous = span
             self._evaluate(max(span * min(unsettled, 0.1), target / 2), unsettled, rounds)
-            rounds += 1
+            if changes and not self.mixes and (unsettled > 0.01 or span > 0.3 * previous):
+                self._look_ahead()
+            previous, rounds = span, rounds + 1
         return None
 
     def arriving_policy(self) -> Array:
@@ -122,8 +125,7 @@ class _Search:
 
     def _back_up(self) -> tuple[float, float, int]:
         """The least and greatest change from v to `out`, and how many actions change."""
-        arrays = self.reward, self.problem.stop, self.ceiling, self.v, self.out, self.policy
-        changes = bind(kernels.improve, self.moves, *arrays)((self.v - self.last)[self.alive].max(), self.epsilon)
+        changes = self.improve((self.v - self.last)[self.alive].max(), self.epsilon)
         self.last[:] = self.v
         change = (self.out - self.v)[self.alive]
         return float(change.min()), float(change.max()), changes
@@ -178,8 +180,11 @@ class _Search:
                 return
         if self.narrow or self.actions == 1 or rounds >= EARLY:
             self.evaluation.by_solving(moves, reward, target, final=unsettled < 1e-3)
-        if unsettled and self.narrow and self.leak:  # look ahead, up the states and down again
-            order = np.arange(len(reward), dtype=np.int32)
+
+    def _look_ahead(self) -> None:
+        """Back up each state, up the states and down again, which carries news far in most numberings."""
+        if self.narrow and self.leak:
+            order = np.arange(len(self.v), dtype=np.int32)
             both_ways = np.r_[order, order[::-1]], np.array([0, 2 * len(order)])
             bind(kernels.spread, self.moves, self.reward, *both_ways, self.v)(self.epsilon, 0.0, 1)
 
@@ -191,7 +196,7 @@ class _Search:
             random, greedy = legal / legal.sum(axis=1, keepdims=True), self.policy[:, None] == np.arange(self.actions)
             moves, reward, stop = self.problem.chain(self.epsilon * random + (1 - self.epsilon) * greedy)
             return Rows.of(moves), reward, stop
-        bind(kernels.gather, self.moves, self.reward, self.problem.stop, self.policy, self.copied, *self.chain)()
+        self.gather()
         return self.chain
 
     @cached_property
