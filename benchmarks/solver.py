@@ -114,7 +114,27 @@ def routing(rng, nodes=60_000, links=6):
     return after, np.c_[works, 1 - works], -(rng.uniform(1, 2, len(node)) * sent).reshape(-1, links), 0.99
 
 
-KINDS = [tangled, grid, stock, tandem, machines, pendulum, harvest, battery, admission, routing]
+def search(rng, wages=400, skills=40):
+    """Take a wage or draw another. Skill grows in work and fades out of it."""
+    wage, skill, works = np.indices((wages, skills, 2)).reshape(3, -1)
+    offers = rng.integers(wages, size=(len(wage), 10))
+    offers[works == 1, 1:] = wage[works == 1, None]
+    later = np.clip(skill[:, None] + (2 * works[:, None] - 1) * (np.arange(10) % 3 == 0), 0, skills - 1)
+    rewards = np.where(works, wage / wages * (1 + skill / skills), 0.4)
+    return offers * skills + later, np.full(10, 0.1), rewards.reshape(-1, 2), 0.98
+
+
+def epidemic(rng, people=250, measures=5):
+    """The susceptible and the ill change by up to two a day. Measures cost money and slow the spread."""
+    well, ill, measure = np.indices((people, people, measures)).reshape(3, -1)[..., None]
+    caught, cured = np.indices((3, 2)).reshape(2, -1)
+    risk = rng.uniform(0.8, 0.9) * np.sqrt(well * (ill + 1)) / people * (1 - measure / measures)
+    chances = np.choose(caught, [(1 - risk) ** 2, 2 * risk * (1 - risk), risk**2]) * np.where(cured, 0.6, 0.4)
+    after = np.clip(well - caught + cured, 0, people - 1) * people + np.clip(ill + caught - cured, 0, people - 1)
+    return after, chances, -(1 + 0.05 * ill + 0.3 * measure**2).reshape(-1, measures), 0.99
+
+
+KINDS = [tangled, grid, stock, tandem, machines, pendulum, harvest, battery, admission, routing, search, epidemic]
 
 
 def contest(after, chances, rewards, gamma):

@@ -72,6 +72,10 @@ class _Search:
         # Discounted rewards of one sign cannot cancel, so that even a tiny value has digits of its own.
         self.one_sign = gamma < 1 and (problem.reward.min() >= 0 or problem.reward.max() <= 0)
         self.narrow = problem.moves.nnz <= FEW_OUTCOMES * states
+        # Where moves are diffuse or actions many, plain steps teach a rough policy more than its exact values do.
+        diffuse = problem.moves.nnz >= 6 * np.count_nonzero(problem.legal)
+        self.stepping = 4 * EARLY if diffuse else 0 if self.narrow else EARLY  # rounds
+        self.grace = 34 if diffuse else min(self.actions, 34)  # steps in a round, however slowly they converge
         self.policy, self.ceiling = self.reward.argmax(axis=1), self.reward.copy()
         self.v, self.out, self.last = np.zeros((3, states))
         self.evaluation = Evaluation(self.v, self.live, gamma < 1, self.ends, choosing=self.actions > 1)
@@ -105,9 +109,9 @@ class _Search:
             # While many actions change, an exact evaluation would be wasted.
             unsettled = changes / len(self.v) if rounds or self.actions == 1 else 1.0
             # A bound that lags shows that news travels slowly.
-            self.mixes = rounds < EARLY or (self.mixes and span < 0.7 * previous)
+            self.mixes = rounds < max(EARLY, self.stepping) or (self.mixes and span < 0.7 * previous)
             self._evaluate(max(span * min(unsettled, 0.1), target / 2), unsettled, rounds)
-            if changes and not self.mixes and (unsettled > 0.01 or span > 0.3 * previous):
+            if changes and not self.mixes and rounds >= self.stepping and (unsettled > 0.01 or span > 0.3 * previous):
                 self._look_ahead()
             previous, rounds = span, rounds + 1
         return None
@@ -168,7 +172,7 @@ class _Search:
     def _evaluate(self, target: float, unsettled: float, rounds: int) -> None:
         """Move v towards the values of the policy, by whichever means suits the model."""
         moves, reward, stop = self._chain()
-        self.mixes = self.mixes and self.evaluation.by_steps(moves, reward, stop, target, min(self.actions, 40))
+        self.mixes = self.mixes and self.evaluation.by_steps(moves, reward, stop, target, self.grace)
         if self.mixes:
             return
         if self.ends and self.narrow and not self.has_spread:
@@ -178,7 +182,7 @@ class _Search:
                 self.v[:] = np.median(self.reward[pairs] / self.problem.stop[pairs])  # a guess for far states
                 self._spread(order, steps, min(steps.max() // 2 + 1, 300))
                 return
-        if self.narrow or self.actions == 1 or rounds >= EARLY:
+        if not unsettled or rounds >= self.stepping:
             self.evaluation.by_solving(moves, reward, target, final=unsettled < 1e-3)
 
     def _look_ahead(self) -> None:
