@@ -21,6 +21,7 @@ from tdlab.jit import bind
 
 TOLERANCE = 2e-10  # so that two errors together stay well below the 1e-9 that a verdict puts down to rounding
 COARSEST = 1e-7  # for a start value so near 0 that rounding elsewhere keeps the bounds apart
+AVERAGE = 1e-9  # the same for a gain
 ROUNDING = 2e-15  # of one backup
 PATIENCE = 30  # rounds without a better bound or fewer changes of action
 SETBACKS = 6  # evaluations that gain nothing, where the discount is too weak for plain steps to make up for them
@@ -49,13 +50,13 @@ def optimum(model: MDP, problem: Problem, gamma: float, epsilon: float = 0.0) ->
     v = search.v * search.live
     if gamma < 1:
         return Proven(v, search.arriving_policy(), 0.0, error) if error <= COARSEST * abs(model.start @ v) else None
-    if error > 1e-9 * abs(search.gain):
+    if error > AVERAGE * abs(search.gain):
         return None
     chain = problem.chain(search.policy)
     loop = closed_loops(chain)
     # The bias averages 0 in the long run, and the long-run mean of v is the gain of a chain that pays v.
     centre = _Search(model, Problem.following(chain._replace(reward=v)), 1.0)
-    if np.ptp(loop[loop >= 0]) or (off := centre.converge()) is None or off > 1e-9 * abs(v).max():
+    if np.ptp(loop[loop >= 0]) or (off := centre.converge()) is None or off > AVERAGE * abs(v).max():
         return None
     return Proven((v - centre.gain) * search.live, search.policy, search.gain, error)
 
@@ -129,9 +130,10 @@ class _Search:
 
     def _back_up(self) -> tuple[float, float, int]:
         """The least and greatest change from v to `out`, and how many actions change."""
-        changes = self.improve((self.v - self.last)[self.alive].max(), self.epsilon)
+        v, last = self.v[self.alive], self.last[self.alive]
+        changes = self.improve((v - last).max() + ROUNDING * max(abs(v).max(), abs(last).max()), self.epsilon)
         self.last[:] = self.v
-        change = (self.out - self.v)[self.alive]
+        change = self.out[self.alive] - v
         return float(change.min()), float(change.max()), changes
 
     def _target(self, v: Array, start_value: float) -> float:
@@ -182,8 +184,9 @@ class _Search:
                 self.v[:] = np.median(self.reward[pairs] / self.problem.stop[pairs])  # a guess for far states
                 self._spread(order, steps, min(steps.max() // 2 + 1, 300))
                 return
-        if not unsettled or rounds >= self.stepping:
-            self.evaluation.by_solving(moves, reward, target, final=unsettled < 1e-3)
+        final = unsettled < 1e-3
+        if final or rounds >= self.stepping:
+            self.evaluation.by_solving(moves, reward, target, final=final)
 
     def _look_ahead(self) -> None:
         """Back up each state, up the states and down again, which carries news far in most numberings."""
