@@ -125,7 +125,7 @@ def search(rng, wages=400, skills=40):
 
 
 def epidemic(rng, people=250, measures=5):
-    """The susceptible and the ill change by up to two a day. Measures cost money and slow the spread."""
+    """Up to two fall ill in a day, and one may recover. Measures cost money and slow the spread."""
     well, ill, measure = np.indices((people, people, measures)).reshape(3, -1)[..., None]
     caught, cured = np.indices((3, 2)).reshape(2, -1)
     risk = rng.uniform(0.8, 0.9) * np.sqrt(well * (ill + 1)) / people * (1 - measure / measures)

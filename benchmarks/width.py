@@ -70,6 +70,7 @@ def main(cases=CASES):
         with tempfile.TemporaryDirectory() as cache:
             output, _, peak = timed(["-c", f"from {__name__} import *; in_python({case!r}, {seed})"], cache)
             options = [[f"--{key}={value}" for key, value in ({"method": m} | settings(m)).items()] for m in METHODS]
+            timed([*train, *options[0]], cache)  # compiles the solver of large models
             _, seconds, peaks = zip(*(timed([*train, *each], cache) for each in options), strict=True)
         found = json.loads(output)
         alone.append([case, *(found[method][0] / 1e6 for method in METHODS), found["compile"]])
