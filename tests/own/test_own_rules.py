@@ -135,7 +135,7 @@ def version(step_size=1, shape="state,action"):
 def test_a_file_needs_the_same_function_again(tmp_path):
     version()("tiny", **BOOK).learn(100).save(path := tmp_path / "a.npz")
     assert td.load(path, method=version()).steps == 100
-    with pytest.raises(td.InputError, match="pass it to load as method="):
+    with pytest.raises(td.InputError, match="pass it as method="):
         td.load(path)
     with pytest.raises(td.InputError, match="it learned by curious, not by sarsa"):
         td.load(path, method=sarsa)

@@ -69,9 +69,9 @@ class Twin:
 
     def repeat(self, compiled: Callable[[], Any], in_python: Callable[[], Any], describe: Callable[[], str]) -> Any:
         """The outcome of a call that compiled code handed over. `compiled` gives its outcome, FAILED or DUE."""
-        began, claim = time.thread_time(), DUE
-        while isinstance(claim, int) and claim == DUE:
-            claim = compiled()
+        began, claim = time.thread_time(), compiled()
+        for _ in range(3):  # each call clears one slot, and another thread may set one meanwhile
+            claim = compiled() if isinstance(claim, int) and claim == DUE else claim
         if self.mismatch:
             raise Mismatch(self.token, self.mismatch)
         if isinstance(claim, int):
