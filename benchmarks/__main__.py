@@ -5,7 +5,20 @@ import sys
 
 from tdlab.errors import one_of
 
-SECTIONS = ["width", "single", "family", "own", "methods", "sweeps", "logs", "features", "games", "solver", "startup"]
+SECTIONS = [
+    "width",
+    "single",
+    "family",
+    "own",
+    "methods",
+    "models",
+    "sweeps",
+    "logs",
+    "features",
+    "games",
+    "solver",
+    "startup",
+]
 
 for section in sys.argv[1:] or SECTIONS:  # a process each, so that none inherits another's memory or threads
     program = f"from benchmarks.{one_of('section', section, SECTIONS)} import main; main()"

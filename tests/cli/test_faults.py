@@ -69,7 +69,7 @@ def test_a_named_pipe_is_written_to_and_not_replaced():
     os.mkfifo("pipe")
     with subprocess.Popen(["cat", "pipe"], stdout=subprocess.PIPE, text=True) as reader:
         assert main([*TRAIN.split(), "--csv", "pipe"]) == 0
-        assert reader.communicate(timeout=60)[0].startswith("state,action,value") and Path("pipe").is_fifo()
+        assert reader.communicate(timeout=60)[0].startswith("state,row,column") and Path("pipe").is_fifo()
 
 
 @pytest.mark.parametrize(("line", "status"), [("--help", 0), ("--version", 0), ("solve nowhere", 2)])

@@ -256,7 +256,7 @@ def test_a_rule_may_be_a_function_or_a_dict_that_leaves_out_what_it_never_meets(
         assert td.TD(env, policy=rule, seed=0).learn(50_000).v[0] == pytest.approx(-5, abs=0.2)
     with pytest.raises(td.InputError, match="no action for state 2"):
         td.solve(env, policy={0: 1, 1: 1})
-    trial = td.evaluate(lambda place: 1, env=env, episodes=20_000, gamma=0.5)
+    trial = td.evaluate(lambda place: 1, env, episodes=20_000, gamma=0.5)
     assert trial.discounted == pytest.approx(td.solve(env, 0.5).start_value, abs=0.01)
 
 

@@ -2,7 +2,7 @@
 
 import numbers
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -49,9 +49,9 @@ class Evaluation:
 
 def evaluate(
     agent: Any,
-    episodes: Any = 1000,
-    *,
     env: Any = None,
+    episodes: int = 1000,
+    *,
     gamma: float | None = None,
     max_steps: int | None = None,
     seed: int | None = None,
@@ -61,8 +61,8 @@ def evaluate(
 
     Args:
         agent: An agent, or with `env`, a policy: a function from a state to an action, a dict, or a table.
+        env: Where a policy is to be played: anything that `make` takes. A number in its place is `episodes`.
         episodes: How many to play.
-        env: Where a policy is to be played: anything that `make` takes.
         gamma: For the discounted return. The default is the agent's, or the environment's.
         max_steps: Cut an episode off after this many. The default is the environment's limit, or else 10,000.
         seed: The same seed gives the same episodes. The default follows from the agent's, or for a policy is 0.
@@ -72,8 +72,8 @@ def evaluate(
         >>> td.evaluate(td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).learn(episodes=500)).mean
         -13.0
     """
-    if env is None and not isinstance(agent, Agent) and not isinstance(episodes, numbers.Number):
-        env, episodes = episodes, 1000  # evaluate(policy, env), as check takes them
+    if isinstance(env, numbers.Number):
+        env, episodes = None, cast(int, env)
     if isinstance(agent, Agent) == (env is not None):
         raise InputError("evaluate takes an agent, or a policy and env=; td.check scores a table of values")
     if env is None:

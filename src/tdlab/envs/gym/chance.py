@@ -101,6 +101,8 @@ def _held_by(value: Any) -> list[Any]:
         return [value.__closure__, value.__defaults__, value.__kwdefaults__, *named]
     if kind is np.ndarray:
         return list(value.flat) if value.dtype == object else []
+    if str(kind.__module__).startswith("numba"):  # a compiled function leads to all that Numba has ever compiled
+        return []
     return [] if issubclass(kind, ModuleType | FrameType | logging.Logger) else gc.get_referents(value)
 
 
