@@ -14,7 +14,7 @@ from cyclopts import Parameter
 from tdlab.cli import guard
 from tdlab.cli.options import MethodOptions, with_parameters
 from tdlab.cli.parsing import split
-from tdlab.envs.loaders.scripts import SCRIPT, run_script
+from tdlab.envs.loaders.scripts import SCRIPT, look_up, run_script
 from tdlab.errors import InputError, one_of
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def _from_file(path: str, name: str | None) -> Any:
     """With no `name`, its only method. One that the file defines comes before one that it imports."""
     defined = _defined_in(path)
     if name is not None:
-        found = defined[one_of(f"name in {path}", name, [key for key in defined if not key.startswith("__")])]
+        found = look_up(name, defined, path)
         if not callable(found):
             raise InputError(f"{name} in {path} is not a method; write one with @td.target or @td.rule")
         return found

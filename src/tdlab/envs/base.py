@@ -98,6 +98,11 @@ class Environment(gymnasium.Env[Any, Any]):
         points = self.coordinates()[self.legal_pairs().any(axis=1)]
         return points.min(axis=0), points.max(axis=0) + 1
 
+    def finite_bounds(self) -> tuple[Any, Any]:
+        """Bounds to draw points between: an end that is open becomes -1 or 1."""
+        low, high = (np.where(abs(bound) < 1e30, bound, np.sign(bound)) for bound in self.bounds())
+        return low, high
+
     def legal_pairs(self) -> Any:
         """(states, actions)"""
         return np.ones((self.n_states, self.n_actions), bool) if self.mask is None else self.mask

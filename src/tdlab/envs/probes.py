@@ -168,7 +168,7 @@ class _Simulated(_Walker):
     def places(self, guide: Guide) -> list[Any]:
         if not self.env.continuous:
             return self.rng.permutation(list(self.met | dict.fromkeys(guide))).tolist()
-        low, high = (np.where(abs(bound) < 1e30, bound, np.sign(bound)) for bound in self.env.bounds())
+        low, high = self.env.finite_bounds()
         return list(low + (high - low) * self.rng.random((WALK // 2, len(low))))
 
 

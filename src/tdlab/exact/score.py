@@ -98,7 +98,7 @@ def score(
     gap = best - own.start_value
     headline = None
     if gap <= rounding:
-        worth = f"its {_measure(average_reward)} is {own.start_value:.6g}"
+        worth = f"its {measure_name(average_reward)} is {own.start_value:.6g}"
         headline, sure = _as_good_as_any(model, problem, probabilities, visited, own, optimal, subject, worth)
         gap = 0.0 if sure or gap <= 1e-13 * max(abs(best), along) else gap
     check = Check(
@@ -141,7 +141,7 @@ def score_prediction(
     check = _with_ending(
         Check(truth.start_value, rms_error=error, estimated_start_value=estimate), model, chain, visited
     )
-    headline = f"The policy's true {_measure(average_reward)} is {truth.start_value:.6g}"
+    headline = f"The policy's true {measure_name(average_reward)} is {truth.start_value:.6g}"
     verdict = (
         *_goal_verdict(model),
         headline + ("." if estimate is None else f"; the estimate is {estimate:.6g}."),
@@ -199,7 +199,7 @@ def _with_ending(check: Check, model: MDP, chain: Chain, visited: Array) -> Chec
     return replace(check, ends=not len(stuck), stuck_in=int(stuck[0]) if len(stuck) and could_end else None)
 
 
-def _measure(average_reward: bool) -> str:
+def measure_name(average_reward: bool) -> str:
     return "reward per step" if average_reward else "value from the start"
 
 
@@ -252,7 +252,7 @@ def _as_good_as_any(
 
 def _shortfall(check: Check, subject: str, average_reward: bool) -> str:
     own, best, share = check.start_value, check.optimal_start_value, check.relative_gap or 0.0
-    measure = _measure(average_reward)
+    measure = measure_name(average_reward)
     if own == -math.inf:
         return f"{subject} can lose without bound; the best {measure} is {best:.6g}."
     below = "less than 0.01%" if share < 1e-4 else f"{100 * share:.3g}%" if share <= 1 else f"{check.gap:.6g}"

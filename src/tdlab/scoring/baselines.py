@@ -8,6 +8,7 @@ import numpy as np
 from tdlab.envs.game import AnyGame
 from tdlab.errors import InputError
 from tdlab.exact.rules import tabulated
+from tdlab.exact.score import measure_name
 from tdlab.exact.solve import solve_model
 from tdlab.scoring.playing import borrowed, play
 from tdlab.scoring.sampled import Interval, fresh_values, interval
@@ -23,7 +24,7 @@ def by_model(model: Any, env: Any, policy: Any, baseline: Any, objective: dict[s
         if hasattr(baseline, "act")
         else tabulated(baseline, env if model.samples else model, "baseline")
     )
-    measure = "reward per step" if objective.get("average_reward") else "value from the start"
+    measure = measure_name(objective.get("average_reward", False))
     if model.samples:
         own, other = (fresh_values(model, each, objective) for each in (policy, table))
         return _fields(other.mean(), (own - other).mean(), interval(own - other), measure)

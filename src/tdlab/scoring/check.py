@@ -15,7 +15,7 @@ from tdlab.envs.simulator import Simulator
 from tdlab.errors import InputError, NoFiniteAnswer
 from tdlab.exact.policies import epsilon_greedy
 from tdlab.exact.rules import is_rule, tabulated
-from tdlab.exact.score import ACCURACY, Check, score, score_prediction
+from tdlab.exact.score import ACCURACY, Check, measure_name, score, score_prediction
 from tdlab.exact.solve import Solution, solve_model
 from tdlab.exact.ties import greedy_policy
 from tdlab.runtime.tracking import aim
@@ -129,7 +129,7 @@ def _judged(
     if model.samples:
         best = scoring.get("optimal") or solve_model(model, **objective)
         value, gap, (low, high) = estimated_gap(model, best, policy, objective)
-        measure = "reward per step" if objective.get("average_reward") else "value from the start"
+        measure = measure_name(objective.get("average_reward", False))
         line = f"{scoring.get('subject', 'The greedy policy')} is between {low:.3g} and {high:.3g} below optimal (95%)"
         optimum = value + gap if np.isfinite(value) else best.start_value
         result = replace(result, start_value=value, optimal_start_value=optimum, gap=gap, gap_interval=(low, high))

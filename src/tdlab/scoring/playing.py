@@ -44,7 +44,8 @@ def play(policy: Any, env: Any, seed: int, cap: int, gamma: float) -> Episode:
                 raise InputError(f"the policy takes action {action!r} in state {state!r}, where it is not legal")
             sent = env.action_sent(column) if isinstance(env, Bridge) else env.action_at(column)
             state, reward, terminated, truncated, info = env.step(sent)
-            total, discounted = total + as_reward(reward), discounted + gamma**step * as_reward(reward)
+            reward = as_reward(reward)
+            total, discounted = total + reward, discounted + gamma**step * reward
             if terminated or truncated:
                 break
     return Episode(total, discounted, step + 1, bool(terminated))

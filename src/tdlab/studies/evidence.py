@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tdlab.agents.saving import feature_function
 from tdlab.envs import probes
 from tdlab.jit import Array
 from tdlab.runtime.batch import Batch
@@ -50,7 +51,7 @@ def _code(plan: Plan) -> Iterator[tuple[str, Source, Any]]:
     """Each environment that is code, once for each function that gives its features."""
     seen = set()
     for number, (source, settings, *_) in enumerate(plan.settings):
-        features = x if callable(x := getattr(settings.features, "x", None)) else None
+        features = feature_function(settings)
         if probes.is_code(source.env) and (id(source), id(features)) not in seen:
             seen.add((id(source), id(features)))
             yield str(number), source, features

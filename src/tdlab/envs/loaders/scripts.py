@@ -32,11 +32,16 @@ def run_script(path: str) -> dict[str, Any]:
     return runpy.run_path(str(file), run_name=_MODULE)
 
 
+def look_up(name: str, defined: dict[str, Any], path: str) -> Any:
+    """What the file defines under this name."""
+    return defined[one_of(f"name in {path}", name, [key for key in defined if not key.startswith("__")])]
+
+
 def from_script(path: str, name: str | None, keywords: dict[str, Any]) -> Any:
     """Run the file and take the named environment from it, or what the named class or function makes."""
     defined = run_script(path)
     name = name or _only_environment(path, defined)
-    found = defined[one_of(f"name in {path}", name, [key for key in defined if not key.startswith("__")])]
+    found = look_up(name, defined, path)
     if isinstance(found, gymnasium.Env) or not callable(found):
         return found
     arguments = {key: keywords.pop(key) for key in list(keywords) if key != "mask"}

@@ -17,7 +17,7 @@ class FeatureCaller(Caller):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout.callbacks)
         self.features, self.memory = layout.settings.features, layout.memory
-        low, high = (np.where(abs(bound) < 1e30, bound, np.sign(bound)) for bound in layout.env.bounds())
+        low, high = layout.env.finite_bounds()
         points = np.random.default_rng(0).uniform(low, high, (100, len(low)))
         sample = Linear([self.features.x(point) for point in points]).matrix(len(points))
         self.dimensions, self.size = len(low), sample.shape[1]
