@@ -20,6 +20,7 @@ from .games.competing import compete as compete
 from .games.repeated import RepeatedGame as RepeatedGame
 from .logs.fitting import fit as fit
 from .methods.choices import UCB as UCB
+from .methods.choices import CyclicDecay as CyclicDecay
 from .methods.choices import EpsilonGreedy as EpsilonGreedy
 from .methods.choices import ExponentialDecay as ExponentialDecay
 from .methods.choices import LinearDecay as LinearDecay

@@ -80,7 +80,7 @@ class Agent(Results):
 
     def _adopt(self, batch: Batch) -> None:
         self.batch, self._learning = batch, list[int]()  # the threads that are in learn
-        self.stable = False  # whether until_stable stopped the latest call of learn
+        self.stopped: str | None = None
         batch.runs["last_episode"] = history.capacity(batch)
 
     def _alone(self, work: Callable[..., T], *arguments: Any) -> T:
@@ -103,8 +103,12 @@ class Agent(Results):
     ) -> Self:
         """Learn for a number of steps or episodes, going on from where the last call stopped. Returns the agent.
 
-        With neither `steps` nor `episodes`, the length suits the environment. After Ctrl-C the agent keeps what it has
-        learned. `track` and `until_stable` count episodes if `episodes` is given, and otherwise steps.
+        With neither `steps` nor `episodes`, it goes on until its own evidence says that more would not help, or for
+        about a minute's worth of steps. `agent.stopped` then says which: "done" or "cap". With your own `alpha` it takes
+        a fixed number of steps that suits the environment, and `agent.stopped` is "budget", as when you give one.
+
+        After Ctrl-C the agent keeps what it has learned. `track` and `until_stable` count episodes if `episodes` is
+        given, and otherwise steps.
 
         Args:
             steps: How many steps to take.
@@ -119,8 +123,14 @@ class Agent(Results):
             >>> agent.episodes
             500
         """
-        self.stable = self._alone(train, steps, episodes, track, until_stable, progress)
+        self.stopped = None
+        self.stopped = self._alone(train, steps, episodes, track, until_stable, progress)
         return self
+
+    @property
+    def stable(self) -> bool:
+        """Whether `until_stable` stopped the latest call of `learn`."""
+        return self.stopped == "stable"
 
     def explain(self, steps: int = 10) -> "pd.DataFrame":
         """Learn for some steps, and return a row for each update with its numbers: new = old + alpha * error.

@@ -6,7 +6,7 @@ import tdlab
 from tdlab.cli import output
 from tdlab.cli.options import EnvArgs, EnvName, Gamma, Json, environment
 from tdlab.cli.parsing import as_number
-from tdlab.envs.base import Environment
+from tdlab.envs.base import Environment, objective_name
 from tdlab.envs.loaders.table_files import read_table
 from tdlab.errors import number
 
@@ -21,13 +21,14 @@ def check(table: str, env: EnvName, /, *, gamma: Gamma = None, env_arg: EnvArgs 
         table: A .npy or CSV file with a value for each state and action, or an action for each state.
     """
     world = environment(env, env_arg)
-    discount = world.gamma if gamma is None else number("gamma", as_number(gamma), 0, 1)
+    discount = None if gamma is None else number("gamma", as_number(gamma), 0, 1)
+    objective = world.objective(discount)
     result = tdlab.check(read_table(table, world), world, discount, quiet=True)
     report = figures(cast("Check", result), world)  # a table is always checked exactly
     if json:
-        output.show_json({"env": world.name, "gamma": discount} | report)
+        output.show_json({"env": world.name} | objective | report)
         return
-    output.show(f"{table} on {world.name}, gamma {discount:g}", style="bold")
+    output.show(f"{table} on {world.name}, {objective_name(**objective)}", style="bold")
     output.show(report["verdict"])
     if report["losses"]:
         rows = [(loss["state"], loss["action"], loss["best"], f"{loss['loss']:.3g}") for loss in report["losses"]]

@@ -22,6 +22,7 @@ from tdlab.cli.options import (
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
 from tdlab.cli.view import labels, plot_view, show_values
+from tdlab.envs.base import objective_name
 
 
 def solve(
@@ -31,7 +32,7 @@ def solve(
     gamma: Gamma = None,
     policy: WordOrFile = None,
     horizon: Count = None,
-    average_reward: bool = False,
+    average_reward: bool | None = None,
     env_arg: EnvArgs = (),
     csv: OutFile = None,
     plot: Plot = None,
@@ -54,10 +55,9 @@ def solve(
     discount, steps = as_number(gamma), as_number(horizon)
     given = setting("policy", policy, world)
     solution = tdlab.solve(world, discount, policy=given, horizon=steps, average_reward=average_reward)
-    if discount is None:
-        discount = 1 if average_reward else world.gamma
+    discount, per_step = world.objective(discount, average_reward, steps).values()
 
-    objective = "average reward" if average_reward else f"gamma {discount:g}"
+    objective = objective_name(discount, per_step)
     title = f"{'Optimal values' if policy is None else f'Values of the policy {policy}'} on {world.name}, {objective}"
     if steps is not None:
         title += f", horizon {steps:,.0f}"
@@ -69,7 +69,7 @@ def solve(
     else:
         show(title, style="bold")
         show_values(solution.model, solution.v, arrows)
-        show("", _headline(solution.start_value, "best" if policy is None else "policy's", average_reward))
+        show("", _headline(solution.start_value, "best" if policy is None else "policy's", per_step))
         if solution.interval:
             show("With 95% confidence it lies between {:.6g} and {:.6g}.".format(*solution.interval))
         if solution.model.caveat:

@@ -29,12 +29,18 @@ from tdlab.cli.options import (
 from tdlab.cli.output import show, show_json
 from tdlab.cli.parsing import as_number
 from tdlab.cli.view import labels, plot_view, show_values
+from tdlab.envs.base import objective_name
 from tdlab.errors import InputError, NoFiniteAnswer
 
 if TYPE_CHECKING:
     from tdlab.agents.agent import Agent
 
 QUICK_TO_CHECK = 20_000  # outcomes in the model
+_LEADS: dict[str | None, str] = {
+    "stable": "The policy was stable after ",
+    "done": "Done, by its own evidence, after ",
+    "cap": "Still learning when it reached the cap of ",
+}
 
 
 def train(
@@ -64,7 +70,7 @@ def train(
     """Train an agent, show what it learned, and say how far from optimal it is.
 
     Args:
-        steps: How long to learn, such as 1e6. The default suits the environment.
+        steps: How long to learn, such as 1e6. By default it learns until it is done, or for about a minute.
         episodes: How long to learn, in episodes instead.
         until_stable: Stop early once the policy has not changed for this many steps (episodes, with --episodes).
         seed: The same seed gives the same result. The default is a new one, which is printed.
@@ -151,6 +157,8 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
             "seconds": seconds,
             "interrupted": interrupted,
             "stable": agent.stable,
+            "stopped": agent.stopped,
+            "average_reward": agent.average_reward,
             "features": agent.settings.features and str(agent.settings.features),
             "policy": None if agent.env.continuous else agent.policy,
             "v": None if agent.env.continuous else agent.v,
@@ -161,7 +169,7 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
     if json:
         show_json(report | ({"curve": agent.curve.to_dict("list")} if agent.batch.notes.get("curve") else {}))
         return
-    objective = "average reward" if agent.settings.average_reward else f"gamma {agent.gamma:g}"
+    objective = objective_name(agent.gamma, agent.settings.average_reward)
     route = f"; {agent.env.route}" if agent.env.compiled else ""  # the slow one was told at once
     show(f"{agent.method} on {agent.env.name}, {objective}{route}", style="bold")
     if agent.settings.features:
@@ -171,8 +179,7 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
         visited = agent.batch.memory.get("visited")
         show_values(agent.env, report["v"], policy, reachable_only=True, visited=visited)
     run = f"{agent.steps:,} steps, {agent.episodes:,} episodes, {seconds:.3f} seconds, seed {agent.seed}"
-    lead = "Stopped after " if interrupted else "The policy was stable after " if agent.stable else ""
-    show("", lead + run, report["verdict"])
+    show("", ("Stopped after " if interrupted else _LEADS.get(agent.stopped, "")) + run, report["verdict"])
 
 
 def _judge(agent: "Agent", in_a_hurry: bool) -> dict[str, Any]:

@@ -17,7 +17,7 @@ def cut_off(pinned: Part) -> None:
     """End the episode under way."""
     learner, episodes, runs = pinned[0]
     end_episode(learner, runs[0])
-    episodes.record(learner, runs[0])
+    episodes.practice.plan(runs[0], episodes.record(learner, runs[0]))
 
 
 def act(pinned: Part, state: int, greedy: bool) -> int:
@@ -58,6 +58,7 @@ def update(
     next_action = learner.choose_ahead(run, next_state) if is_open else max(next_action, 0)
     step = Step(state, action, reward, next_state, next_action, terminated)
 
+    learner.objective.behold(run, step)
     coin = run.learning_stream
     q = learner.values.roles(run)
     run.learning_stream = coin  # so that the update itself tosses the same one

@@ -48,6 +48,7 @@ class Learner(NamedTuple):
 
     def observe(self, run: Record, step: Step) -> None:
         """Learn from a step, and move on to its next state."""
+        self.objective.behold(run, step)
         self.recorder.saw_step(run, step)
         self.credit.assign(self, run, step)
         self.behaviour.note(run, step.state, step.action)

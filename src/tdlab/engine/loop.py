@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tdlab.engine.learner import Learner
-from tdlab.engine.protocols import Metric, World
-from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step, acting_draws, below
+from tdlab.engine.protocols import Metric, Practice, World
+from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step, acting_draws
 from tdlab.jit import Array, Part, Record, inline, part
 
 LANES = 8  # runs that take turns on one core, so that each fills the time that the others spend waiting
-PRACTICE_ROUNDS, PRACTICE_STEPS = 8, 32
 TOTALS = np.dtype([("steps", "f8"), ("reward", "f8")])
 
 
@@ -22,8 +21,7 @@ class Episodes(NamedTuple):
     limit: int
     endless: bool  # a continuing task: the limit only starts a new row of history
     exploring_starts: bool
-    practice_after: int  # from this step on, each episode is followed by practice, which the history leaves out
-    anywhere: Array  # the states that both of those start in
+    practice: Practice  # it follows each episode, and the history leaves it out; it also places exploring starts
     history: Array  # [run, row]
     rows: int
     per_row: int
@@ -38,7 +36,7 @@ class Episodes(NamedTuple):
     def begin(self, world: World, learner: Learner, run: Record) -> None:
         for_action, for_world = acting_draws(run)
         if self.exploring_starts or run.practising:
-            run.state = self.anywhere[below(for_world, len(self.anywhere))]
+            run.state = self.practice.start_round(world, run, for_world)
         else:
             run.state = world.reset(run, for_world)
         run.status = BETWEEN_EPISODES if world.failed(run) else PLAYING
@@ -46,30 +44,32 @@ class Episodes(NamedTuple):
         if learner.target.looks_ahead() and self.exploring_starts:
             run.action = learner.values.row(run, run.state).pick(math.inf, for_action)
 
-    def record(self, learner: Learner, run: Record) -> None:
-        if run.practising:
-            run.practising -= 1
-        elif run.steps > run.episode_began:
+    def record(self, learner: Learner, run: Record) -> int:
+        """Returns the length of the episode that has ended, or 0 if that was practice."""
+        length = 0 if run.practising else run.steps - run.episode_began
+        run.practising = max(run.practising - 1, 0)
+        if length:
             point = min(run.episodes // self.per_row, self.rows - 1) if self.rows > 1 else 0
             row = self.history[run.index * self.rows + point]
-            row.steps += run.steps - run.episode_began
+            row.steps += length
             row.reward += run.episode_return
             run.episodes += 1
             if run.episodes == min((point + 1) * self.per_row, run.last_episode):
                 self.metric.read_at(learner, run, point)
-            run.practising = PRACTICE_ROUNDS if run.steps >= self.practice_after else 0
-        run.episode_began, run.episode_return = run.steps, 0.0
-        run.deadline = run.steps + (min(PRACTICE_STEPS, self.limit) if run.practising else self.limit)
+        run.episode_began, run.episode_return, run.deadline = run.steps, 0.0, run.steps + self.limit
+        return length
 
 
 @inline
-def take_step(world: World, learner: Learner, run: Record) -> bool:
+def take_step(world: World, learner: Learner, practice: Practice, run: Record) -> bool:
     """Take the chosen action, and learn from what follows. Returns whether the episode is over."""
     state, action = run.state, run.action
     next_state, reward, terminated = world.step(run, state, action, run.draw)
     if world.failed(run):
         return True
-    learner.observe(run, Step(state, action, reward, next_state, learner.choose_ahead(run, next_state), terminated))
+    step = Step(state, action, reward, next_state, learner.choose_ahead(run, next_state), terminated)
+    learner.observe(run, step)
+    practice.meet(run, step)
     return terminated or run.steps >= run.deadline
 
 
@@ -94,10 +94,11 @@ def learn(pinned: Part, steps: int) -> None:
             for lane in lanes:  # a pass of its own, as the CPU overlaps short pieces of work better
                 if runs[lane].status == PLAYING:
                     learner.choose_now(runs[lane])
+                    episodes.practice.steer(learner, runs[lane])
             for lane in lanes:
                 run = runs[lane]
-                if run.status == PLAYING and take_step(world, learner, run):
-                    if not episodes.endless or world.failed(run):
+                if run.status == PLAYING and take_step(world, learner, episodes.practice, run):
+                    if not episodes.endless or world.failed(run) or episodes.practice.has_begun(run):
                         end_episode(learner, run)
-                    episodes.record(learner, run)
+                    episodes.practice.plan(run, episodes.record(learner, run))
                     playing -= not episodes.go_on(world, learner, run)

@@ -30,6 +30,7 @@ class RMSError(NamedTuple):
         total = squares = 0.0
         for i in range(len(self.states)):
             error = self.estimate.state_value(learner.values, run, self.states[i]) - self.truth[i]
+            error += learner.objective.common_value(run)
             total += error
             squares += error * error
         mean = total / len(self.states) if self.centred else 0.0

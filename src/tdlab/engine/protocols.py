@@ -142,8 +142,30 @@ class Objective(Protocol):
     def backup(self, run: Record, reward: float, v_next: float) -> float:
         """The return of a step: reward + gamma * v_next."""
 
+    def behold(self, run: Record, step: Step) -> None:
+        """See a step before anything is learned from it."""
+
     def settle(self, run: Record, error: float) -> None:
         """Learn whatever the objective itself estimates."""
+
+    def common_value(self, run: Record) -> float:
+        """What must be added to every stored value to give the true one."""
+
+
+class Practice(Protocol):
+    def has_begun(self, run: Record) -> bool: ...
+
+    def plan(self, run: Record, length: int) -> None:
+        """After an episode of this length, or 0 for a round of practice: set `run.practising` and `run.deadline`."""
+
+    def start_round(self, world: World, run: Record, draw: int) -> int:
+        """The first state of a round."""
+
+    def steer(self, learner: Any, run: Record) -> None:
+        """Change `run.action`, if practice has another in mind."""
+
+    def meet(self, run: Record, step: Step) -> None:
+        """Note a step that was taken."""
 
 
 class Credit(Protocol):

@@ -36,10 +36,10 @@ class Unmarked(NamedTuple):
 class Marked(NamedTuple):
     """Where there is no model, a verdict has to say how much of the space was seen."""
 
-    states: Array  # [run, state]
+    states: Array  # [run, state]: visits, up to 255
 
     def mark(self, run: Record, state: int) -> None:
-        self.states[run.first_row + state] = True
+        self.states[run.first_row + state] = min(self.states[run.first_row + state] + 1, 255)
 
 
 @part

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tdlab.engine.protocols import Schedule
 from tdlab.jit import Array, Record, part
+from tdlab.jit.foreign import leading_bits
 
 DIGIT = 1 << 12
 
@@ -25,7 +26,7 @@ class Timed(NamedTuple):
 
     start: float
     end: float
-    curve: "Ramp | Geometric"
+    curve: "Ramp | Geometric | Cyclic"
     per_episode: bool
 
     def now(self, run: Record, place: int) -> float:
@@ -79,6 +80,21 @@ class Ramp(NamedTuple):
 
     def of(self, x: float) -> float:
         return max(1.0 - self.rate * x, 0.0)
+
+
+@part
+class Cyclic(NamedTuple):
+    """The cube of the share of its cycle that is left. Each cycle ends at least twice as late as the one before."""
+
+    ends: Array
+    rates: Array  # 1 / length
+    firsts: Array  # [binary exponent]: the cycle that this power of two lies in
+
+    def of(self, x: float) -> float:
+        cycle = self.firsts[(leading_bits(max(x, 1.0)) >> 4) - 1023]
+        cycle += x >= self.ends[cycle]
+        left = (self.ends[cycle] - x) * self.rates[cycle]
+        return left * left * left
 
 
 @part

@@ -8,8 +8,10 @@ and they differ in `v_next`, which a target gives, and in `c`, which a correctio
 from typing import NamedTuple
 
 from tdlab.engine.protocols import Policy, Roles, Schedule
+from tdlab.engine.runs import Step
 from tdlab.engine.values.rows import Outlook
-from tdlab.jit import Record, part
+from tdlab.jit import Array, Part, Record, part
+from tdlab.jit.foreign import rarely
 
 NONE, SAMPLED, WATKINS, TREE_BACKUP, RETRACE, IMPORTANCE = range(6)
 
@@ -86,9 +88,19 @@ class Correction(NamedTuple):
         return self.kind >= RETRACE
 
 
+def _unmoved(self: Part, run: Record, step: Step) -> None:
+    pass
+
+
+def _nothing(self: Part, run: Record) -> float:
+    return 0.0
+
+
 @part
 class Discounted(NamedTuple):
     gamma: float
+
+    behold, common_value = _unmoved, _nothing  # type: ignore[misc]
 
     def backup(self, run: Record, reward: float, v_next: float) -> float:
         return reward + self.gamma * v_next
@@ -101,11 +113,39 @@ class Discounted(NamedTuple):
 class Differential(NamedTuple):
     """Average reward: rewards count by how far they exceed the running estimate of it (Sutton and Barto 10.3)."""
 
-    gamma: float  # 1
+    gamma: float  # 1, unless it serves `Centred`
     beta: Schedule
 
+    behold, common_value = _unmoved, _nothing  # type: ignore[misc]
+
     def backup(self, run: Record, reward: float, v_next: float) -> float:
-        return reward - run.average_reward + v_next
+        return reward - run.average_reward + self.gamma * v_next
 
     def settle(self, run: Record, error: float) -> None:
         run.average_reward += self.beta.visit(run, run.index, 1.0) * error
+
+
+@part
+class Centred(NamedTuple):
+    """Reward centring (Naik and others 2024): the same under a discount, so values lack average / (1 - gamma).
+
+    The average starts at the first reward, so a constant added to all rewards changes nothing else.
+    """
+
+    gamma: float
+    differential: Differential
+    ended: Array  # [run]: whether an episode has terminated; a constant then matters, and centring stops for good
+
+    def behold(self, run: Record, step: Step) -> None:
+        if rarely(step.terminated | (run.steps == 0)):
+            self.ended[run.index] = step.terminated and self.gamma < 1
+            run.average_reward = 0.0 if self.ended[run.index] else run.average_reward if run.steps else step.reward
+
+    def backup(self, run: Record, reward: float, v_next: float) -> float:
+        return self.differential.backup(run, reward, v_next)
+
+    def settle(self, run: Record, error: float) -> None:
+        self.differential.settle(run, 0.0 if self.ended[run.index] else error)
+
+    def common_value(self, run: Record) -> float:
+        return run.average_reward / (1 - self.gamma) if self.gamma < 1 else 0.0

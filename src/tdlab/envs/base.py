@@ -9,6 +9,10 @@ import numpy as np
 from tdlab.errors import InputError
 
 
+def objective_name(gamma: float, average_reward: bool) -> str:
+    return "average reward" if average_reward else f"gamma {gamma:g}"
+
+
 class Prediction(NamedTuple):
     """A prediction problem that comes with an environment."""
 
@@ -25,6 +29,8 @@ class Environment(gymnasium.Env[Any, Any]):
     n_states: int
     n_actions: int
     gamma: float = 0.99  # the discount that methods use when given none
+    per_step: bool = False  # whether those that can learn the reward per step then do so instead
+    starts_anywhere: bool = False  # whether it can be put in any state
     limit: int | None = None  # an episode is cut off after this many steps
     compiled: bool = True  # whether its steps run without Python
     route: str = "compiled from its table"  # the same in words for the user, with the reason
@@ -41,8 +47,9 @@ class Environment(gymnasium.Env[Any, Any]):
         limit = f", limit {self.limit:,}" if self.limit else ""
         states = f"{self.n_states:,} states{' so far' * self.grows}"
         states = f"{len(self.bounds()[0])} continuous dimensions" if self.continuous else states
+        objective = objective_name(**self.objective())
         route = "" if self.model else f"; {self.route}"
-        return f"<{self.name}: {states}, {self.n_actions} actions, gamma {self.gamma:g}{limit}{route}>"
+        return f"<{self.name}: {states}, {self.n_actions} actions, {objective}{limit}{route}>"
 
     __str__ = __repr__
 
@@ -50,6 +57,14 @@ class Environment(gymnasium.Env[Any, Any]):
     def model(self) -> Any:
         """The exact model, an `MDP`, or None where it is not known."""
         return None
+
+    def objective(self, gamma: Any = None, average_reward: Any = None, horizon: Any = None) -> dict[str, Any]:
+        """What to judge by, with the environment's own choice for whatever was left open."""
+        if average_reward is None:
+            average_reward = self.per_step and gamma is None and horizon is None
+        if gamma is None:
+            gamma = 1.0 if average_reward or (self.per_step and horizon) else self.gamma
+        return {"gamma": gamma, "average_reward": average_reward}
 
     def drawing_from(self, seed: int) -> AbstractContextManager[None]:
         """While this lasts, the generators that a borrowed environment keeps for itself follow from `seed`."""

@@ -51,6 +51,7 @@ class MDP(Environment):
 
     metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012 (as in gymnasium.Env)
     painter: Painter | None = None
+    starts_anywhere = True
     samples, cut, caveat = 0, 0.0, ""  # how far from exact a simulator's model is
 
     def __init__(

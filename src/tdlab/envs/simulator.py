@@ -3,12 +3,13 @@
 import inspect
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from tdlab.envs import variables
+from tdlab.envs import pilot, variables
 from tdlab.envs.base import Environment
 from tdlab.envs.mdp import MDP
 from tdlab.envs.numbering import Labels
@@ -31,7 +32,8 @@ class Simulator(Environment):
         legal: A function of a state that lists its legal actions, or gives a true or false for each.
         limit: Cut episodes off after this many steps.
         continuing: True for a task that never ends.
-        gamma: The discount that methods use when they are given none.
+        gamma: The discount that methods use when they are given none. Without it, a task that never ends is judged by
+            its reward per step, one whose episodes must end by their total reward, and any other by a discount of 0.99.
         name: What outputs call it.
 
     Example:
@@ -41,7 +43,7 @@ class Simulator(Environment):
         >>> env = td.Simulator(step, states=6, actions=2)
     """
 
-    has_table = True
+    has_table, starts_anywhere = True, True
 
     def __init__(
         self,
@@ -53,12 +55,15 @@ class Simulator(Environment):
         legal: Callable[[Any], Any] | None = None,
         limit: int | None = None,
         continuing: bool = False,
-        gamma: float = 0.99,
+        gamma: float | None = None,
         name: str | None = None,
     ) -> None:
         require_signature("step", step, "state", "action", "rng")
         self.function, self.legal, self.name = step, legal, name or getattr(step, "__name__", "simulator")
-        self.gamma, self.limit = number("gamma", gamma, 0, 1), None if limit is None else count("limit", limit, 1)
+        self.limit = None if limit is None else count("limit", limit, 1)
+        if gamma is not None:
+            self.gamma = number("gamma", gamma, 0, 1)
+        self.per_step = gamma is None and flag("continuing", continuing)
         self.continuing, self.masked = flag("continuing", continuing) and limit is None, legal is not None
         listed = isinstance(actions, Sequence | np.ndarray) and not isinstance(actions, str)
         self.actions: Any = list(actions) if listed else range(count("actions", actions, 1))  # type: ignore[arg-type]
@@ -93,6 +98,11 @@ class Simulator(Environment):
         require_room(table, self.n_states * self.n_actions * 8 * self.has_table)
         self.start = self._starts(start)
         self.read_legal()
+
+    @cached_property
+    def gamma(self) -> float:  # type: ignore[override]
+        """The discount that methods use when they are given none."""
+        return 1.0 if not self.per_step and pilot.has_total(self) else Environment.gamma
 
     def _starts(self, start: Any) -> Any:
         if callable(start):
@@ -175,7 +185,8 @@ class Simulator(Environment):
             >>> env = td.Simulator(lambda x, a, rng: (x + a, -1.0, x > 1), start=0.0, states=(0.0, 3.0), actions=2)
             >>> followed = env.following(lambda x: 1)
         """
-        step, facts = self.function, {name: getattr(self, name) for name in ("limit", "continuing", "gamma", "name")}
+        step, facts = self.function, {name: getattr(self, name) for name in ("limit", "name")}
+        facts |= {"continuing": self.continuing or self.per_step, "gamma": None if self.per_step else self.gamma}
         start = self.start if callable(self.start) else list(self.start)
         return Simulator(
             lambda state, action, rng: step(state, policy(state), rng),

@@ -12,9 +12,9 @@ from tdlab.envs.game import AnyGame
 from tdlab.envs.spaces import Coding
 from tdlab.errors import count
 from tdlab.methods.ntuples import NTuple, square_symmetries
-from tdlab.runtime.batch import NEVER
+from tdlab.runtime.layout import NEVER
 from tdlab.runtime.training import train
-from tdlab.scoring.evaluation import trial_batch
+from tdlab.runtime.trials import trial_batch
 
 NETWORK = NTuple(
     [(0, 1, 2, 3, 4, 5), (4, 5, 6, 7, 8, 9), (0, 1, 2, 4, 5, 6), (4, 5, 6, 8, 9, 10)], square_symmetries(4)
@@ -76,7 +76,7 @@ def one_game(agent: Agent) -> tuple[Any, float]:
         >>> agent = td.QLearning(td.games.twenty48.Twenty48(), features=td.NTuple([(0, 1, 2, 3)]), seed=0)
         >>> boards, score = td.games.twenty48.one_game(agent)
     """
-    trial, boards = trial_batch(agent, agent.seed ^ 1 << 63, NEVER, 1), list[Any]()
+    trial, boards = trial_batch(agent.batch, agent.seed ^ 1 << 63, NEVER, 1), list[Any]()
     while True:
         train(trial, 1)
         if trial.runs["episodes"][0]:

@@ -74,6 +74,28 @@ class ExponentialDecay(Spelled):
             raise InputError("an exponential schedule needs its unit: per='step' or per='episode'")
 
 
+ROUND_NUMBERS = tuple(digit * 10**power for power in range(3, 19) for digit in (1, 2, 5))
+
+
+@dataclass(frozen=True)
+class CyclicDecay(Spelled):
+    """A schedule for a run of unknown length. It falls from `start` to `end` by step 1,000, and then begins again.
+
+    It reaches `end` at steps 2,000, 5,000, 10,000, 20,000 and so on, falling as the cube of the time that is left.
+
+    Args:
+        start: The value at the start of each cycle.
+        end: The value at its end.
+
+    Example:
+        >>> agent = td.QLearning("cliff", alpha=td.CyclicDecay(0.5, 0.01), epsilon=0.1)
+    """
+
+    word = "cycles"
+    start: float
+    end: float
+
+
 @dataclass(frozen=True)
 class VisitDecay(Spelled):
     """A schedule whose value at the nth visit is max(end, start * (scale / (scale + n - 1)) ** power).
@@ -83,7 +105,7 @@ class VisitDecay(Spelled):
     Args:
         start: The value at the first visit.
         end: The lowest value.
-        scale: The larger it is, the slower the decay. A number from 1 up, or a `LinearDecay`.
+        scale: The larger it is, the slower the decay. A number from 1 up, a `LinearDecay` or a `CyclicDecay`.
         power: The larger it is, the faster the decay.
 
     Example:
@@ -94,19 +116,19 @@ class VisitDecay(Spelled):
     start: float = 1.0
     end: float = 0.0
     _: dataclasses.KW_ONLY
-    scale: float | LinearDecay = 1.0
+    scale: float | LinearDecay | CyclicDecay = 1.0
     power: float = 1.0
 
     def __post_init__(self) -> None:
         scale = vars(self)["scale"] = schedule("a visit schedule's scale", self.scale, low=1)
-        if not isinstance(scale, float | LinearDecay):
-            raise InputError(f"a visit schedule's scale must be a number or a linear schedule, not {scale}")
+        if not isinstance(scale, float | LinearDecay | CyclicDecay):
+            raise InputError(f"a visit schedule's scale must be a number or a linear or cyclic schedule, not {scale}")
         number("a visit schedule's power", self.power, 0, above=True)
         if number("a visit schedule's end", self.end) > number("a visit schedule's start", self.start):
             raise InputError(f"a visit schedule decays, so its end must not exceed its start: {self}")
 
 
-Schedule = float | LinearDecay | ExponentialDecay | VisitDecay
+Schedule = float | LinearDecay | ExponentialDecay | CyclicDecay | VisitDecay
 
 
 @dataclass(frozen=True)
@@ -171,9 +193,9 @@ Exploration = EpsilonGreedy | Softmax | UCB
 def schedule(name: str, value: Any, *, low: float = 0, high: float = float("inf"), positive: bool = False) -> Schedule:
     """Read a number or a schedule, and check that it stays between `low` and `high`."""
     if isinstance(value, str):
-        kinds = (LinearDecay, ExponentialDecay, VisitDecay)
+        kinds = (LinearDecay, ExponentialDecay, CyclicDecay, VisitDecay)
         value = VisitDecay() if value.replace(" ", "").lower() == "1/n" else read_spelled(name, value, kinds)
-    if not isinstance(value, LinearDecay | ExponentialDecay | VisitDecay):
+    if not isinstance(value, LinearDecay | ExponentialDecay | CyclicDecay | VisitDecay):
         return number(name, value, low, high, above=positive)
     number(f"the start of {name}", value.start, low, high, above=positive)
     number(f"the end of {name}", value.end, low, high)
@@ -194,6 +216,14 @@ def counts_episodes(choice: Any) -> bool:
 
 def counts_visits(choice: Any) -> bool:
     return any(isinstance(each, VisitDecay | UCB) for each in _within(choice))
+
+
+def is_cyclic(choice: Any) -> bool:
+    return any(isinstance(each, CyclicDecay) for each in _within(choice))
+
+
+def next_round_number(steps: int) -> int:
+    return next(number for number in ROUND_NUMBERS if number > steps)
 
 
 def is_greedy(policy: Any) -> bool:

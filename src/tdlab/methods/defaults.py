@@ -1,4 +1,7 @@
-"""The settings that a user who gives none gets. They read a model's size and reward range, never its solution."""
+"""The settings that a user who gives none gets. They read a model's size and reward range, never its solution.
+
+In each function `s` is the settings being chosen. The manual's page on defaults gives the reasons.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,35 +9,64 @@ from typing import Any
 from tdlab.envs.base import Environment
 from tdlab.envs.game import AnyGame
 from tdlab.errors import InputError, count
-from tdlab.methods.choices import LinearDecay, Schedule, VisitDecay
+from tdlab.methods.choices import CyclicDecay, LinearDecay, Schedule, VisitDecay, is_cyclic, next_round_number
 from tdlab.methods.value_functions import AFTERSTATES, NETWORK, TABLE
 
 GAME_STEPS = 2_000_000
-PRACTICE_AFTER = 1_000_000  # steps; shorter runs are whole episodes and nothing else
-BETA = VisitDecay(0.01, 1e-5, scale=10_000)
+ALPHA = VisitDecay(scale=CyclicDecay(100, 2))  # a large scale forgets early targets; a small one averages noise away
+BETA = VisitDecay(0.01, scale=10_000)
 
 
-def by_chance(env: Environment) -> bool:
-    """Whether an action can have several outcomes, in a task that has episodes."""
-    model = env.model
-    return model is not None and len(model.reward) > model.mask.sum() and not model.continuing
+def has_cells(s: Any) -> bool:
+    """Whether a state and action have a place where their visits can be counted: in a table, or in a tile."""
+    return s.value_function == TABLE or getattr(s.features, "has_cells", False)
 
 
-def alpha(env: Environment) -> Schedule:
-    """scale / n. A large scale forgets early targets, and as the values settle a small one averages noise away."""
-    if env.model is None:
-        return VisitDecay(scale=50)
-    return VisitDecay(scale=LinearDecay(100, 5, steps=max(steps(env, 1) * 9 // 10, int(env.model.mask.sum()) * 5000)))
+def _can(s: Any, keyword: str) -> bool:
+    return keyword in s.method.takes and keyword not in s.value_function.lacks and not s.solver
 
 
-def epsilon(env: Environment, off_policy: bool, practice: bool) -> Schedule:
-    """Off-policy, exploring does not change what is learned, and under chance every action needs many samples.
+def average_reward(s: Any) -> bool:
+    return s.env.per_step and "gamma" not in s.given and _can(s, "average_reward")
 
-    On-policy, a wild start would teach the agent to shun every hazard for good, so optimism does the exploring.
-    """
-    if env.model and not off_policy:
-        return 0.1
-    return VisitDecay(1.0, 0.3 if off_policy and practice else 0.1, scale=100)
+
+def centring(s: Any) -> bool:
+    """A target of the user's own need not shift as its values do, so that gets the rewards as they are."""
+    if s.given.keys() & {"alpha", "q0", "epsilon", "exploration"} or s.method.is_users_code or s.gamma == 1:
+        return False
+    may_go_on = not (s.env.model and s.env.model.terminated.any())
+    return may_go_on and _can(s, "centring") and (s.env.starts_anywhere or not s.features)
+
+
+def practice(s: Any) -> bool:
+    return not s.textbook and _can(s, "practice") and s.value_function != NETWORK and (
+        s.env.starts_anywhere or not s.env.continuous
+    )
+
+
+def practice_after(env: Environment) -> int:
+    """In steps. On a model, optimism does the early exploring."""
+    return 1_000_000 if env.model else 10_000
+
+
+def epsilon(s: Any) -> Schedule:
+    """On-policy, exploring changes what is learned, so by the end of each cycle it is left to practice."""
+    if s.exploring_starts:
+        return 0.0
+    if not s.off_policy and s.practice:
+        return CyclicDecay(0.1, 0.0)
+    return VisitDecay(1.0, 0.2, scale=100) if s.off_policy and not s.features else 0.2 if s.off_policy else 0.1
+
+
+def q0(s: Any) -> float:
+    """Optimism draws the agent to what it has not tried. Under chance it is slow to wear off, so there it is mild."""
+    if s.textbook or s.features or s.centring or not (model := s.env.model):
+        return 0.0
+    return max(float(model.reward.max()), 0.0) * (0.01 if s.practice and _by_chance(model) else 1)
+
+
+def _by_chance(model: Any) -> bool:
+    return len(model.reward) > model.mask.sum()
 
 
 def trace(s: Any) -> str | None:
@@ -55,7 +87,7 @@ def correction(s: Any) -> str | None:
 
 def for_value_function(s: Any) -> dict[str, Any]:
     """With no visits to count, step sizes and exploration fall in a line over the default budget."""
-    if s.value_function == TABLE:
+    if s.value_function == TABLE or (has_cells(s) and s.env.starts_anywhere and not s.textbook):
         return {}
     if s.value_function == AFTERSTATES:
         return {"alpha": LinearDecay(0.3, 0.01, steps=GAME_STEPS), "epsilon": 0.3} | s.env.usual
@@ -86,12 +118,6 @@ def own_prediction(env: Environment, given: Mapping[str, Any]) -> dict[str, Any]
     return {"features": Linear(own.features, weights=own.weights, scale=False)} | own.policies | steps
 
 
-def q0(env: Environment, practice: bool) -> float:
-    """Optimism draws the agent to what it has not tried. Under chance it is slow to wear off, so there it is mild."""
-    mild = practice and by_chance(env)
-    return max(float(env.model.reward.max()), 0.0) * (0.01 if mild else 1) if env.model else 0.0
-
-
 def steps(env: Environment, work_per_step: int, features: Any = None) -> int:
     """At most about a second of learning, or a few with features, except on large models."""
     model = env.model
@@ -107,11 +133,23 @@ def steps(env: Environment, work_per_step: int, features: Any = None) -> int:
     return max(usual, min(pairs * 1000, 1_000_000_000), 1_000_000) // work_per_step
 
 
+def until_done(env: Environment, settings: Any) -> tuple[int, int] | None:
+    """The fewest and the most steps for a run with no budget. None unless its step sizes suit any length."""
+    if not is_cyclic(settings.alpha) or settings.given_policy is not None or isinstance(env, AnyGame):
+        return None
+    work = (1 + settings.planning) * (5 if settings.lam or settings.n else 1)
+    most = (5_000_000 if not env.compiled else 200_000_000 if settings.features else 500_000_000) // work
+    pairs = int(env.model.mask.sum()) if env.model else 0
+    fewest = max(5 * practice_after(env), (1_000_000 if env.compiled else 200_000) // work, 1000 * pairs // work)
+    return fewest, next_round_number(max(most, min(fewest, 2 * most)) - 1)
+
+
 def budget(env: Environment, settings: Any, given_steps: Any, episodes: Any, low: int = 0) -> tuple[str, int]:
     """How long to learn: the unit, and how many of it."""
     if given_steps is None and episodes is None:
-        least = 4 * PRACTICE_AFTER * settings.practice // (1 + settings.planning)
-        return "steps", max(steps(env, 1 + settings.planning, settings.features), least)
+        least = 4 * practice_after(env) * settings.practice // (1 + settings.planning)
+        usual = max(steps(env, 1 + settings.planning, settings.features), least)
+        return "steps", next_round_number(usual - 1) if is_cyclic(settings.alpha) else usual
     if episodes is None:
         return "steps", count("steps", given_steps, low)
     if given_steps is not None:

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tdlab.engine.values import encoders
+from tdlab.envs import pilot
 from tdlab.envs.game import AnyGame
+from tdlab.envs.gym.bridge import borrowed
 from tdlab.errors import InputError, count, flag
 from tdlab.jit import Array, Part, bind
 from tdlab.methods.choices import Spelled, read_spelled
@@ -18,6 +20,8 @@ from tdlab.methods.value_functions import LINEAR, NETWORK
 from tdlab.usercode.twin import UserCode
 
 MOST_TILES, MOST_COSINES = 1 << 20, 100_000
+CELLS = 300  # of one default tiling, over the states that occur
+ROOM = 10  # where there is no bound, default tiles reach this many times the usual range past it
 
 
 class Encoding(NamedTuple):
@@ -44,6 +48,7 @@ class Bounded(Spelled):
     """Features that are laid over a range of states, from `low` to `high` in each dimension."""
 
     kind, trace, binary, like_a_table = LINEAR, "dutch", True, False  # `trace`: the default kind of trace
+    has_cells = False  # whether its first active feature says where a state is
     low: Any = None
     high: Any = None
 
@@ -106,7 +111,8 @@ class Tiles(Bounded):
 
     Args:
         tilings: How many grids.
-        tiles: How many tiles a grid has along each dimension: one number, or one for each dimension.
+        tiles: How many tiles a grid has along each dimension: one number, or one for each dimension. By default 8, or
+            where states are continuous, enough to tell apart those that occur in a short spell of random play.
         size: The most tiles in all. If more are needed, they are hashed, so that some share a weight.
         low: Where each dimension begins. By default it comes from the environment.
         high: Where each dimension ends, likewise.
@@ -115,16 +121,30 @@ class Tiles(Bounded):
         >>> agent = td.Sarsa("MountainCar-v0", features=td.Tiles(tilings=8, tiles=8), alpha=0.3, epsilon=0.05)
     """
 
-    word, trace = "tiles", "replacing"
+    word, trace, has_cells = "tiles", "replacing", True
     tilings: int = 8
-    tiles: Any = 8
+    tiles: Any = None
     size: int = MOST_TILES
 
     def __post_init__(self) -> None:
         tilings = count("tilings", self.tilings, 1, 4096)
-        vars(self).update(
-            tilings=tilings, tiles=_counts("tiles", self.tiles), size=count("size", self.size, tilings, 1 << 31)
-        )
+        tiles = None if self.tiles is None else _counts("tiles", self.tiles)
+        vars(self).update(tilings=tilings, tiles=tiles, size=count("size", self.size, tilings, 1 << 31))
+
+    def within(self, low: Array, high: Array) -> Self:
+        return replace(super().within(low, high), tiles=self.tiles or 8)
+
+    def resolving(self, points: Array, low: Array, high: Array) -> Self:
+        """A copy with the same number of tiles across the usual range of these points, however wide the bounds."""
+        first, last = np.quantile(points, [0.02, 0.98], axis=0)
+        usual = np.where(last > first, last - first, np.ptp(points, axis=0))
+        room = ROOM * np.where(usual > 0, usual, 1.0)
+        low, high = np.where(low > -1e30, low, first - room), np.where(high < 1e30, high, last + room)
+        bounded = self.within(low, high)
+        span, across = np.subtract(bounded.high, bounded.low), np.clip(CELLS ** (1 / len(usual)), 4, 32)
+        distinct = np.array([len(np.unique(column)) for column in points.T])
+        tiles = np.where(usual > 0, np.minimum(across, distinct - 1) * span / np.where(usual > 0, usual, 1), across)
+        return replace(bounded, tiles=np.clip(tiles.round(), 1, 1 << 30).astype(int).tolist())
 
     def encoding(self) -> Encoding:
         return self.tiled(self.tilings, self.tiles, self.size)
@@ -143,7 +163,7 @@ class Aggregate(Bounded):
         >>> agent = td.Sarsa("MountainCar-v0", features=td.Aggregate(bins=20))
     """
 
-    word, like_a_table = "aggregate", True
+    word, like_a_table, has_cells = "aggregate", True, True
     bins: Any = 10
 
     def __post_init__(self) -> None:
@@ -315,18 +335,17 @@ def fitted(given: Any, env: Any) -> Any:
     tiles, bounds = _CLASSIC.get(type(getattr(env, "laws", None)).__name__, (None, None))
     if given is None or (tiles and isinstance(given, str) and given.strip().lower() == "tiles"):
         given = tiles
-    if given is None and env.continuous:
-        raise InputError(
-            f"{env.name} has continuous states, which no table can hold; pass features='tiles', or with bounds "
-            "features='tiles(low=(...), high=(...))', or features='mlp'"
-        )
-    if given is None:
+    if given is None and not env.continuous:
         return None
+    given = Tiles() if given is None else given
     chosen = read_spelled("features", given, (Tiles, Aggregate, Fourier, MLP)) if isinstance(given, str) else given
     if not isinstance(chosen, Features):
         raise InputError(f"features must be tiles, aggregate, fourier, mlp or td.Linear(...), not {given!r}")
     if env.grows:
         raise InputError(f"{env.name} has too many states to give each its features; make its observations floats")
+    is_open = isinstance(chosen, Tiles) and chosen.tiles is None and env.continuous and not tiles
+    if is_open and len(points := pilot.points_met(borrowed(env))):
+        return chosen.resolving(points, *env.bounds())  # type: ignore[union-attr]
     if not isinstance(chosen, Linear):
         return chosen.within(*(env.bounds() if bounds is None else bounds))
     if env.continuous:

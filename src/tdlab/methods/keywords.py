@@ -115,7 +115,6 @@ def _traces_explode(s: Any) -> bool:
 
 
 _FOLLOWS = lambda s: s.predicts, "prediction follows its policy; pass behavior= to follow another"
-_NO_MODEL = lambda s: s.env.model is None, "{env} cannot be started in a chosen state"
 _SOLVED = lambda s: s.solver, "tdc and lstd are one-step and discounted"
 _ONE_STEP = dict.fromkeys(["n", "lam"], "it is a one-step method")
 
@@ -125,22 +124,22 @@ KEYWORDS = {
         "The step size, or a schedule such as '1/n' or 'linear(0.5, 0.01, steps=1e6)'. By default it decays.",
         "X",
         _step_size,
-        lambda s: None if s.solver == "lstd" else defaults.alpha(s.env),
+        lambda s: None if s.solver == "lstd" else defaults.ALPHA,
         meaningless=((lambda s: s.solver == "lstd", "lstd has no step size"),),
-        needs=lambda s: _counting(s.alpha),
+        needs=lambda s: None if defaults.has_cells(s) else _counting(s.alpha),
     ),
     "q0": Keyword(
         "The initial values: a number or a table.",
         "X|FILE",
         _initial_values,
-        lambda s: 0.0 if s.textbook else defaults.q0(s.env, s.practice),
+        defaults.q0,
         needs=lambda s: TABLES if np.ndim(s.given["q0"]) else None,
     ),
     "epsilon": Keyword(
         "The chance of a random action, or a schedule such as 'linear(1, 0.1, episodes=500)'.",
         "X",
         lambda name, value, s: _scheduled(name, choices.schedule(name, value, high=1), s),
-        lambda s: 0.0 if s.exploring_starts else defaults.epsilon(s.env, s.off_policy, s.practice),
+        defaults.epsilon,
         clashes={"exploration": "both say how to explore"},
         meaningless=(_FOLLOWS,),
         needs=lambda s: _counting(s.epsilon),
@@ -178,9 +177,12 @@ KEYWORDS = {
         "The step size of the average reward, or of TDC's second weights.",
         "X",
         _step_size,
-        lambda s: defaults.BETA if s.average_reward else None,
+        lambda s: defaults.BETA if s.average_reward or s.centring else None,
         meaningless=(
-            (lambda s: not s.average_reward and s.solver != "tdc", "it is for average_reward or solver='tdc'"),
+            (
+                lambda s: not (s.average_reward or s.centring) and s.solver != "tdc",
+                "it is for average_reward, centring or solver='tdc'",
+            ),
         ),
         needs=lambda s: _counting(s.solver and s.beta),
     ),
@@ -199,16 +201,22 @@ KEYWORDS = {
         False,
         meaningless=(
             (lambda s: s.off_policy and not s.predicts, "off-policy control explores by epsilon= instead"),
-            _NO_MODEL,
+            (lambda s: not s.env.starts_anywhere, "{env} cannot be started in a chosen state"),
         ),
     ),
     "practice": Keyword(
-        "In a long run, also practise from random states. The default where outcomes are random.",
+        "In a long run, also practise where episodes seldom go. The default, unless you set the exploration.",
         None,
         _switch,
-        lambda s: not s.textbook and defaults.by_chance(s.env),
+        defaults.practice,
         {"exploring_starts": "every episode already starts anywhere"},
-        (_NO_MODEL, (lambda s: s.env.continuing or s.predicts, "it is for control in tasks that have episodes")),
+        (
+            (lambda s: s.predicts, "it is for control"),
+            (
+                lambda s: s.env.continuous and not s.env.starts_anywhere,
+                "{env} cannot be started in a chosen state, and has no numbered states to seek out",
+            ),
+        ),
     ),
     "features": Keyword(
         "Learn with tiles, fourier, aggregate or mlp, such as 'tiles(16, 8)', or with a matrix of your own.",
@@ -225,10 +233,10 @@ KEYWORDS = {
         {"average_reward": "average reward does not discount"},
     ),
     "average_reward": Keyword(
-        "Learn the reward per step of a task that never ends.",
+        "Learn the reward per step of a task that never ends. The default for such a simulator, if it has no gamma.",
         None,
         _switch,
-        False,
+        defaults.average_reward,
         meaningless=(
             (lambda s: s.env.model and s.env.model.terminated.any(), "it is for tasks that never end, and {env} does"),
             _SOLVED,
@@ -290,6 +298,17 @@ KEYWORDS = {
                 "'watkins' is for a greedy target; use tree-backup, retrace or importance",
             ),
             (lambda s: s.predicts and s.correction != "importance", "state values take only 'importance'"),
+        ),
+    ),
+    "centring": Keyword(
+        "Until an episode terminates, learn from rewards less their average. The default, unless you set alpha or q0.",
+        None,
+        _switch,
+        defaults.centring,
+        meaningless=(
+            (lambda s: s.env.model and s.env.model.terminated.any(), "it is for tasks that never end, and {env} does"),
+            (lambda s: s.gamma == 1, "with gamma = 1 there is no discount to centre; use average_reward"),
+            _SOLVED,
         ),
     ),
 }

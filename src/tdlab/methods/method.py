@@ -9,7 +9,8 @@ from tdlab.methods.value_functions import ValueFunction
 
 COMMON = frozenset({"alpha", "gamma", "q0", "features"})
 EXPLORING = frozenset({"epsilon", "exploration", "practice"})
-BOOTSTRAPPING = frozenset({"n", "lam", "trace", "planning", "average_reward", "beta"})
+BOOTSTRAPPING = frozenset({"n", "lam", "trace", "planning", "average_reward", "beta", "centring"})
+_OFF_UNLESS_GIVEN = "average_reward", "centring"  # once `gamma` and `alpha` are given
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class Settings:
     @property
     def keywords(self) -> dict[str, Any]:
         """Those that give these settings again, whatever the defaults may become."""
-        chosen = self.chosen | {"average_reward": self.average_reward or None}  # `gamma` already says that it is off
+        chosen = self.chosen | {name: self.chosen[name] or None for name in _OFF_UNLESS_GIVEN}
         return {name: value for name, value in chosen.items() if value is not None} | self.parameters
 
     @property

@@ -33,7 +33,7 @@ class _Choosing(Settings):
     def textbook(self) -> bool:
         """Whether exploring is the user's business, so that there is no optimism or practice unless asked for."""
         chosen = self.given.keys() & {"epsilon", "exploration", "exploring_starts"}
-        return bool(chosen or self.predicts or self.features)
+        return bool(chosen or self.predicts)
 
 
 def settle(method: Method, env: Environment, keywords: dict[str, Any], *, saved: bool = False) -> Settings:

@@ -32,7 +32,7 @@ NETWORK = LINEAR._replace(
     lacks=LINEAR.lacks
     | dict.fromkeys(["n", "lam", "solver", "behavior", WHOLE_EPISODES], "a network learns from single steps")
     | dict.fromkeys([POLICY_TABLES, MASKS, OWN_WEIGHTS], "use linear features")
-    | {"average_reward": "a network is discounted"},
+    | dict.fromkeys(["average_reward", "centring"], "a network is discounted"),
 )
 AFTERSTATES = ValueFunction(
     "a game",
@@ -43,7 +43,7 @@ AFTERSTATES = ValueFunction(
         "it does not play games; q-learning and sarsa are TD on afterstates",
     )
     | dict.fromkeys(
-        ["double", "planning", "average_reward", "beta", "policy", "behavior", "practice", "solver"],
+        ["double", "planning", "average_reward", "centring", "beta", "policy", "behavior", "practice", "solver"],
         "it learns the values of positions from its own play",
     ),
 )

@@ -41,7 +41,7 @@ class Assembly(Layout):
             credit=method.credit(self),
             alpha=self.schedule("alpha", settings.alpha, self.built.cells, self.built.alpha_scale),
             recorder=recorder,
-            visited=Marked(self.claim("visited", (self.runs, self.states), bool)) if marks else Unmarked(),
+            visited=Marked(self.claim("visited", (self.runs, self.states), np.uint8)) if marks else Unmarked(),
         )
 
     def exploration(self) -> Policy:
@@ -77,10 +77,14 @@ class Assembly(Layout):
         return targets.Correction(kinds[self.settings.method.correction(self.settings)])
 
     def objective(self) -> Objective:
-        if self.settings.average_reward:
-            return targets.Differential(1.0, self.schedule("beta", self.settings.beta, (self.runs,)))
+        settings = self.settings
+        if settings.average_reward or settings.centring:
+            relative = targets.Differential(settings.discount, self.schedule("beta", settings.beta, (self.runs,)))
+            if not settings.centring:
+                return relative
+            return targets.Centred(settings.discount, relative, self.claim("ended", (self.runs,), bool))
         # With two players the next value is the opponent's, so it counts against the mover.
-        return targets.Discounted(self.settings.gamma * (-1 if getattr(self.env, "players", 1) == 2 else 1))
+        return targets.Discounted(settings.gamma * (-1 if getattr(self.env, "players", 1) == 2 else 1))
 
     def bootstrapping(self) -> Credit:
         """The credit that the keywords ask for."""
@@ -98,7 +102,7 @@ class Assembly(Layout):
             before, kind = self.claim("values_before", (self.runs, self.actions)), TRACES.index(settings.trace)
             return traces.Traces(lam, kind, z, traced, self.counter(), pairs, before, self.actions)
         weighted = settings.predicts and settings.off_policy
-        stable = not (settings.features or settings.average_reward or weighted)
+        stable = not (settings.features or settings.average_reward or settings.centring or weighted)
         one = one_step.OneStep(fixed(stable), fixed(not settings.method.is_users_code))
         if not settings.planning:
             return one

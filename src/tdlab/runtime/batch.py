@@ -18,19 +18,19 @@ from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, RUN, streams_of
 from tdlab.engine.worlds import observations
 from tdlab.envs.base import Environment
 from tdlab.jit import Array, Part, bind, fixed
-from tdlab.methods.defaults import PRACTICE_AFTER
 from tdlab.methods.method import Settings
 from tdlab.methods.value_functions import LINEAR, NETWORK
 from tdlab.runtime.assembly import Assembly
 from tdlab.runtime.callbacks.base import Disturbed
-from tdlab.runtime.layout import capacity
+from tdlab.runtime.layout import NEVER, capacity
 from tdlab.runtime.memory import Memory
+from tdlab.runtime.milestones import claim_for_milestones
+from tdlab.runtime.practice import first_deadline, practice_for
 from tdlab.runtime.worlds import claim_for_world, world_for
 from tdlab.usercode.callbacks import hearing_ctrl_c
 from tdlab.usercode.twin import Mismatch, Twin
 
 UNSEEN = Unseen()
-NEVER = 1 << 62
 ENDLESS_ROW = 1000  # steps in a row of history, where a task has no episodes
 
 
@@ -66,14 +66,15 @@ class Batch:
         endless = env.continuing and not trial_limit
         limit = trial_limit or (ENDLESS_ROW if endless else env.limit or NEVER)
         self.history = self.memory.claim("history", (len(seeds), rows), loop.TOTALS)
-        starts_anywhere = settings.practice or settings.exploring_starts
-        anywhere = np.flatnonzero(env.model.reachable if env.model and starts_anywhere else [])
-        starts = settings.exploring_starts, PRACTICE_AFTER if settings.practice else NEVER, anywhere
-        self.episodes = loop.Episodes(limit, endless, *starts, self.history, rows, per_row, NoMetric())
+        practice = practice_for(parts)
+        self.episodes = loop.Episodes(
+            limit, endless, settings.exploring_starts, practice, self.history, rows, per_row, NoMetric()
+        )
         claim_for_world(parts)
+        claim_for_milestones(parts)
 
         runs = np.zeros(len(seeds), RUN)
-        runs["index"], runs["deadline"], runs["last_episode"] = range(len(seeds)), limit, NEVER
+        runs["index"], runs["deadline"], runs["last_episode"] = range(len(seeds)), first_deadline(practice, limit), NEVER
         runs["first_row"] = runs["index"] * parts.states
         runs["acting_stream"], runs["learning_stream"] = streams_of(seeds)
         first_values = self.memory["weights"] if settings.value_function in (LINEAR, NETWORK) else settings.q0
@@ -209,7 +210,12 @@ class Batch:
         reading = self.learner.values, self.parts.built.observations, self.runs, where, out
         bind(observations.read_values, *reading)(size, columns)
         self.raise_errors()
-        return out
+        return out + self.common_values()
+
+    def common_values(self) -> Array:
+        """[run, 1, 1]: what centring leaves out of the stored values."""
+        centred, gamma = self.settings.centring, self.settings.discount
+        return (self.runs["average_reward"] * (1 / (1 - gamma) if centred and gamma < 1 else 0.0))[:, None, None]
 
     def values(self, runs: int | slice = slice(None), states: Array | None = None) -> Array:
         """[run, state, action], with -inf where an action is illegal; one column for prediction."""
@@ -220,6 +226,8 @@ class Batch:
         else:
             tables = self.memory["weights"][:, runs][..., rows, :actions]
             values = tables.mean(axis=0) if self.settings.double else tables[0].copy()
+            if self.settings.centring:
+                values += self.common_values()[runs]
         if self.parts.masks and not self.settings.predicts:
             values += self.parts.masks.barred[rows, :actions]
         return values

@@ -17,6 +17,8 @@ from tdlab.runtime.masks import Masks, barring
 from tdlab.runtime.memory import Memory
 from tdlab.usercode.callbacks import Callbacks
 
+NEVER = 1 << 62
+
 
 def power_of_two(at_least: int) -> int:
     return 1 << (at_least - 1).bit_length()
@@ -64,6 +66,10 @@ class Layout:
         if isinstance(schedule, choices.LinearDecay):
             rate = 1 / (schedule.steps or schedule.episodes or 1)
             return schedules.Timed(*ends, schedules.Ramp(rate), not schedule.steps)
+        if isinstance(schedule, choices.CyclicDecay):
+            last = np.array(choices.ROUND_NUMBERS, float)
+            firsts = last.searchsorted(2.0 ** np.arange(63), "right")
+            return schedules.Timed(*ends, schedules.Cyclic(last, 1 / np.diff(last, prepend=0), firsts), False)
         assert isinstance(schedule, choices.ExponentialDecay)
         powers = float(schedule.factor or 1) ** np.outer(schedules.DIGIT ** np.arange(3.0), range(schedules.DIGIT))
         return schedules.Timed(*ends, schedules.Geometric(powers), schedule.per == "episode")

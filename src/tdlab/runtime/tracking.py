@@ -1,5 +1,6 @@
-"""Looking at an agent while it learns: its true error, and whether its policy has stopped changing."""
+"""Looking at an agent while it learns: its true error, whether its policy has stopped changing, and whether it is done."""
 
+import os
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +12,9 @@ from tdlab.errors import InputError
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.ties import greedy_policy, ties_can_loop
 from tdlab.jit import Array
-from tdlab.methods.choices import EpsilonGreedy, ExponentialDecay, Softmax
+from tdlab.methods.choices import EpsilonGreedy, ExponentialDecay, Softmax, next_round_number
 from tdlab.methods.method import Settings
+from tdlab.runtime import evidence, milestones
 from tdlab.runtime.batch import Batch
 
 if TYPE_CHECKING:
@@ -87,7 +89,21 @@ class Truth:
         return np.maximum(self.solution.start_value - start_value, 0) if self.policy is None else np.nan * start_value
 
 
-class Curve:
+class Looker:
+    """Looks at a batch's one run from time to time. Times count from the start of this call of `learn`."""
+
+    every: int
+    reason = ""  # for which it stops the run
+
+    def next_after(self, now: int) -> int:
+        return now - now % self.every + self.every
+
+    def look(self, now: int) -> bool:
+        """Whether to stop."""
+        raise NotImplementedError
+
+
+class Curve(Looker):
     """Adds a row to the curve of a batch's one run at each look."""
 
     def __init__(self, batch: Batch, every: int) -> None:
@@ -103,8 +119,10 @@ class Curve:
         return False
 
 
-class Stability:
+class Stability(Looker):
     """Says when the greedy policy has been the same at every look for a given time."""
+
+    reason = "stable"
 
     def __init__(self, batch: Batch, duration: int) -> None:
         if batch.settings.given_policy is not None:
@@ -118,17 +136,24 @@ class Stability:
         return now - self.since >= self.duration
 
 
-def next_milestone(steps: int) -> int:
-    """Milestones are a quarter apart, so the last but one is between 64% and 80% of the way through any run."""
-    milestone = 1000
-    while milestone <= steps:
-        milestone += milestone // 4
-    return milestone
+class Done(Looker):
+    """Weighs the run's own evidence at the end of each cycle of its step sizes."""
 
+    reason = "done"
 
-def keep_policy(batch: Batch) -> None:
-    """With no model to check against, a verdict compares the policy with an earlier one."""
-    batch.cover()
-    earlier, visited = batch.memory["earlier_policies"], np.flatnonzero(batch.memory["visited"][0])
-    earlier[0], earlier[1, visited] = earlier[1], batch.values(0, visited).argmax(axis=1)
-    batch.notes["milestones"] = batch.notes.get("milestones", 0) + 1
+    def __init__(self, batch: Batch, fewest: int) -> None:
+        self.batch, self.fewest, self.start = batch, fewest, int(batch.runs["steps"][0])
+
+    def next_after(self, now: int) -> int:
+        return next_round_number(max(self.start + now, self.fewest // 3)) - self.start
+
+    def look(self, now: int) -> bool:
+        batch = self.batch
+        if batch.env.model:  # with no model, they are kept in any case
+            milestones.keep(batch)
+        if not now or self.start + now < self.fewest:
+            return False
+        found = evidence.weigh(batch, evidence.trail_of(batch))
+        if os.environ.get("V"):
+            print("   ", self.start + now, found and np.round(found[:4], 4), eval(os.environ["V"]), flush=True)
+        return bool(found and found.within(evidence.DONE))

@@ -1,13 +1,16 @@
 """Takes a batch of one run through a budget, in slices."""
 
+from contextlib import suppress
 from typing import Any
 
 from tdlab.engine.runs import DIVERGED
 from tdlab.errors import Diverged, InputError, count
 from tdlab.io.pacing import Pace
 from tdlab.methods import defaults
-from tdlab.runtime import history, tracking
-from tdlab.runtime.batch import NEVER, Batch
+from tdlab.methods.choices import next_round_number
+from tdlab.runtime import history, milestones, tracking
+from tdlab.runtime.batch import Batch
+from tdlab.runtime.layout import NEVER
 from tdlab.usercode.twin import Mismatch
 
 
@@ -18,37 +21,44 @@ def train(
     track: Any = False,
     until_stable: Any = None,
     progress: Any = None,
-) -> bool:
-    """Returns whether `until_stable` stopped it. The arguments are those of `Agent.learn`."""
+) -> str:
+    """Returns what stopped it, as `Agent.stopped` gives it. The arguments are those of `Agent.learn`."""
     before = done(batch, "steps")
     while True:
         try:
             return _train(batch, steps, episodes, track, until_stable, progress)
         except Mismatch:
+            with suppress(Mismatch):
+                batch.cover()  # in case it was a trial that found out
             if done(batch, "steps") != before:  # the discarded steps are not all this call's, so it cannot repeat them
                 raise
 
 
-def _train(batch: Batch, steps: Any, episodes: Any, track: Any, until_stable: Any, progress: Any) -> bool:
+def _train(batch: Batch, steps: Any, episodes: Any, track: Any, until_stable: Any, progress: Any) -> str:
     batch.refresh()
     batch.connect()
     unit, budget = defaults.budget(batch.env, batch.settings, steps, episodes)
     if batch.notes.pop("by_hand", False):  # the world is not where the user's own loop left off
         batch.cut_off()
-    lookers: list[Any] = []
+    start, now, lookers = done(batch, unit), 0, list[Any]()
     if track is not False:
-        every = max(1, budget // tracking.CURVE_POINTS) if track is True else count("track", track, 1)
-        lookers.append(tracking.Curve(batch, every))
+        every = None if track is True else count("track", track, 1)
+        lookers.append(tracking.Curve(batch, every or max(1, budget // tracking.CURVE_POINTS)))
     if until_stable is not None:
         require_table(batch.env, "table of the policy for until_stable to watch")
         lookers.append(tracking.Stability(batch, count("until_stable", until_stable, 1)))
-    start, now = done(batch, unit), 0
+    if span := steps is None and episodes is None and defaults.until_done(batch.env, batch.settings):
+        fewest, budget = span
+        lookers.append(tracking.Done(batch, fewest))
     with Pace(start, start + budget, unit, progress) as pace:
+        due = lookers
         while True:
-            stops = [looker.look(now) for looker in lookers if now % looker.every == 0 or now == budget]
-            if any(stops) or now == budget:
-                return any(stops)
-            now = min([budget, *(now - now % looker.every + looker.every for looker in lookers)])
+            stops = [looker.reason for looker in due if looker.look(now)]
+            if stops or now == budget:
+                return stops[0] if stops else "cap" if span else "budget"
+            times = [min(looker.next_after(now), budget) for looker in lookers]
+            now = min([budget, *times])
+            due = [looker for looker, time in zip(lookers, times, strict=True) if time == now]
             _run_until(batch, unit, start + now, pace)
 
 
@@ -62,11 +72,11 @@ def _run_until(batch: Batch, unit: str, goal: int, pace: Pace) -> None:
                 f"an episode has not ended in {longest:,} steps; make sure that the end can be reached, "
                 "explore more, or give steps"
             )
-        milestone = NEVER if env.model or env.continuous else tracking.next_milestone(steps)
+        milestone = next_round_number(steps) if milestones.are_kept(batch) and not env.model else NEVER
         batch.advance(min(pace.steps, milestone - steps, goal - steps if unit == "steps" else NEVER))
         before, steps, reached = steps, done(batch, "steps"), done(batch, unit)
         if steps == milestone:
-            tracking.keep_policy(batch)
+            milestones.keep(batch)
         pace.lap(steps - before, reached)
     _raise_if_diverged(batch)
 

@@ -27,8 +27,6 @@ def claim_for_world(parts: Assembly) -> None:
     if env.continuous and not isinstance(env, AnyGame):
         parts.claim("current", (parts.runs, parts.built.observations.dimensions))
         parts.claim("physics", (parts.runs, 4 if getattr(env, "laws", None) else 0))
-    elif env.model is None and not env.continuous and parts.runs == 1:
-        parts.claim("earlier_policies", (2, parts.states), np.int32)
 
 
 def world_for(parts: Assembly) -> tuple[Part, Caller | None]:

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from tdlab.envs.game import AnyGame
+from tdlab.envs.gym.bridge import borrowed
 from tdlab.errors import InputError
 from tdlab.exact.rules import tabulated
 from tdlab.exact.score import measure_name
 from tdlab.exact.solve import solve_model
-from tdlab.scoring.playing import borrowed, play
+from tdlab.scoring.playing import play
 from tdlab.scoring.sampled import Interval, fresh_values, interval
 
 PAIRED_STEPS, LONGEST_EPISODE = 400_000, 2000

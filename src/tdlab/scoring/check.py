@@ -95,7 +95,7 @@ def check(
 def _check_table(learned: Any, env: Any, gamma: float | None, baseline: Any) -> Verdict:
     if env.model is None and not isinstance(env, Simulator):
         raise InputError(f"{env.name} has no known model to check against")
-    model, objective = env.find_model(), {"gamma": gamma}
+    model, objective = env.find_model(), env.objective(gamma)
     learned = read_table(learned, model) if isinstance(learned, str | os.PathLike) else learned
     try:
         table = np.asarray(tabulated(learned, env if model.samples else model), float)
@@ -114,7 +114,7 @@ def _check_table(learned: Any, env: Any, gamma: float | None, baseline: Any) -> 
         raise InputError(f"the table holds {table[state, action]} for state {state}, action {action}")
     q = np.where(env.legal_pairs(), np.nan_to_num(table), -np.inf)
     q[~env.legal_pairs().any(axis=1)] = 0
-    policy = greedy_policy(q, env.model, model.gamma if gamma is None else gamma)
+    policy = greedy_policy(q, env.model, objective["gamma"])
     result = _judged(model, env, policy, q.max(axis=1), baseline, objective)
     if not table[model.mask].any():
         note = "The table is all zeros, so nothing was learned: see that a reward is ever reached, and explore more."

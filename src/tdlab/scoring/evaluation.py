@@ -1,29 +1,24 @@
 """Trying a policy out by simulation."""
 
 import numbers
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 import numpy as np
 
 from tdlab.agents.agent import Agent
 from tdlab.agents.builtin import BY_NAME
-from tdlab.engine.credit.one_step import TALLY, NoCredit
-from tdlab.engine.policies import Greedy
 from tdlab.envs.game import AnyGame
-from tdlab.envs.gym.bridge import Bridge
+from tdlab.envs.gym.bridge import Bridge, borrowed
 from tdlab.envs.make import make
 from tdlab.errors import InputError, count, number, require_room
 from tdlab.jit import Array
 from tdlab.methods.features import Linear
-from tdlab.methods.method import EXPLORING, Method, Settings
-from tdlab.methods.settling import settle
-from tdlab.runtime.batch import NEVER, Batch
+from tdlab.runtime.layout import NEVER
 from tdlab.runtime.training import train
-from tdlab.scoring.playing import borrowed, play
+from tdlab.runtime.trials import STEP_CAP, trial_batch
+from tdlab.scoring.playing import play
 from tdlab.scoring.sampled import interval
-
-STEP_CAP = 10_000  # for an environment with no limit of its own
 
 
 @dataclass(frozen=True)
@@ -79,7 +74,7 @@ def evaluate(
     if env is None:
         env, usual_gamma, usual_seed = agent.env, agent.gamma, agent.seed ^ 1 << 63
     else:
-        usual_gamma, usual_seed = (env := make(env)).gamma, 0
+        usual_gamma, usual_seed = 1.0 if (env := make(env)).per_step else env.gamma, 0
     if getattr(env, "players", 1) == 2:
         raise InputError("in self-play one side's gain is the other's loss, so there is no return to estimate")
     episodes = count("episodes", episodes, 1, 100_000_000)
@@ -94,7 +89,7 @@ def evaluate(
             return _in_python(agent, env, episodes, seed, cap, gamma)
         follower = {"features": Linear(_one)} if env.continuous else {}
         agent = BY_NAME["td"](env, policy=agent.policy if hasattr(agent, "act") else agent, alpha=1, seed=0, **follower)
-    train(trial := trial_batch(agent, seed, cap, episodes, gamma), episodes=episodes, progress=progress)
+    train(trial := trial_batch(agent.batch, seed, cap, episodes, gamma), episodes=episodes, progress=progress)
     returns, (tally,) = trial.history["reward"][0, :episodes].copy(), trial.memory["tally"]
     states = np.flatnonzero(trial.memory["visited"][0]) if "visited" in trial.memory else None
     truncated = trial.env.truncated if isinstance(trial.env, Bridge) else None
@@ -123,38 +118,3 @@ def _summary(
 ) -> Evaluation:
     figures = float(returns.mean()), interval(returns), float(discounted), gamma, cut_off, max(cuts)
     return Evaluation(*figures, returns, steps, states, min(cuts))
-
-
-@dataclass(frozen=True)
-class _Trial(Method):
-    """Follows the greedy or the given policy, and learns nothing."""
-
-    gamma: float = 1.0
-
-    def behaviour(self, parts: Any, usual: Any) -> Any:
-        return usual if self.prediction else Greedy()
-
-    def credit(self, parts: Any) -> NoCredit:
-        return NoCredit(parts.claim("tally", (1,), TALLY, (0, 0.0, 1.0)), self.gamma)
-
-
-def trial_batch(agent: Agent, seed: int, cap: int, episodes: int, gamma: float = 1.0) -> Batch:
-    env, settings, earlier = agent.env, agent.settings, {}
-    agent.batch.cover()
-    if isinstance(env, Bridge):
-        env = borrowed(env)
-    trial = _Trial("trial", EXPLORING | {"policy"}, greedy=True, trial_limit=cap, gamma=gamma)
-    following = replace(trial, greedy=False, prediction=True)
-    if settings.features and not env.model and (settings.given_policy is None or env.continuous):
-        earlier["weights"] = agent.batch.memory["weights"]
-        settings = Settings(following if settings.predicts else trial, settings.value_function, settings.chosen, {})
-    elif settings.given_policy is not None or env.model:
-        policy = agent.policy if settings.given_policy is None else settings.given_policy
-        settings = settle(following, env, {"policy": policy, "alpha": 1})
-    else:
-        settings = settle(trial, env, {"epsilon": 0, "alpha": 1})
-        q = agent.batch.values()[None] if not agent.batch.parts.reads_as_stored else agent.batch.memory["weights"]
-        earlier["weights"] = np.nan_to_num(q[..., : env.n_actions].mean(axis=0, keepdims=True), neginf=0)
-    if agent.batch.parts.masks and not env.model:
-        earlier["barred"] = agent.batch.memory["barred"]
-    return Batch(env, settings, [seed], rows=episodes + 1, masks_given="barred" in earlier, earlier=earlier)

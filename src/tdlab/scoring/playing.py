@@ -1,13 +1,11 @@
 """Episodes stepped in Python, each from a seed of its own, so that two policies can meet the same luck."""
 
-import copy
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tdlab.envs.gym.bridge import Bridge
-from tdlab.envs.gym.copying import copy_of
 from tdlab.errors import InputError, as_reward
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.rules import is_rule
@@ -18,18 +16,6 @@ class Episode(NamedTuple):
     discounted: float
     steps: int
     terminated: bool
-
-
-def borrowed(env: Any) -> Any:
-    """One to step. If there can be no whole copy, it is the environment itself, and its episode is cut off."""
-    if not isinstance(env, Bridge):
-        return copy.copy(env)
-    try:
-        trial = env.around(copy_of(env.env), borrowed=True)
-    except Exception:  # each library refuses to be copied in its own way
-        trial, env.seeded = env.around(env.env, borrowed=True), False
-    trial.truncated = []
-    return trial
 
 
 def play(policy: Any, env: Any, seed: int, cap: int, gamma: float) -> Episode:

@@ -93,7 +93,7 @@ def solve(
     *,
     policy: Any = None,
     horizon: int | None = None,
-    average_reward: bool = False,
+    average_reward: bool | None = None,
     progress: bool | None = None,
 ) -> Solved:
     """Solve the Bellman equations: v(s) = max over a of q(s, a), with q(s, a) = E[reward + gamma * v(next state)].
@@ -104,7 +104,8 @@ def solve(
         policy: Evaluate this policy instead: a function from a state to an action, a dict, (states,) actions,
             (states, actions) probabilities or "random".
         horizon: Count only this many steps. By default all count, whatever the environment's step limit.
-        average_reward: Measure the reward per step of a task that never ends.
+        average_reward: Measure the reward per step of a task that never ends. For such a simulator that is the default,
+            if neither it nor this call has a gamma.
         progress: Whether to show a bar while a simulator's model is worked out. By default a long search does.
 
     Raises:
@@ -121,7 +122,7 @@ def solve(
     if fault and fault.fatal and policy is None and not has_goal(model):
         raise InputError(fault.text)
     policy = tabulated(policy, env if model.samples else model)
-    objective: dict[str, Any] = {"gamma": gamma, "horizon": horizon, "average_reward": average_reward}
+    objective = env.objective(gamma, average_reward, horizon) | {"horizon": horizon}
     solution = solve_model(model, policy=policy, **objective)
     if fault:
         logging.getLogger("tdlab").warning("%s: %s.", model.name, fault.text)

@@ -1,15 +1,12 @@
-"""One-step credit, and none at all."""
+"""One-step credit."""
 
 from typing import NamedTuple
-
-import numpy as np
 
 from tdlab.engine.learner import Backup, Learner, bounded
 from tdlab.engine.protocols import Roles
 from tdlab.engine.runs import DIVERGED, Step
-from tdlab.jit import Array, Fixed, Record, inline, part
+from tdlab.jit import Fixed, Record, inline, part
 
-TALLY = np.dtype([("terminations", "i8"), ("discounted", "f8"), ("discount", "f8")])
 BEYOND_ANY_VALUE = 1e100
 
 
@@ -37,26 +34,6 @@ class OneStep(NamedTuple):
 
     def close(self, learner: Learner, run: Record) -> None:
         pass
-
-    def is_sound(self) -> bool:
-        return True
-
-
-@part
-class NoCredit(NamedTuple):
-    """Learns nothing, for trying a policy out in one run."""
-
-    tally: Array  # [1], of TALLY
-    gamma: float
-
-    def assign(self, learner: Learner, run: Record, step: Step) -> None:
-        tally = self.tally[0]
-        tally.terminations += step.terminated
-        tally.discounted += tally.discount * step.reward
-        tally.discount = tally.discount * self.gamma if tally.discount > 1e-100 else 0.0  # tiny floats are slow
-
-    def close(self, learner: Learner, run: Record) -> None:
-        self.tally[0].discount = 1.0
 
     def is_sound(self) -> bool:
         return True

@@ -37,7 +37,7 @@ class Linear(NamedTuple):
         return Roles(self, self, False)
 
     def cell(self, run: Record, state: int, action: int) -> int:
-        return 0  # step sizes do not go by cell
+        return self.feature(run, state, action, 0)[0]  # for tiles, that of the first tiling
 
     def active(self) -> int:
         return self.x.width

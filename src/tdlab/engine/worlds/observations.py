@@ -54,6 +54,12 @@ class Observed(NamedTuple):
         _, reward, terminated = self.world.step(run, place, action, draw)
         return self.observations.take_in(run, self.current, run.index), reward, terminated
 
+    def move_to(self, run: Record, points: Array, first: int) -> int:
+        """For a world whose observation is its whole state."""
+        for d in range(self.observations.dimensions):
+            self.current[run.index * self.observations.dimensions + d] = points[first + d]
+        return self.observations.take_in(run, self.current, run.index)
+
     def failed(self, run: Record) -> bool:
         return run.last_episode < 0
 

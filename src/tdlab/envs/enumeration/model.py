@@ -15,7 +15,7 @@ class SimulatorModel(MDP):
 
     def __init__(self, env: Any, listing: Listing) -> None:
         self.simulator, (self.rows, _, self.cut, self.samples, self.why_sampled) = env, listing
-        self.variables = env.variables
+        self.variables, self.per_step = env.variables, env.per_step
         outcomes, start = _outcomes(listing, env.n_actions, env.n_states)
         facts = {name: getattr(env, name) for name in ("name", "gamma", "limit")}
         super().__init__(outcomes, states=env.n_states, actions=env.n_actions, start=start, **facts)
@@ -63,7 +63,7 @@ class SimulatorModel(MDP):
             speaks_labels=True,
             **{name: getattr(env, name) for name in ("name", "gamma", "limit")},
         )
-        model.variables = self.variables
+        model.variables, model.per_step = self.variables, self.per_step
         return model
 
 

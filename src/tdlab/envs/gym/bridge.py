@@ -153,6 +153,18 @@ class Bridge(Environment):
         return mask
 
 
+def borrowed(env: Any) -> Any:
+    """One to step. If there can be no whole copy, it is the environment itself, and its episode is cut off."""
+    if not isinstance(env, Bridge):
+        return copy.copy(env)
+    try:
+        trial = env.around(copy_of(env.env), borrowed=True)
+    except Exception:  # each library refuses to be copied in its own way
+        trial, env.seeded = env.around(env.env, borrowed=True), False
+    trial.truncated = []
+    return trial
+
+
 def _combined(mask: Any, sizes: Any) -> Any:
     """For a MultiDiscrete space, `action_masks()` lists the choices of each part in turn."""
     if len(mask) != sizes.sum():
