@@ -104,8 +104,8 @@ class Agent(Results):
         """Learn for a number of steps or episodes, going on from where the last call stopped. Returns the agent.
 
         With neither `steps` nor `episodes`, it goes on until its own evidence says that more would not help, or for
-        about a minute's worth of steps. `agent.stopped` then says which: "done" or "cap". With your own `alpha` it takes
-        a fixed number of steps that suits the environment, and `agent.stopped` is "budget", as when you give one.
+        about a minute's worth of steps. `agent.stopped` then says which: "done" or "cap". With your own `alpha` it
+        takes a fixed number of steps that suits the environment, and `agent.stopped` is "budget".
 
         After Ctrl-C the agent keeps what it has learned. `track` and `until_stable` count episodes if `episodes` is
         given, and otherwise steps.

@@ -24,7 +24,7 @@ def explain(batch: Batch, steps: int) -> pd.DataFrame:
         "next_state": list(map(env.state_label, updates["next_state"].tolist())),
         "next_value": updates["v_next"],
         "why": [_why(batch, update) for update in updates],
-        "average_reward": updates["average_reward"] if settings.average_reward else None,
+        "average_reward": updates["average_reward"] if settings.average_reward or settings.centring else None,
         "target": updates["target"],
         "error": error,
         "alpha": updates["alpha"],

@@ -99,6 +99,8 @@ def _rebuild(
         earlier=dict(memory),
         notes=header["notes"] | {"curve": curve},
     )
+    if header["version"] == 1:  # its milestones were of another kind, so they begin again
+        memory |= {name: array for name, array in batch.memory.items() if name.startswith("earlier_")}
     require_sound(batch, memory)
     agent = kind.from_batch(batch)
     if transfer:
@@ -123,8 +125,10 @@ def _from_version_1(memory: dict[str, Any]) -> None:
     """Bring the arrays of a format 1 file up to format 2, in place.
 
     Format 1 kept the credit part's counters, `held` and `oldest`, in each run's record. They now have an array of
-    their own. The field `v_next` of a stored step also had another name.
+    their own. The field `v_next` of a stored step also had another name, and visits were marked but not counted.
     """
+    if "visited" in memory:
+        memory["visited"] = memory["visited"].astype(np.uint8) * 255
     runs = memory["runs"]
     memory["runs"] = recfunctions.repack_fields(runs[list(RUN.names or ())])
     for name in memory.keys() & {"waiting", "replay"}:

@@ -54,7 +54,7 @@ def show_values(
     model = env.model
     live = np.ones(env.n_states, bool) if model is None else np.asarray(model.mask.any(axis=1))
     if visited is not None:
-        live &= visited.ravel()[: env.n_states]
+        live &= visited.ravel()[: env.n_states] > 0
     if model and reachable_only:
         live &= model.reachable
     if model and model.layout:

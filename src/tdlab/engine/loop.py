@@ -31,7 +31,7 @@ class Episodes(NamedTuple):
         """Begin an episode if one is due. Returns whether the run is playing."""
         if run.status == BETWEEN_EPISODES and run.episodes < run.last_episode:
             self.begin(world, learner, run)
-        return run.status == PLAYING
+        return run.status == PLAYING and run.episodes < run.last_episode
 
     def begin(self, world: World, learner: Learner, run: Record) -> None:
         for_action, for_world = acting_draws(run)

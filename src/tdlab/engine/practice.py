@@ -42,7 +42,9 @@ def _take_instead(learner: Learner, run: Record, action: int) -> None:
 
 @part
 class NoPractice(NamedTuple):
-    steer, meet, start_round = _stay, _overlook, _reset  # type: ignore[misc]
+    steer = _stay
+    meet = _overlook
+    start_round = _reset
 
     def has_begun(self, run: Record) -> bool:
         return False
@@ -59,12 +61,14 @@ class Restarts(NamedTuple):
     longest: int  # steps; an episode is then cut off, as it may be going in circles
     places: "Listed | Met"
 
-    has_begun = _has_begun  # type: ignore[misc]
+    has_begun = _has_begun
 
     def plan(self, run: Record, length: int) -> None:
         if length and self.has_begun(run):
             run.practising = max(FEWEST_ROUNDS, TIMES_AS_LONG * length // ROUND)
-        run.deadline = min(run.deadline, run.steps + ROUND if run.practising else max(run.steps, self.after) + self.longest)
+        run.deadline = min(
+            run.deadline, run.steps + ROUND if run.practising else max(run.steps, self.after) + self.longest
+        )
 
     def start_round(self, world: World, run: Record, draw: int) -> int:
         return self.places.start_round(world, run, draw)
@@ -83,7 +87,7 @@ class Listed(NamedTuple):
 
     states: Array
 
-    meet = _overlook  # type: ignore[misc]
+    meet = _overlook
 
     def start_round(self, world: World, run: Record, draw: int) -> int:
         return self.states[below(draw, len(self.states))]
@@ -172,7 +176,8 @@ class Curiosity(NamedTuple):
     wear: Array  # [run, state, action]; infinite for an action that was seen to be illegal
     actions: int
 
-    start_round, has_begun = _reset, _has_begun  # type: ignore[misc]
+    start_round = _reset
+    has_begun = _has_begun
 
     def plan(self, run: Record, length: int) -> None:
         if length and self.has_begun(run):

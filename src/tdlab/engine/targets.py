@@ -100,7 +100,8 @@ def _nothing(self: Part, run: Record) -> float:
 class Discounted(NamedTuple):
     gamma: float
 
-    behold, common_value = _unmoved, _nothing  # type: ignore[misc]
+    behold = _unmoved
+    common_value = _nothing
 
     def backup(self, run: Record, reward: float, v_next: float) -> float:
         return reward + self.gamma * v_next
@@ -116,7 +117,8 @@ class Differential(NamedTuple):
     gamma: float  # 1, unless it serves `Centred`
     beta: Schedule
 
-    behold, common_value = _unmoved, _nothing  # type: ignore[misc]
+    behold = _unmoved
+    common_value = _nothing
 
     def backup(self, run: Record, reward: float, v_next: float) -> float:
         return reward - run.average_reward + self.gamma * v_next

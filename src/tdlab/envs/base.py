@@ -33,6 +33,7 @@ class Environment(gymnasium.Env[Any, Any]):
     starts_anywhere: bool = False  # whether it can be put in any state
     limit: int | None = None  # an episode is cut off after this many steps
     compiled: bool = True  # whether its steps run without Python
+    allocates: bool = False  # whether its compiled steps make lists or arrays, which takes most of their time
     route: str = "compiled from its table"  # the same in words for the user, with the reason
     told: bool = False  # whether the user has been told of a slow route
     mask: Any = None  # (states, actions) true where legal, if that is known ahead

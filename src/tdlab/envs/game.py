@@ -89,7 +89,7 @@ class Game(AnyGame):
         ]:
             require_signature(rule, function, *parameters)
         step = _as_one(move, legal or _always, respond or _nothing, symmetry or _itself, self.actions)
-        self.rules = _Rules(step, start=start, states=positions, actions=OPS * self.n_actions, name=name)
+        self.rules = _Rules(step, start=start, states=positions, actions=OPS * self.n_actions, gamma=gamma, name=name)
         if self.rules.continuous or self.rules.n_states > 1 << 60:
             raise InputError("a game's positions must be whole numbers or tuples of them, at most 2^60 in all")
         self.rules.moves, self.coding = self.actions, self.rules.coding

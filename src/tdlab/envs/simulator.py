@@ -61,8 +61,7 @@ class Simulator(Environment):
         require_signature("step", step, "state", "action", "rng")
         self.function, self.legal, self.name = step, legal, name or getattr(step, "__name__", "simulator")
         self.limit = None if limit is None else count("limit", limit, 1)
-        if gamma is not None:
-            self.gamma = number("gamma", gamma, 0, 1)
+        self.given_gamma = None if gamma is None else number("gamma", gamma, 0, 1)
         self.per_step = gamma is None and flag("continuing", continuing)
         self.continuing, self.masked = flag("continuing", continuing) and limit is None, legal is not None
         listed = isinstance(actions, Sequence | np.ndarray) and not isinstance(actions, str)
@@ -102,6 +101,8 @@ class Simulator(Environment):
     @cached_property
     def gamma(self) -> float:  # type: ignore[override]
         """The discount that methods use when they are given none."""
+        if self.given_gamma is not None:
+            return self.given_gamma
         return 1.0 if not self.per_step and pilot.has_total(self) else Environment.gamma
 
     def _starts(self, start: Any) -> Any:

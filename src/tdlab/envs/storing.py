@@ -26,7 +26,7 @@ def store(env: Environment) -> tuple[dict[str, Any], dict[str, Any]]:
     if not isinstance(env, MDP):
         return _describe_code(env), {}
     facts = {name: getattr(env, name) for name in ("name", "gamma", "limit", "layout", "speaks_labels", "variables")}
-    facts |= {"kind": "model", "states": env.n_states, "actions": env.n_actions}
+    facts |= {"per_step": env.per_step, "kind": "model", "states": env.n_states, "actions": env.n_actions}
     for name in "state_labels", "action_labels":
         facts[name] = None if getattr(env, name) is None else list(getattr(env, name))
     names = ("first", "start", *_COLUMNS, "reward_noise")
@@ -97,6 +97,7 @@ def _model(facts: dict[str, Any], arrays: dict[str, Any]) -> MDP:
         **{name: hashable(facts[name]) for name in ("state_labels", "action_labels")},
     )
     model.variables = tuple(map(str, facts.get("variables") or ())) or None
+    model.per_step = bool(facts.get("per_step"))
     return model
 
 

@@ -96,9 +96,9 @@ def score(
         own = solve_forever(model, discount, probabilities, average=average_reward, iterate=False)
     best = optimal.start_value
     gap = best - own.start_value
-    headline = None
+    headline, measure = None, measure_name(discount, average_reward)
     if gap <= rounding:
-        worth = f"its {measure_name(average_reward)} is {own.start_value:.6g}"
+        worth = f"its {measure} is {own.start_value:.6g}"
         headline, sure = _as_good_as_any(model, problem, probabilities, visited, own, optimal, subject, worth)
         gap = 0.0 if sure or gap <= 1e-13 * max(abs(best), along) else gap
     check = Check(
@@ -118,7 +118,7 @@ def score(
             best_within_limit=solve_model(model, 1.0, horizon=model.limit).start_value,
         )
     check = _with_ending(check, model, chain, visited)
-    verdict = [headline] if headline else [_shortfall(check, subject, average_reward), *_stuck_verdict(check, model)]
+    verdict = [headline] if headline else [_shortfall(check, subject, measure), *_stuck_verdict(check, model)]
     verdict = [*_goal_verdict(model), *verdict, *_walled_in(model, problem), *_details(check, model)]
     if check.rms_error is not None:
         verdict.append(values_verdict(check.rms_error, exploring, best))
@@ -141,7 +141,8 @@ def score_prediction(
     check = _with_ending(
         Check(truth.start_value, rms_error=error, estimated_start_value=estimate), model, chain, visited
     )
-    headline = f"The policy's true {measure_name(average_reward)} is {truth.start_value:.6g}"
+    measure = measure_name(model.gamma if gamma is None else gamma, average_reward)
+    headline = f"The policy's true {measure} is {truth.start_value:.6g}"
     verdict = (
         *_goal_verdict(model),
         headline + ("." if estimate is None else f"; the estimate is {estimate:.6g}."),
@@ -199,8 +200,10 @@ def _with_ending(check: Check, model: MDP, chain: Chain, visited: Array) -> Chec
     return replace(check, ends=not len(stuck), stuck_in=int(stuck[0]) if len(stuck) and could_end else None)
 
 
-def measure_name(average_reward: bool) -> str:
-    return "reward per step" if average_reward else "value from the start"
+def measure_name(gamma: float, average_reward: bool) -> str:
+    if average_reward:
+        return "reward per step"
+    return f"value from the start ({'total reward' if gamma == 1 else f'discounted, gamma {gamma:g}'})"
 
 
 def _stuck_verdict(check: Check, model: MDP) -> list[str]:
@@ -250,9 +253,8 @@ def _as_good_as_any(
     return f"{subject} is optimal: {worth}. It {never}, as going on pays more.", True
 
 
-def _shortfall(check: Check, subject: str, average_reward: bool) -> str:
+def _shortfall(check: Check, subject: str, measure: str) -> str:
     own, best, share = check.start_value, check.optimal_start_value, check.relative_gap or 0.0
-    measure = measure_name(average_reward)
     if own == -math.inf:
         return f"{subject} can lose without bound; the best {measure} is {best:.6g}."
     below = "less than 0.01%" if share < 1e-4 else f"{100 * share:.3g}%" if share <= 1 else f"{check.gap:.6g}"

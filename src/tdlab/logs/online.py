@@ -11,7 +11,7 @@ from tdlab.envs.mdp import MDP
 from tdlab.errors import InputError
 from tdlab.logs.estimators import Estimator
 from tdlab.logs.log import UNKNOWN, Log
-from tdlab.methods import defaults
+from tdlab.methods.choices import VisitDecay
 
 
 def online_pass(
@@ -21,7 +21,7 @@ def online_pass(
     if log.weight is not None:
         raise InputError("an online pass takes each row as one step, so it cannot use a column of counts")
     # The actions come from the log, so there is no exploring to be careful of. A policy asks for prediction.
-    usual: dict[str, Any] = {"policy": "random"} if method.averages_returns else {"alpha": defaults.alpha(model)}
+    usual: dict[str, Any] = {"policy": "random"} if method.averages_returns else {"alpha": VisitDecay(scale=100)}
     usual["q0"] = 0.0
     agent = BY_NAME[method.name](model, seed=seed, **usual | settings)
 

@@ -13,7 +13,6 @@ from tdlab.methods.choices import CyclicDecay, LinearDecay, Schedule, VisitDecay
 from tdlab.methods.value_functions import AFTERSTATES, NETWORK, TABLE
 
 GAME_STEPS = 2_000_000
-ALPHA = VisitDecay(scale=CyclicDecay(100, 2))  # a large scale forgets early targets; a small one averages noise away
 BETA = VisitDecay(0.01, scale=10_000)
 
 
@@ -24,6 +23,15 @@ def has_cells(s: Any) -> bool:
 
 def _can(s: Any, keyword: str) -> bool:
     return keyword in s.method.takes and keyword not in s.value_function.lacks and not s.solver
+
+
+def alpha(s: Any) -> Schedule:
+    """scale / n. A large scale carries news along many steps, and a small one averages noise away.
+
+    A sampled next action needs a small first step, lest one unlucky sample condemn a move that is never tried again.
+    """
+    first = 0.1 if s.method.samples else 1.0
+    return VisitDecay(first, scale=CyclicDecay(400 / first, 2 / first))
 
 
 def average_reward(s: Any) -> bool:
@@ -39,8 +47,11 @@ def centring(s: Any) -> bool:
 
 
 def practice(s: Any) -> bool:
-    return not s.textbook and _can(s, "practice") and s.value_function != NETWORK and (
-        s.env.starts_anywhere or not s.env.continuous
+    return (
+        not s.textbook
+        and _can(s, "practice")
+        and s.value_function != NETWORK
+        and (s.env.starts_anywhere or not s.env.continuous)
     )
 
 
@@ -50,12 +61,12 @@ def practice_after(env: Environment) -> int:
 
 
 def epsilon(s: Any) -> Schedule:
-    """On-policy, exploring changes what is learned, so by the end of each cycle it is left to practice."""
+    """On-policy, exploring changes what is learned, so it fades and is left to practice."""
     if s.exploring_starts:
         return 0.0
-    if not s.off_policy and s.practice:
-        return CyclicDecay(0.1, 0.0)
-    return VisitDecay(1.0, 0.2, scale=100) if s.off_policy and not s.features else 0.2 if s.off_policy else 0.1
+    if s.features:
+        return 0.2 if s.off_policy else CyclicDecay(0.1, 0.0) if s.practice else 0.1
+    return VisitDecay(1.0, 0.2, scale=100) if s.off_policy else VisitDecay(0.1, 0 if s.practice else 0.1, scale=100)
 
 
 def q0(s: Any) -> float:
@@ -86,11 +97,15 @@ def correction(s: Any) -> str | None:
 
 
 def for_value_function(s: Any) -> dict[str, Any]:
-    """With no visits to count, step sizes and exploration fall in a line over the default budget."""
     if s.value_function == TABLE or (has_cells(s) and s.env.starts_anywhere and not s.textbook):
         return {}
     if s.value_function == AFTERSTATES:
         return {"alpha": LinearDecay(0.3, 0.01, steps=GAME_STEPS), "epsilon": 0.3} | s.env.usual
+    return without_counts(s)
+
+
+def without_counts(s: Any) -> dict[str, Any]:
+    """With no visits to count, step sizes and exploration fall in a line over the default budget."""
     network, length = s.value_function == NETWORK, steps(s.env, 1, s.features)
     usual: dict[str, Any] = (
         {} if s.solver == "lstd" else {"alpha": falling(s, 1e-3 if network else 0.05 if s.predicts else 0.2)}
@@ -138,7 +153,9 @@ def until_done(env: Environment, settings: Any) -> tuple[int, int] | None:
     if not is_cyclic(settings.alpha) or settings.given_policy is not None or isinstance(env, AnyGame):
         return None
     work = (1 + settings.planning) * (5 if settings.lam or settings.n else 1)
-    most = (5_000_000 if not env.compiled else 200_000_000 if settings.features else 500_000_000) // work
+    most = (
+        5_000_000 if not env.compiled else 100_000_000 if settings.features or env.allocates else 500_000_000
+    ) // work
     pairs = int(env.model.mask.sum()) if env.model else 0
     fewest = max(5 * practice_after(env), (1_000_000 if env.compiled else 200_000) // work, 1000 * pairs // work)
     return fewest, next_round_number(max(most, min(fewest, 2 * most)) - 1)

@@ -328,7 +328,7 @@ _CLASSIC: dict[str, tuple[Tiles, Any]] = {
 }
 
 
-def fitted(given: Any, env: Any) -> Any:
+def fitted(given: Any, env: Any, resolve: bool = True) -> Any:
     """The features that were asked for, or the default ones, with bounds from the environment. None means a table."""
     if isinstance(env, AnyGame):
         return _for_game(env.usual.get("features", "table") if given is None else given)
@@ -343,7 +343,7 @@ def fitted(given: Any, env: Any) -> Any:
         raise InputError(f"features must be tiles, aggregate, fourier, mlp or td.Linear(...), not {given!r}")
     if env.grows:
         raise InputError(f"{env.name} has too many states to give each its features; make its observations floats")
-    is_open = isinstance(chosen, Tiles) and chosen.tiles is None and env.continuous and not tiles
+    is_open = resolve and isinstance(chosen, Tiles) and chosen.tiles is None and env.continuous and not tiles
     if is_open and len(points := pilot.points_met(borrowed(env))):
         return chosen.resolving(points, *env.bounds())  # type: ignore[union-attr]
     if not isinstance(chosen, Linear):

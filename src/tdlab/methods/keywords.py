@@ -124,7 +124,7 @@ KEYWORDS = {
         "The step size, or a schedule such as '1/n' or 'linear(0.5, 0.01, steps=1e6)'. By default it decays.",
         "X",
         _step_size,
-        lambda s: None if s.solver == "lstd" else defaults.ALPHA,
+        lambda s: None if s.solver == "lstd" else defaults.alpha(s),
         meaningless=((lambda s: s.solver == "lstd", "lstd has no step size"),),
         needs=lambda s: None if defaults.has_cells(s) else _counting(s.alpha),
     ),

@@ -36,8 +36,13 @@ class _Choosing(Settings):
         return bool(chosen or self.predicts)
 
 
-def settle(method: Method, env: Environment, keywords: dict[str, Any], *, saved: bool = False) -> Settings:
-    """Settings that were `saved` are accepted even if they are unsound, so that every file opens."""
+def settle(
+    method: Method, env: Environment, keywords: dict[str, Any], *, saved: bool = False, overrides: Any = None
+) -> Settings:
+    """Settings that were `saved` are accepted even if they are unsound, so that every file opens.
+
+    `overrides` is a function that gives other defaults, as `Method.usual` does.
+    """
     for name in keywords:
         one_of("setting", name, ["seed", *KEYWORDS, *method.parameters])
     parameters = {name: _parameter(name, keywords.get(name), usual) for name, usual in method.parameters.items()}
@@ -57,7 +62,7 @@ def settle(method: Method, env: Environment, keywords: dict[str, Any], *, saved:
         if reason := s.value_function.lacks.get(ability):
             subject = f"the action masks of {env.name}" if ability == MASKS else method.name
             raise InputError(f"{s.value_function.name} cannot serve {subject}: {reason}")
-    s.usual = defaults.for_value_function(s) | method.usual(s)
+    s.usual = defaults.for_value_function(s) | method.usual(s) | (overrides(s) if overrides else {})
     s.usual |= {name: KEYWORDS[name].read(name, shared[name], s) for name in declined}
     for name in s.given:
         _refuse(name, s, s.value_function)

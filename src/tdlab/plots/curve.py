@@ -49,6 +49,8 @@ def plot_history(
     x, steps, y = (history[name].to_numpy(float) for name in ("episode", "steps", "return"))
     if continuing:
         x, y = (steps * np.diff(x, prepend=0)).cumsum(), y / steps  # a thinned row is the mean of several
+        if x[-1] > (after := history.attrs.get("practice_after", np.inf)):  # practice lies evenly between later rows
+            x = np.interp(x, [0, after, x[-1]], [0, after, history.attrs["all_steps"]])
     elif y.min() == y.max() and steps.min() < steps.max():
         y = steps
         ax.set_ylabel(f"steps (every return is {short_number(history['return'].iloc[0])})", fontsize=9)

@@ -74,7 +74,11 @@ class Batch:
         claim_for_milestones(parts)
 
         runs = np.zeros(len(seeds), RUN)
-        runs["index"], runs["deadline"], runs["last_episode"] = range(len(seeds)), first_deadline(practice, limit), NEVER
+        runs["index"], runs["deadline"], runs["last_episode"] = (
+            range(len(seeds)),
+            first_deadline(practice, limit),
+            NEVER,
+        )
         runs["first_row"] = runs["index"] * parts.states
         runs["acting_stream"], runs["learning_stream"] = streams_of(seeds)
         first_values = self.memory["weights"] if settings.value_function in (LINEAR, NETWORK) else settings.q0

@@ -12,6 +12,7 @@ from tdlab.runtime.trials import STEP_CAP, trial_batch, walk
 
 TRAIL, PYTHON_TRAIL, MOST_COORDINATES = 200_000, 20_000, 10_000_000
 FAMILIAR = 10  # visits to a state, for each action
+AMPLE_STEPS, AMPLE_VISITS = 50_000_000, 100_000  # in all, and for each pair; choices that still change then are ties
 ERRORS = 3  # standard errors within which a difference may be chance
 
 
@@ -24,8 +25,9 @@ class Evidence(NamedTuple):
     unfamiliar: float  # of the states that were visited: those seen too seldom to know what lies beyond
     since: int  # the step that "earlier" means
 
-    def within(self, most: "Evidence") -> bool:
-        return all(abs(own) <= limit for own, limit in zip(self[:-1], most, strict=False))
+    def exceeds(self, most: "Evidence") -> list[bool]:
+        """For each of the four figures."""
+        return [not abs(own) <= limit for own, limit in zip(self[:-1], most, strict=False)]
 
 
 DONE = Evidence(0.002, 0.02, 0.01, 0.05, 0)
@@ -75,14 +77,12 @@ def trail_of(batch: Batch) -> Trail:
     length = TRAIL if env.compiled else PYTHON_TRAIL
     length = min(length, MOST_COORDINATES // (len(env.bounds()[0]) if env.continuous else env.n_actions))
     cap = min(env.limit or STEP_CAP, math.ceil(8 / (1 - gamma)) if gamma < 1 else STEP_CAP)
-    return Trail(batch, trial_batch(batch, (int(batch.seeds[0]) ^ 1 << 62) + steps & 2**64 - 1, cap, 0, trail=length))
+    seed = np.random.SeedSequence(int(batch.seeds[0]), spawn_key=[steps]).generate_state(1, np.uint64)[0]
+    return Trail(batch, trial_batch(batch, int(seed), cap, 0, trail=length))
 
 
-def weigh(batch: Batch, trail: Trail) -> Evidence | None:
-    """None if the run is too short to have an earlier self."""
-    if not (earlier := milestones.earlier(batch, trail.states)):
-        return None
-    (since, actions, values), stake, settings = earlier, trail.stake(), batch.settings
+def weigh(batch: Batch, trail: Trail) -> Evidence:
+    (since, actions, values), stake, settings = milestones.earlier(batch, trail.states), trail.stake(), batch.settings
     then = trail.q[np.arange(len(actions)), actions]
     loss = trail.mean(np.where(np.isfinite(then), trail.v - then, 0))
 
@@ -102,7 +102,16 @@ def weigh(batch: Batch, trail: Trail) -> Evidence | None:
     if (visits := batch.memory.get("visited")) is not None:
         seldom = visits[visits > 0] < min(FAMILIAR * batch.env.n_actions, 255)
         unfamiliar = max(unfamiliar, seldom.mean(), trail.mean(visits[0, trail.states] == 0))
+    if stake and batch.runs["steps"][0] >= max(AMPLE_STEPS, AMPLE_VISITS * _pairs_seen(batch)):
+        loss = 0.0
     return Evidence(_share(loss, stake), drift, _share(excess, stake), float(unfamiliar), since)
+
+
+def _pairs_seen(batch: Batch) -> float:
+    if batch.env.continuous:
+        return np.count_nonzero(batch.memory["weights"]) / getattr(batch.settings.features, "tilings", 1)
+    visits = batch.memory.get("visited")
+    return batch.env.n_actions * int(np.count_nonzero(batch.env.model.reachable if visits is None else visits))
 
 
 def _share(part: float, whole: float) -> float:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tdlab.envs.base import Environment
+from tdlab.methods.defaults import practice_after
 from tdlab.runtime.batch import Batch
 
 if TYPE_CHECKING:
@@ -44,4 +45,7 @@ def as_frame(batch: Batch) -> "pd.DataFrame":
     last = np.minimum(np.arange(per_row, episodes + per_row, per_row), episodes)
     rows, merged = batch.history[0, : len(last)], np.diff(last, prepend=0)
     steps = rows["steps"].astype(np.int64) if per_row == 1 else rows["steps"] / merged
-    return pd.DataFrame({"episode": last, "steps": steps, "return": rows["reward"] / merged})
+    frame = pd.DataFrame({"episode": last, "steps": steps, "return": rows["reward"] / merged})
+    if batch.episodes.endless and batch.settings.practice:  # so that a curve can show the run's own count of steps
+        frame.attrs = {"practice_after": practice_after(batch.env), "all_steps": int(batch.runs["episode_began"][0])}
+    return frame

@@ -31,24 +31,28 @@ def keep(batch: Any) -> None:
     memory = batch.memory
     if batch.env.continuous:
         batch.settle_weights()
-        latest = {"earlier_weights": (slice(None), memory["weights"])}
+        now: dict[str, Any] = {"earlier_weights": (slice(None), memory["weights"])}
     else:
         states = np.flatnonzero(memory["visited"][0]) if "visited" in memory else np.arange(batch.env.n_states)
         q = batch.values(0, states)
-        latest = {"earlier_policies": (states, q.argmax(axis=1)), "earlier_values": (states, q.max(axis=1))}
-    for name, (places, now) in latest.items():
-        memory[name][0], memory[name][1, places] = memory[name][1], now
+        now = {"earlier_policies": (states, q.argmax(axis=1)), "earlier_values": (states, q.max(axis=1))}
+    for name, (places, array) in now.items():
+        memory[name][0], memory[name][1, places] = memory[name][1], array
     batch.notes["kept_at"] = [batch.notes.get("kept_at", [0, 0])[1], int(batch.runs["steps"][0])]
 
 
-def earlier(batch: Any, states: Array) -> tuple[int, Array, Array] | None:
-    """The latest milestone that is long enough ago, with the greedy actions and values of these states or points."""
-    kept_at, memory = batch.notes.get("kept_at", [0, 0]), batch.memory
+def latest(batch: Any) -> tuple[int, int] | None:
+    """The step and the slot of the latest milestone that is long enough ago."""
+    kept_at = batch.notes.get("kept_at", [0, 0])
     slot = int(kept_at[1] <= LONG_AGO * batch.runs["steps"][0])
-    if not kept_at[slot]:
-        return None
+    return (kept_at[slot], slot) if kept_at[slot] else None
+
+
+def earlier(batch: Any, states: Array) -> tuple[int, Array, Array]:
+    """Its step, with the greedy actions and the values that these states or points had then."""
+    (step, slot), memory = latest(batch) or (0, 0), batch.memory
     if not batch.env.continuous:
-        return kept_at[slot], memory["earlier_policies"][slot, states], memory["earlier_values"][slot, states]
-    then = type(batch)(batch.env, batch.settings, batch.seeds, rows=1, earlier={"weights": memory["earlier_weights"][slot]})
-    q = then.values_at(states)[0]
-    return kept_at[slot], q.argmax(axis=1), q.max(axis=1)
+        return step, memory["earlier_policies"][slot, states], memory["earlier_values"][slot, states]
+    weights = {"weights": memory["earlier_weights"][slot]}
+    q = type(batch)(batch.env, batch.settings, batch.seeds, rows=1, earlier=weights).values_at(states)[0]
+    return step, q.argmax(axis=1), q.max(axis=1)

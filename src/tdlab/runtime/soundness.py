@@ -32,6 +32,13 @@ def require_sound(batch: Batch, saved: dict[str, Array]) -> None:
         after = memory["moves"]["after"]
         sound += [(memory["move_weights"] // weights.size == 0).all(), np.isfinite(memory["moves"]["reward"]).all()]
         sound.append(not isinstance(env, Game) or (after // env.coding.size == 0).all())
+    if "met" in memory:
+        met, ages = memory["met"][0], memory["met_ages"][0]
+        sound += [(met // len(met) == 0).all(), (ages >= 0).all(), memory["met_count"] == np.count_nonzero(ages)]
+        sound += [0 <= memory["head_start"] <= 1 << 30, np.isfinite(memory.get("met_points", 0)).all()]
+    if "earlier_policies" in memory:
+        sound.append((memory["earlier_policies"] // actions == 0).all())
+    sound.append([type(step) for step in batch.notes.get("kept_at", [0, 0])] == [int, int])
     if "barred" in memory:
         barred = memory["barred"]
         sound += [np.isin(barred, [0, -np.inf]).all(), np.isneginf(barred[:, actions:]).all()]

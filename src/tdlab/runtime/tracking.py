@@ -1,4 +1,4 @@
-"""Looking at an agent while it learns: its true error, whether its policy has stopped changing, and whether it is done."""
+"""Looking at an agent while it learns: its true error, whether its policy is stable, and whether it is done."""
 
 import os
 from functools import partial
@@ -106,8 +106,16 @@ class Looker:
 class Curve(Looker):
     """Adds a row to the curve of a batch's one run at each look."""
 
-    def __init__(self, batch: Batch, every: int) -> None:
-        self.batch, self.every, self.truth = batch, every, Truth(batch.env, batch.settings)
+    def __init__(self, batch: Batch, every: int, spreads: bool = False) -> None:
+        """If it `spreads`, looks grow rarer as a run of unknown length goes on."""
+        self.batch, self.every, self.spreads, self.truth = batch, every, spreads, Truth(batch.env, batch.settings)
+
+    def next_after(self, now: int) -> int:
+        return (
+            min(super().next_after(now + now // 20), next_round_number(now))
+            if self.spreads
+            else super().next_after(now)
+        )
 
     def look(self, now: int) -> bool:
         batch, truth, q = self.batch, self.truth, self.batch.values(0)
@@ -151,9 +159,9 @@ class Done(Looker):
         batch = self.batch
         if batch.env.model:  # with no model, they are kept in any case
             milestones.keep(batch)
-        if not now or self.start + now < self.fewest:
+        if not now or self.start + now < self.fewest or not milestones.latest(batch):
             return False
         found = evidence.weigh(batch, evidence.trail_of(batch))
         if os.environ.get("V"):
             print("   ", self.start + now, found and np.round(found[:4], 4), eval(os.environ["V"]), flush=True)
-        return bool(found and found.within(evidence.DONE))
+        return not any(found.exceeds(evidence.DONE))

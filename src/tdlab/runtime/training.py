@@ -41,15 +41,16 @@ def _train(batch: Batch, steps: Any, episodes: Any, track: Any, until_stable: An
     if batch.notes.pop("by_hand", False):  # the world is not where the user's own loop left off
         batch.cut_off()
     start, now, lookers = done(batch, unit), 0, list[Any]()
-    if track is not False:
-        every = None if track is True else count("track", track, 1)
-        lookers.append(tracking.Curve(batch, every or max(1, budget // tracking.CURVE_POINTS)))
-    if until_stable is not None:
-        require_table(batch.env, "table of the policy for until_stable to watch")
-        lookers.append(tracking.Stability(batch, count("until_stable", until_stable, 1)))
     if span := steps is None and episodes is None and defaults.until_done(batch.env, batch.settings):
         fewest, budget = span
         lookers.append(tracking.Done(batch, fewest))
+    if track is True:
+        lookers.append(tracking.Curve(batch, max(1, (fewest if span else budget) // tracking.CURVE_POINTS), bool(span)))
+    elif track is not False:
+        lookers.append(tracking.Curve(batch, count("track", track, 1)))
+    if until_stable is not None:
+        require_table(batch.env, "table of the policy for until_stable to watch")
+        lookers.append(tracking.Stability(batch, count("until_stable", until_stable, 1)))
     with Pace(start, start + budget, unit, progress) as pace:
         due = lookers
         while True:

@@ -52,7 +52,9 @@ def trial_batch(batch: Batch, seed: int, cap: int, episodes: int, gamma: float =
     elif settings.given_policy is not None:
         settings = settle(following, env, plain | {"policy": settings.given_policy})
     elif env.model:
-        settings = settle(following, env, plain | {"policy": greedy_policy(batch.values(0), env, settings.discount)})
+        settings = settle(
+            following, env, plain | {"policy": greedy_policy(batch.values(0), env.model, settings.discount)}
+        )
     else:
         settings = settle(trial, env, plain | {"epsilon": 0})
         q = batch.values()[None] if not batch.parts.reads_as_stored else batch.memory["weights"]

@@ -25,7 +25,7 @@ def by_model(model: Any, env: Any, policy: Any, baseline: Any, objective: dict[s
         if hasattr(baseline, "act")
         else tabulated(baseline, env if model.samples else model, "baseline")
     )
-    measure = measure_name(objective.get("average_reward", False))
+    measure = measure_name(**objective)
     if model.samples:
         own, other = (fresh_values(model, each, objective) for each in (policy, table))
         return _fields(other.mean(), (own - other).mean(), interval(own - other), measure)

@@ -20,7 +20,7 @@ from tdlab.exact.solve import Solution, solve_model
 from tdlab.exact.ties import greedy_policy
 from tdlab.runtime.tracking import aim
 from tdlab.scoring import baselines
-from tdlab.scoring.estimates import Estimate, estimate
+from tdlab.scoring.estimates import Estimate, advice, estimate
 from tdlab.scoring.sampled import estimated_gap
 
 EFFORT = 0.5  # of that which solve would spend on a simulator's model
@@ -129,7 +129,7 @@ def _judged(
     if model.samples:
         best = scoring.get("optimal") or solve_model(model, **objective)
         value, gap, (low, high) = estimated_gap(model, best, policy, objective)
-        measure = measure_name(objective.get("average_reward", False))
+        measure = measure_name(**objective)
         line = f"{scoring.get('subject', 'The greedy policy')} is between {low:.3g} and {high:.3g} below optimal (95%)"
         optimum = value + gap if np.isfinite(value) else best.start_value
         result = replace(result, start_value=value, optimal_start_value=optimum, gap=gap, gap_interval=(low, high))
@@ -211,8 +211,7 @@ def _why_short(agent: Agent, model: MDP, result: Check, optimal: Solution, objec
     if result.stuck_in is not None and agent.gamma == 1 and np.isfinite(result.start_value):
         yield "At gamma = 1 a delay costs nothing, so the values cannot tell progress from a loop; try gamma = 0.99."
     elif (result.relative_gap or 0) > WORTH_A_NOTE:
-        constant = isinstance(agent.settings.alpha, float)
-        yield "To come closer, learn for longer" + (", or leave alpha unset so that it decays." if constant else ".")
+        yield advice(agent)
     if way:
         yield "An on-policy method learns values that allow for its own exploring, so its policy can stay cautious."
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +44,10 @@ class Folder:
             _write(self.path / "probes.npz", taken_now)
 
     @staticmethod
-    def is_claimed(path: FilePath) -> bool:
-        return os.path.exists(Path(path).expanduser() / "sweep.json")  # noqa: PTH110 (False for a folder we may not read)
+    def version_at(path: FilePath) -> Any:
+        """That of the sweep which a folder holds; None if it holds none that can be read."""
+        with suppress(OSError, ValueError, AttributeError):
+            return json.loads((Path(path).expanduser() / "sweep.json").read_bytes()).get("format versions")
 
     def _require_same(self, found: dict[str, Any], wanted: dict[str, Any]) -> None:
         if found.get("format versions") == 1:  # whose digests mixed in users' code, wherever there was any
@@ -106,7 +108,7 @@ def _identity(plan: Plan) -> dict[str, Any]:
 
 def _stored(env: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     facts, arrays = storing.store(env)
-    return {name: fact for name, fact in facts.items() if name not in ("appeared", "variables")}, arrays
+    return {name: fact for name, fact in facts.items() if name not in ("appeared", "variables", "per_step")}, arrays
 
 
 def _spelled(settings: Any) -> Any:

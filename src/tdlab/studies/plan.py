@@ -15,6 +15,7 @@ from tdlab.jit import Array
 from tdlab.methods import defaults
 from tdlab.methods.method import Settings
 from tdlab.methods.settling import settle, taken_by
+from tdlab.studies import format_1
 from tdlab.studies.source import Source
 
 MOST_RUNS, MOST_SETTINGS = 20_000_000, 100_000
@@ -73,8 +74,9 @@ class Plan:
 
 
 def make_plan(
-    methods: Any, env: Any, seeds: Any, steps: Any, episodes: Any, keywords: dict[str, Any], saved: bool, **options: Any
+    methods: Any, env: Any, seeds: Any, steps: Any, episodes: Any, keywords: dict[str, Any], saved: Any, **options: Any
 ) -> Plan:
+    """`saved` is the format version of the folder that holds this sweep, if one does."""
     if "seed" in keywords:
         raise InputError("a sweep takes seeds=, either how many or a list of them")
     kinds = [method_class(method) for method in _axis("method", methods) or [methods]]
@@ -95,9 +97,14 @@ def make_plan(
         method = kinds[at["method"]].declaration
         others = own_keywords - {*taken_by(method)}  # a method without such a keyword is the same at each of its values
         given = {name: x for name, x in (fixed | varied).items() if name not in others}
-        chosen = settle(method, source.env, given, saved=saved)
+        if saved == 1:
+            chosen = format_1.settings_then(method, source.env, given)
+        else:
+            chosen = settle(method, source.env, given, saved=bool(saved))
         # Settings that differ in planning are compared over the same real steps.
         unit, length = defaults.budget(source.env, chosen.replace(planning=0), steps, episodes, low=1)
+        if saved == 1 and steps is None and episodes is None:
+            length = format_1.budget_then(source.env, chosen)
         if options["tables"] and (source.env.grows or source.env.continuous):
             raise InputError(f"tables cannot be kept for {source.env.name}, whose states have no fixed rows")
         settings.append(Setting(source, chosen, {name: labels[name][place] for name, place in at.items()}, length))

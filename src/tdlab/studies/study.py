@@ -78,7 +78,7 @@ def sweep(
     }
     jobs = joblib.cpu_count() if jobs in (None, -1) else count("jobs", jobs, 1, 4096)
     recheck = flag("recheck", recheck)
-    saved = out is not None and Folder.is_claimed(out)
+    saved = out is not None and Folder.version_at(out)
     plan = make_plan(methods, env, seeds, steps, episodes, keywords, saved, **options)
     runs = len(plan.settings) * len(plan.seeds)
     require_room(f"a table of {runs:,} runs", BYTES_PER_RUN * runs)

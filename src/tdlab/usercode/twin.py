@@ -7,11 +7,13 @@ stops at a sample of its calls, which Python repeats and compares.
 import ctypes
 import logging
 import math
+import re
 import threading
 import time
 import uuid
 import weakref
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,6 +65,10 @@ class Twin:
     def address(self) -> int:
         return self.function.address
 
+    @cached_property
+    def allocates(self) -> bool:
+        return bool(re.search(r"call .*@NRT_MemInfo_(alloc|new)", str(self.function.inspect_llvm())))
+
     @property
     def doubt(self) -> str:
         return self.doubts[self.flags[1]]
@@ -103,7 +109,7 @@ class Twin:
 
     def note_failure(self) -> None:
         self._failures += 1
-        if self._failures == MOST_FAILURES and "NRT_MemInfo_alloc" in str(self.function.inspect_llvm()):
+        if self._failures == MOST_FAILURES and self.allocates:
             self.flags[0] = True
         if (doubt := self.doubt) not in self._told:
             self._told.add(doubt)

@@ -22,7 +22,6 @@ class _MonteCarlo(Method):
             sampling = "ordinary" if settings.off_policy else None
             return {"alpha": defaults.falling(settings, 0.01), "visits": "every", "sampling": sampling}
         usual: dict[str, Any] = {"visits": "first", "sampling": "weighted" if settings.off_policy else None}
-        usual["practice"] = bool(settings.env.model) and not settings.textbook  # going in circles teaches it nothing
         return usual | ({"alpha": VisitDecay()} if settings.textbook or settings.off_policy else {})
 
     def check(self, settings: Settings) -> None:

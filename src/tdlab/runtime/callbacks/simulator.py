@@ -29,7 +29,7 @@ def refresh(env: Simulator) -> Twin | None:
     """Bring a simulator's legal actions, its twin and its route up to date."""
     env.read_legal()
     twin = twin_of(env)
-    env.compiled = bool(twin)
+    env.compiled, env.allocates = bool(twin), bool(twin and twin.allocates)
     env.route = "compiled" if twin else f"stepped in Python, as {env.code.obstacle}"
     tell_route(env)
     return twin

@@ -1,0 +1,47 @@
+"""A sweep's folder holds only a hash of its settings. So format 1 is recognised by the defaults of its day."""
+
+from typing import Any
+
+from tdlab.envs.game import AnyGame
+from tdlab.methods import defaults
+from tdlab.methods.choices import LinearDecay, VisitDecay
+from tdlab.methods.features import fitted
+from tdlab.methods.method import Method, Settings
+from tdlab.methods.settling import settle
+
+
+def settings_then(method: Method, env: Any, given: dict[str, Any]) -> Settings:
+    if given.get("features") is not None and env.continuous:
+        given = given | {"features": fitted(given["features"], env, resolve=False)}
+    return settle(method, env, given, saved=True, overrides=_defaults)
+
+
+def budget_then(env: Any, settings: Settings) -> int:
+    return max(defaults.steps(env, 1, settings.features), 4_000_000 * settings.practice)
+
+
+def _defaults(s: Any) -> dict[str, Any]:
+    env, model, name = s.env, s.env.model, s.method.name
+    if isinstance(env, AnyGame):
+        return {}
+    then: dict[str, Any] = {"average_reward": False, "centring": False, "practice": False}
+    if getattr(env, "given_gamma", 0) is None and not s.given.get("average_reward"):
+        then["gamma"] = 0.99
+    then["beta"] = VisitDecay(0.01, 1e-5, scale=10_000) if s.given.get("average_reward") else None
+    if s.features:
+        return then | defaults.without_counts(s) | s.method.usual(s)
+    by_chance = bool(model) and len(model.reward) > model.mask.sum() and not model.continuing
+    practice = s.given.get("practice", not s.textbook and (by_chance or (name == "monte-carlo" and bool(model))))
+    if not model:
+        alpha = VisitDecay(scale=50)
+    elif name == "sarsa":
+        alpha = VisitDecay(0.1, 1e-4, scale=300)
+    else:
+        length = max(defaults.steps(env, 1) * 9 // 10, int(model.mask.sum()) * 5000)
+        alpha = VisitDecay(scale=LinearDecay(100, 5, steps=length))
+    epsilon = (
+        0.1 if model and not s.off_policy else VisitDecay(1.0, 0.3 if s.off_policy and practice else 0.1, scale=100)
+    )
+    optimism = 0.0 if s.textbook or not model else max(float(model.reward.max()), 0.0)
+    then |= {"alpha": alpha, "practice": practice, "q0": optimism * (0.01 if practice and by_chance else 1)}
+    return then | {"epsilon": 0.0 if s.given.get("exploring_starts") else epsilon} | s.method.usual(s)
