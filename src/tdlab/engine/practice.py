@@ -16,22 +16,6 @@ LONG_EPISODE = 10_000  # steps; practice does not wait for the end of a longer o
 CURIOUS_RATE = 0.5
 
 
-def _stay(self: Part, learner: Learner, run: Record) -> None:
-    pass
-
-
-def _overlook(self: Part, run: Record, step: Step) -> None:
-    pass
-
-
-def _reset(self: Part, world: World, run: Record, draw: int) -> int:
-    return world.reset(run, draw)
-
-
-def _has_begun(self: Part, run: Record) -> bool:
-    return run.steps >= self.after
-
-
 @inline
 def _take_instead(learner: Learner, run: Record, action: int) -> None:
     """Earlier steps bootstrap from the action that the policy chose, so its values stay those of the policy."""
@@ -42,9 +26,14 @@ def _take_instead(learner: Learner, run: Record, action: int) -> None:
 
 @part
 class NoPractice(NamedTuple):
-    steer = _stay
-    meet = _overlook
-    start_round = _reset
+    def steer(self, learner: Learner, run: Record) -> None:
+        pass
+
+    def meet(self, run: Record, step: Step) -> None:
+        pass
+
+    def start_round(self, world: World, run: Record, draw: int) -> int:
+        return world.reset(run, draw)
 
     def has_begun(self, run: Record) -> bool:
         return False
@@ -61,7 +50,8 @@ class Restarts(NamedTuple):
     longest: int  # steps; an episode is then cut off, as it may be going in circles
     places: "Listed | Met"
 
-    has_begun = _has_begun
+    def has_begun(self, run: Record) -> bool:
+        return run.steps >= self.after
 
     def plan(self, run: Record, length: int) -> None:
         if length and self.has_begun(run):
@@ -87,7 +77,8 @@ class Listed(NamedTuple):
 
     states: Array
 
-    meet = _overlook
+    def meet(self, run: Record, step: Step) -> None:
+        pass
 
     def start_round(self, world: World, run: Record, draw: int) -> int:
         return self.states[below(draw, len(self.states))]
@@ -173,21 +164,34 @@ class Curiosity(NamedTuple):
     """
 
     after: int  # steps
-    wear: Array  # [run, state, action]; infinite for an action that was seen to be illegal
+    cells: OwnNumbers | GridCells
+    size: int
+    wear: Array  # [run, cell, action]; infinite for an action that was seen to be illegal
     actions: int
+    sated: Array  # [run]: whether this episode has had a reward
+    can_be_sated: bool  # with features, such episodes skew the values, so they only follow one that earned nothing
 
-    start_round = _reset
-    has_begun = _has_begun
+    def first_pair(self, run: Record, state: int) -> int:
+        return (run.index * self.size + self.cells.cell_of(run, state)) * self.actions
+
+    def start_round(self, world: World, run: Record, draw: int) -> int:
+        return world.reset(run, draw)
+
+    def has_begun(self, run: Record) -> bool:
+        return run.steps >= self.after
 
     def plan(self, run: Record, length: int) -> None:
-        if length and self.has_begun(run):
+        if length and self.has_begun(run) and not self.sated[run.index]:
             run.practising = 1
+        self.sated[run.index] = False
 
     def steer(self, learner: Learner, run: Record) -> None:
         elapsed = run.steps - run.episode_began
-        if not (run.practising or (elapsed > LONG_EPISODE and elapsed & 1024)):  # by turns, if there is no end
+        if not (
+            run.practising or (elapsed > LONG_EPISODE and elapsed & 1024 and not self.sated[run.index])
+        ):  # by turns, if there is no end
             return
-        row, first = learner.values.row(run, run.state), (run.first_row + run.state) * self.actions
+        row, first = learner.values.row(run, run.state), self.first_pair(run, run.state)
         draw, chosen, least, ties = acting_draws(run)[0], run.action, math.inf, 0
         for action in range(self.actions):
             if row.at(action) < LEGAL:
@@ -202,9 +206,11 @@ class Curiosity(NamedTuple):
         _take_instead(learner, run, chosen)
 
     def meet(self, run: Record, step: Step) -> None:
-        pair, ahead = (run.first_row + step.state) * self.actions + step.action, math.inf
+        pair, after = self.first_pair(run, step.state) + step.action, self.first_pair(run, step.next_state)
+        self.sated[run.index] |= self.can_be_sated and step.reward != 0 and not run.practising
+        ahead = math.inf
         for action in range(self.actions):
-            ahead = min(ahead, self.wear[(run.first_row + step.next_state) * self.actions + action])
+            ahead = min(ahead, self.wear[after + action])
         if step.terminated or run.steps >= run.deadline:
             self.wear[pair] += CURIOUS_RATE
         elif self.wear[pair] < math.inf:

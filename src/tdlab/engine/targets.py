@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tdlab.engine.protocols import Policy, Roles, Schedule
 from tdlab.engine.runs import Step
 from tdlab.engine.values.rows import Outlook
-from tdlab.jit import Array, Part, Record, part
+from tdlab.jit import Array, Record, part
 from tdlab.jit.foreign import rarely
 
 NONE, SAMPLED, WATKINS, TREE_BACKUP, RETRACE, IMPORTANCE = range(6)
@@ -88,20 +88,15 @@ class Correction(NamedTuple):
         return self.kind >= RETRACE
 
 
-def _unmoved(self: Part, run: Record, step: Step) -> None:
-    pass
-
-
-def _nothing(self: Part, run: Record) -> float:
-    return 0.0
-
-
 @part
 class Discounted(NamedTuple):
     gamma: float
 
-    behold = _unmoved
-    common_value = _nothing
+    def behold(self, run: Record, step: Step) -> None:
+        pass
+
+    def common_value(self, run: Record) -> float:
+        return 0.0
 
     def backup(self, run: Record, reward: float, v_next: float) -> float:
         return reward + self.gamma * v_next
@@ -117,8 +112,11 @@ class Differential(NamedTuple):
     gamma: float  # 1, unless it serves `Centred`
     beta: Schedule
 
-    behold = _unmoved
-    common_value = _nothing
+    def behold(self, run: Record, step: Step) -> None:
+        pass
+
+    def common_value(self, run: Record) -> float:
+        return 0.0
 
     def backup(self, run: Record, reward: float, v_next: float) -> float:
         return reward - run.average_reward + self.gamma * v_next

@@ -4,8 +4,10 @@ It is the same whatever the agent's seed. An error in that code ends the look; l
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from itertools import cycle, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,30 +17,51 @@ STEPS, EPISODES = 20_000, 400  # at most
 ENDLESS = 5000  # steps; an episode that lasts so long is taken never to end
 
 
+class _Walk(NamedTuple):
+    rewards: list[float]  # of the steps after which it went on
+    ended: bool
+    surely: bool = False  # whether the last step ended it a second time, with other luck
+
+
 def has_total(env: Any) -> bool:
     """Whether a simulator's total reward is worth learning: every episode ends, or every delay has a cost."""
+    walks, steps = list[_Walk](), 0
+    with Streams((env, None), 0).in_use(), suppress(Exception):
+        for walk in islice(_walks(env), EPISODES):
+            walks.append(walk)
+            if (steps := steps + len(walk.rewards)) > STEPS:
+                break
+    if not any(walk.ended for walk in walks):
+        return False
+    rewards, lengths = np.concatenate([walk.rewards for walk in walks]), [len(walk.rewards) for walk in walks]
+    if env.continuous and (rewards > 0).all():  # a skill that these walks lack, such as balancing, may put the end off
+        by_clock, by_chance = lengths.count(max(lengths)) > 4, np.mean([walk.surely for walk in walks]) < 0.5
+        if not (by_clock or by_chance):
+            return False
+    return bool((rewards < 0).all()) or all(walk.ended for walk in walks)
+
+
+def _walks(env: Any) -> Iterator[_Walk]:
+    """Episodes that by turns dodge the end as best they can, and repeat one action."""
     rng, actions = np.random.default_rng(0), env.n_actions
     nearness: dict[Any, Any] = defaultdict(lambda: np.zeros(actions))  # of the end: 1 there, and less further off
-    steps, ended, cut, costly = 0, 0, 0, True
-    with Streams((env, None), 0).in_use(), suppress(Exception):
-        while steps < STEPS and ended + cut < EPISODES and (costly or not cut):
-            state, terminated = env.first_row(rng), False
-            habit = rng.integers(actions) if (ended + cut) % 2 else None  # episodes dodge the end and repeat, by turns
-            for _ in range(min(env.limit or ENDLESS, ENDLESS)):
-                near = nearness[None if env.continuous else state]
-                order = near + 1e-9 * rng.random(actions) if habit is None else 1.0 * (np.arange(actions) != habit)
-                action = int((order if env.mask is None else np.where(env.mask[state], order, np.inf)).argmin())
-                state, reward, terminated = env.transition(state, action, rng)
-                steps += 1
-                if terminated:
-                    near[action] = 1.0
-                    break
-                costly &= reward < 0
-                if not env.continuous:
-                    ahead = nearness[state] if env.mask is None else nearness[state][env.mask[state]]
-                    near[action] = max(near[action], 0.99 * ahead.min())
-            ended, cut = ended + terminated, cut + (not terminated)
-    return ended > 0 and (costly or not cut)
+    for repeats in cycle([False, True]):
+        state, rewards, habit = env.first_row(rng), list[float](), np.arange(actions) != rng.integers(actions)
+        while len(rewards) < min(env.limit or ENDLESS, ENDLESS):
+            near = nearness[None if env.continuous else state]
+            order = 1.0 * habit if repeats else near + 1e-9 * rng.random(actions)
+            action = int((order if env.mask is None else np.where(env.mask[state], order, np.inf)).argmin())
+            before, (state, reward, terminated) = state, env.transition(state, action, rng)
+            if terminated:
+                near[action] = 1.0
+                yield _Walk(rewards, True, env.transition(before, action, rng)[2])
+                break
+            rewards.append(reward)
+            if not env.continuous:
+                ahead = nearness[state] if env.mask is None else nearness[state][env.mask[state]]
+                near[action] = max(near[action], 0.99 * ahead.min())
+        else:
+            yield _Walk(rewards, False)
 
 
 def points_met(env: Any) -> Any:

@@ -47,12 +47,8 @@ def centring(s: Any) -> bool:
 
 
 def practice(s: Any) -> bool:
-    return (
-        not s.textbook
-        and _can(s, "practice")
-        and s.value_function != NETWORK
-        and (s.env.starts_anywhere or not s.env.continuous)
-    )
+    is_classic = s.env.continuous and s.env.compiled and not s.env.starts_anywhere  # whose rewards are easily found
+    return not (s.textbook or is_classic) and _can(s, "practice") and s.value_function != NETWORK
 
 
 def practice_after(env: Environment) -> int:
@@ -101,7 +97,10 @@ def for_value_function(s: Any) -> dict[str, Any]:
         return {}
     if s.value_function == AFTERSTATES:
         return {"alpha": LinearDecay(0.3, 0.01, steps=GAME_STEPS), "epsilon": 0.3} | s.env.usual
-    return without_counts(s)
+    usual = without_counts(s)
+    if s.practice and isinstance(alpha := usual["alpha"], LinearDecay):  # in cycles, so that it suits any length
+        usual |= {"alpha": CyclicDecay(alpha.start, alpha.end), "epsilon": CyclicDecay(0.1, 0.01)}
+    return usual
 
 
 def without_counts(s: Any) -> dict[str, Any]:
@@ -152,10 +151,11 @@ def until_done(env: Environment, settings: Any) -> tuple[int, int] | None:
     """The fewest and the most steps for a run with no budget. None unless its step sizes suit any length."""
     if not is_cyclic(settings.alpha) or settings.given_policy is not None or isinstance(env, AnyGame):
         return None
-    work = (1 + settings.planning) * (5 if settings.lam or settings.n else 1)
-    most = (
-        5_000_000 if not env.compiled else 100_000_000 if settings.features or env.allocates else 500_000_000
-    ) // work
+    if env.compiled:
+        work = (1 + settings.planning) * (5 if settings.lam or settings.n else 1)
+        most = (100_000_000 if settings.features or env.allocates else 500_000_000) // work
+    else:
+        work, most = 1, 2_000_000 if settings.features else 5_000_000
     pairs = int(env.model.mask.sum()) if env.model else 0
     fewest = max(5 * practice_after(env), (1_000_000 if env.compiled else 200_000) // work, 1000 * pairs // work)
     return fewest, next_round_number(max(most, min(fewest, 2 * most)) - 1)

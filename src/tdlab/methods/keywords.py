@@ -210,13 +210,7 @@ KEYWORDS = {
         _switch,
         defaults.practice,
         {"exploring_starts": "every episode already starts anywhere"},
-        (
-            (lambda s: s.predicts, "it is for control"),
-            (
-                lambda s: s.env.continuous and not s.env.starts_anywhere,
-                "{env} cannot be started in a chosen state, and has no numbered states to seek out",
-            ),
-        ),
+        ((lambda s: s.predicts, "it is for control"),),
     ),
     "features": Keyword(
         "Learn with tiles, fourier, aggregate or mlp, such as 'tiles(16, 8)', or with a matrix of your own.",

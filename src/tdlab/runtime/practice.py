@@ -1,6 +1,6 @@
 """The engine's part for practice and exploring starts."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from tdlab.engine import practice
 from tdlab.engine.protocols import Practice
 from tdlab.engine.values.encoders import ENTRY
 from tdlab.methods import defaults
-from tdlab.methods.features import Tiles
+from tdlab.methods.features import Tiles, fitted
 from tdlab.runtime.assembly import Assembly
 from tdlab.runtime.layout import NEVER
 
@@ -21,7 +21,10 @@ def practice_for(parts: Assembly) -> Practice:
         return practice.NoPractice()
     after = defaults.practice_after(env) if settings.practice else NEVER
     if not env.starts_anywhere:
-        return practice.Curiosity(after, parts.claim("wear", (parts.runs, parts.states, parts.actions)), parts.actions)
+        cells, size = _cells(parts)
+        wear = parts.claim("wear", (parts.runs, size, parts.actions))
+        sated = parts.claim("sated", (parts.runs,), bool)
+        return practice.Curiosity(after, cells, size, wear, parts.actions, sated, bool(settings.features))
     places = practice.Listed(np.flatnonzero(env.model.reachable)) if env.model else _met(parts)
     return practice.Restarts(after, env.limit or max(practice.LONG_EPISODE, env.n_states), places)
 
@@ -31,15 +34,18 @@ def first_deadline(part: Practice, limit: int) -> int:
 
 
 def _met(parts: Assembly) -> practice.Met:
-    env, runs, size = parts.env, parts.runs, parts.states
-    cells: Any = practice.OwnNumbers()
-    if env.continuous:
-        features = parts.settings.features
-        bounds = (features.low, features.high) if hasattr(features, "low") else env.finite_bounds()
-        grid = Tiles(1, getattr(features, "tiles", 8), MOST_CELLS, low=bounds[0], high=bounds[1]).encoding()
-        size, dimensions = grid.size, len(bounds[0])
-        latest = parts.claim("met_points", (runs, size, dimensions))
-        cells = practice.GridCells(grid.encoder, np.zeros(1, ENTRY), parts.memory["points"], latest, dimensions)
-    found, ages = (parts.claim(name, (runs, size), np.int32) for name in ("met", "met_ages"))
-    counts, head_starts = (parts.claim(name, (runs,), np.int64) for name in ("met_count", "head_start"))
-    return practice.Met(cells, size, found, counts, ages, head_starts, env.limit or NEVER)
+    cells, size = _cells(parts)
+    found, ages = (parts.claim(name, (parts.runs, size), np.int32) for name in ("met", "met_ages"))
+    counts, head_starts = (parts.claim(name, (parts.runs,), np.int64) for name in ("met_count", "head_start"))
+    return practice.Met(cells, size, found, counts, ages, head_starts, parts.env.limit or NEVER)
+
+
+def _cells(parts: Assembly) -> tuple[practice.OwnNumbers | practice.GridCells, int]:
+    """What tells states apart, and how many cells it has."""
+    env, features = parts.env, parts.settings.features
+    if not env.continuous:
+        return practice.OwnNumbers(), parts.states
+    tiles = features if isinstance(features, Tiles) else fitted("tiles", env)
+    grid, dimensions = replace(tiles, tilings=1, size=MOST_CELLS).encoding(), len(tiles.low)
+    latest = parts.claim("met_points", (parts.runs, grid.size * env.starts_anywhere, dimensions))
+    return practice.GridCells(grid.encoder, np.zeros(1, ENTRY), parts.memory["points"], latest, dimensions), grid.size
