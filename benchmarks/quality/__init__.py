@@ -1,4 +1,4 @@
-"""How close default runs come to the optimum, and whether the verdict knows. Runs share the cores, so times are rough."""
+"""How close default runs come to the optimum, and whether the verdict knows. Runs share the cores."""
 
 import logging
 import time
@@ -18,7 +18,7 @@ from tdlab.scoring.estimates import estimate
 SEEDS, GRIDS = 10, 100
 TUNED = {f"lost sales, lead {lead}": partial(tuned.lost_sales, lead) for lead in (2, 3, 4)}
 TUNED |= {name: getattr(tuned, name) for name in ("bus", "seats", "queues", "shop", "patience", "put", "battery")}
-TUNED["thermostat"] = tuned.Tank
+TUNED |= {"thermostat": tuned.Tank, "fishery": tuned.fishery, "auctions": tuned.auctions}
 FRESH = {problem.__name__: problem for problem in fresh.PROBLEMS}
 BUILT_IN = ["cliff", "windy", "windy-king", "windy-stochastic", "maze", "grid-5x5", "blackjack", "access-control"]
 BUILT_IN += ["maximization-bias", "Taxi-v4", "FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalkingSlippery-v1"]

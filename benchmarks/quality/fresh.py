@@ -18,17 +18,6 @@ def machine():
     return td.Simulator(step, states=12, actions=["run", "service", "overhaul"], continuing=True)
 
 
-def fishery():
-    """Set a quota. A stock that is fished out never returns."""
-
-    def step(stock, quota, rng):
-        caught = min(quota, stock)
-        left = stock - caught
-        return min(left + rng.poisson(0.4 * left * (1 - left / 60)), 60), caught - 0.02 * caught**2, False
-
-    return td.Simulator(step, start=30, states=61, actions=[0, 2, 4, 6, 8, 12, 20], continuing=True)
-
-
 def secretary():
     """Hire the best of 40, who are seen one at a time."""
 
@@ -97,19 +86,6 @@ def reservoir():
     return td.Simulator(step, start=(0, 15), states=(12, 31), actions=8, continuing=True)
 
 
-def auctions():
-    """Spend a budget of 40 on 30 second-price auctions for clicks."""
-
-    def step(state, bid, rng):
-        left, budget, quality = state
-        price = rng.integers(1, 7)
-        won = price <= min(bid, budget)
-        clicked = won and rng.random() < 0.1 + 0.2 * quality
-        return (left - 1, budget - price * won, rng.integers(3)), float(clicked), left == 1
-
-    return td.Simulator(step, start=(30, 40, 1), states=(31, 41, 3), actions=7)
-
-
 def sensors():
     """Poll one of three sensors over lossy links, to keep the readings fresh."""
 
@@ -166,4 +142,31 @@ def rover():
     return td.Simulator(step, start=(0, 28, 0), states=(11, 29, 7), actions=["out", "back", "dig"])
 
 
-PROBLEMS = [machine, fishery, secretary, gambler, pig, platelets, reservoir, auctions, sensors, savings, trial, rover]
+def churn():
+    """Offer discounts to a subscriber who may leave in any month."""
+
+    def step(state, discount, rng):
+        mood, spoiled = state
+        if rng.random() < 0.01 + 0.025 * (6 - mood):
+            return state, 0.0, True
+        lift = rng.random() < discount / (12 + 6 * spoiled)
+        mood = min(max(mood + lift - (rng.random() < 0.15), 0), 6)
+        spoiled = min(spoiled + 1, 4) if discount else max(spoiled - 1, 0)
+        return (mood, spoiled), 20.0 - discount, False
+
+    return td.Simulator(step, start=(3, 0), states=(7, 5), actions=[0, 4, 10])
+
+
+def insurer():
+    """Pay dividends out of a reserve. Ruin is for ever."""
+
+    def step(reserve, dividend, rng):
+        if reserve == 0:
+            return 0, 0.0, False
+        paid = min(dividend, reserve - 1)
+        return min(max(reserve - paid + 3 - rng.poisson(2), 0), 40), 1e6 * paid, False
+
+    return td.Simulator(step, start=5, states=41, actions=5, continuing=True, gamma=0.995)
+
+
+PROBLEMS = [machine, churn, secretary, gambler, pig, platelets, reservoir, insurer, sensors, savings, trial, rover]

@@ -121,6 +121,30 @@ def battery():
     return td.Simulator(step, start=(0.0, 50.0), states=[(0, 4), (0.0, 100.0)], actions=[-1, 0, 1], continuing=True)
 
 
+def fishery():
+    """Set a quota. A stock that is fished out never returns."""
+
+    def step(stock, quota, rng):
+        caught = min(quota, stock)
+        left = stock - caught
+        return min(left + rng.poisson(0.4 * left * (1 - left / 60)), 60), caught - 0.02 * caught**2, False
+
+    return td.Simulator(step, start=30, states=61, actions=[0, 2, 4, 6, 8, 12, 20], continuing=True)
+
+
+def auctions():
+    """Spend a budget of 40 on 30 second-price auctions for clicks."""
+
+    def step(state, bid, rng):
+        left, budget, quality = state
+        price = rng.integers(1, 7)
+        won = price <= min(bid, budget)
+        clicked = won and rng.random() < 0.1 + 0.2 * quality
+        return (left - 1, budget - price * won, rng.integers(3)), float(clicked), left == 1
+
+    return td.Simulator(step, start=(30, 40, 1), states=(31, 41, 3), actions=7)
+
+
 class Tank(gym.Env):
     """Hold a level within 1 of 60, on a gauge that reads 0 to 200. The best return is 20."""
 

@@ -72,7 +72,7 @@ class Learner(NamedTuple):
         self.recorder.saw_update(q, run, step, backup.v_next, backup.target, alpha)
         q.learner.add(run, step.state, step.action, alpha * backup.error)
         self.recorder.saw_result(q, run, step)
-        self.objective.settle(run, weight * backup.error)
+        self.objective.settle(run, backup.estimate, weight * backup.error)
 
     def mu(self, run: Record, step: Step) -> float:
         """The chance that the behaviour takes this step's action, where the correction needs it."""

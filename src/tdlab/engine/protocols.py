@@ -145,8 +145,8 @@ class Objective(Protocol):
     def behold(self, run: Record, step: Step) -> None:
         """See a step before anything is learned from it."""
 
-    def settle(self, run: Record, error: float) -> None:
-        """Learn whatever the objective itself estimates."""
+    def settle(self, run: Record, estimate: float, error: float) -> None:
+        """Learn whatever the objective itself estimates, from an estimate and its TD error."""
 
     def common_value(self, run: Record) -> float:
         """What must be added to every stored value to give the true one."""

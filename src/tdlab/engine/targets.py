@@ -14,6 +14,7 @@ from tdlab.jit import Array, Record, part
 from tdlab.jit.foreign import rarely
 
 NONE, SAMPLED, WATKINS, TREE_BACKUP, RETRACE, IMPORTANCE = range(6)
+SUNK, FLOOR_RATE = 20, 1e-4
 
 
 @part
@@ -101,7 +102,7 @@ class Discounted(NamedTuple):
     def backup(self, run: Record, reward: float, v_next: float) -> float:
         return reward + self.gamma * v_next
 
-    def settle(self, run: Record, error: float) -> None:
+    def settle(self, run: Record, estimate: float, error: float) -> None:
         pass
 
 
@@ -121,7 +122,7 @@ class Differential(NamedTuple):
     def backup(self, run: Record, reward: float, v_next: float) -> float:
         return reward - run.average_reward + self.gamma * v_next
 
-    def settle(self, run: Record, error: float) -> None:
+    def settle(self, run: Record, estimate: float, error: float) -> None:
         run.average_reward += self.beta.visit(run, run.index, 1.0) * error
 
 
@@ -129,12 +130,14 @@ class Differential(NamedTuple):
 class Centred(NamedTuple):
     """Reward centring (Naik and others 2024): the same under a discount, so values lack average / (1 - gamma).
 
-    The average starts at the first reward, so a constant added to all rewards changes nothing else.
+    The average starts at the first reward, so a constant added to all rewards changes nothing else. It ignores
+    states whose values have sunk far below the rest, or a trap with no way out would drag it down.
     """
 
     gamma: float
     differential: Differential
     ended: Array  # [run]: whether an episode has terminated; a constant then matters, and centring stops for good
+    floor: Array  # [run]: the mean of recent estimates, less SUNK times the size of their errors
 
     def behold(self, run: Record, step: Step) -> None:
         if rarely(step.terminated | (run.steps == 0)):
@@ -144,8 +147,10 @@ class Centred(NamedTuple):
     def backup(self, run: Record, reward: float, v_next: float) -> float:
         return self.differential.backup(run, reward, v_next)
 
-    def settle(self, run: Record, error: float) -> None:
-        self.differential.settle(run, 0.0 if self.ended[run.index] else error)
+    def settle(self, run: Record, estimate: float, error: float) -> None:
+        self.floor[run.index] += (estimate - SUNK * abs(error) - self.floor[run.index]) * FLOOR_RATE
+        counts = estimate >= self.floor[run.index] and not self.ended[run.index]
+        self.differential.settle(run, estimate, error if counts else 0.0)
 
     def common_value(self, run: Record) -> float:
         return run.average_reward / (1 - self.gamma) if self.gamma < 1 else 0.0

@@ -9,6 +9,7 @@ from numba.core import cgutils
 from numba.core.datamodel import default_manager
 from numba.extending import intrinsic, overload_method, register_model
 from numba.np.random import generator_core
+from numba.np.random.random_methods import bounded_lemire_uint64, buffered_bounded_lemire_uint32
 
 from tdlab.jit.vectors import I32, I64
 
@@ -90,9 +91,20 @@ def _absent(argument: Any) -> bool:
 @overload_method(Generator, "integers")
 def _integers(rng, low, high=None, size=None, endpoint=False):  # type: ignore[no-untyped-def]
     if _absent(high):
-        return lambda rng, low, high=None, size=None, endpoint=False: _plain(rng).integers(
-            0, low, size, np.int64, endpoint
-        )
+        return lambda rng, low, high=None, size=None, endpoint=False: rng.integers(0, low, size, endpoint)
+
+    def one(rng, low, high=None, size=None, endpoint=False):  # type: ignore[no-untyped-def]
+        """Numba's own makes an array to hold it."""
+        bits, most = _plain(rng).bit_generator, np.int64(high) - np.int64(low) - (not endpoint)
+        if most < 0 or high < low:
+            raise ValueError("an empty or a vast range")
+        if most < 0xFFFFFFFF:
+            return np.int64(low) + (np.int64(buffered_bounded_lemire_uint32(bits, most)) if most else 0)
+        wide = generator_core.next_uint32(bits) if most == 0xFFFFFFFF else bounded_lemire_uint64(bits, np.uint64(most))
+        return np.int64(low) + np.int64(wide)
+
+    if _absent(size) and isinstance(low, types.Integer) and isinstance(high, types.Integer):
+        return one
     return lambda rng, low, high=None, size=None, endpoint=False: _plain(rng).integers(
         low, high, size, np.int64, endpoint
     )

@@ -82,7 +82,8 @@ class Assembly(Layout):
             relative = targets.Differential(settings.discount, self.schedule("beta", settings.beta, (self.runs,)))
             if not settings.centring:
                 return relative
-            return targets.Centred(settings.discount, relative, self.claim("ended", (self.runs,), bool))
+            ended, floor = self.claim("ended", (self.runs,), bool), self.claim("floor", (self.runs,))
+            return targets.Centred(settings.discount, relative, ended, floor)
         # With two players the next value is the opponent's, so it counts against the mover.
         return targets.Discounted(settings.gamma * (-1 if getattr(self.env, "players", 1) == 2 else 1))
 

@@ -46,7 +46,7 @@ class Traces(NamedTuple):
         self.lay(q.learner, run, step, alpha, target - anchor, old - anchor)
 
         learner.recorder.saw_result(q, run, step)
-        learner.objective.settle(run, weight * error)
+        learner.objective.settle(run, old, weight * error)
 
     def close(self, learner: Learner, run: Record) -> None:
         for slot in range(self.lengths[run.index]):
