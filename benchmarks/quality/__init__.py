@@ -8,6 +8,7 @@ from functools import partial
 import gymnasium
 import numpy as np
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+from gymnasium.spaces import Discrete
 
 import tdlab as td
 from benchmarks.quality import fresh, tuned
@@ -23,7 +24,23 @@ FRESH = {problem.__name__: problem for problem in fresh.PROBLEMS}
 BUILT_IN = ["cliff", "windy", "windy-king", "windy-stochastic", "maze", "grid-5x5", "blackjack", "access-control"]
 BUILT_IN += ["maximization-bias", "Taxi-v4", "FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalkingSlippery-v1"]
 METHODS = [td.QLearning, td.Sarsa, td.ExpectedSarsa, td.MonteCarlo]
-BUDGETS = [1000, 3000, 10_000, 25_000, 70_000, 200_000, 600_000, 1_500_000, 5_000_000]
+BUDGETS = [1000, 3000, 10_000, 25_000, 70_000, 200_000, 600_000, 1_500_000, 5_000_000, 20_000_000]
+
+
+class Sealed(gymnasium.Env):
+    """A simulator as an ordinary environment, whose state cannot be set."""
+
+    def __init__(self, simulator):
+        self.simulator = simulator
+        self.observation_space, self.action_space = map(Discrete, (simulator.n_states, simulator.n_actions))
+
+    def reset(self, *, seed=None, options=None):
+        state, info = self.simulator.reset(seed=seed)
+        return self.simulator.state_index(state), info
+
+    def step(self, action):
+        state, *rest = self.simulator.step(self.simulator.action_at(action))
+        return self.simulator.state_index(state), *rest
 
 
 def judge(name, agent):
@@ -34,8 +51,7 @@ def judge(name, agent):
         return lambda: 1 - td.evaluate(agent, 100, max_steps=100_000, progress=False).mean / 100_000 / 3.17
     if name == "thermostat":
         return lambda: 1 - td.evaluate(agent).mean / 20
-    hidden = getattr(agent.env, "env", None)
-    truth = Truth(td.make(hidden.env) if hidden else agent.env, agent.settings)
+    truth = Truth(agent.env.env.simulator if hasattr(agent.env, "env") else agent.env, agent.settings)
     stake = abs(truth.solution.start_value - (1000 / (1 - agent.gamma) if name == "shop" else 0)) or 1
     return lambda: float(truth.gap(truth.start_values(agent.policy[None], agent.q[None])[0])) / stake
 
@@ -88,7 +104,7 @@ def hazard_gaps(seed):
 
 def early_verdicts(name, make, kind):
     """[run, gap or whether settled]. The verdict is the one given where no model is known."""
-    rows, env = [], td.make(gymnasium.Wrapper(make()) if kind == "Gymnasium" else make())
+    rows, env = [], td.make(Sealed(make()) if kind == "Gymnasium" else make())
     for seed, method in enumerate([td.QLearning, td.Sarsa]):
         agent = method(env, seed=seed, **{"alpha": 0.1, "epsilon": 0.1} if kind == "alpha and epsilon of 0.1" else {})
         gap = judge(name, agent)

@@ -12,6 +12,7 @@ from tdlab.jit.foreign import rarely
 
 ROUND = 32  # steps, at most, from one chosen start
 FEWEST_ROUNDS, TIMES_AS_LONG = 8, 3  # after an episode, and compared with it
+DETOUR = 4  # steps between detours, on average
 LONG_EPISODE = 10_000  # steps; practice does not wait for the end of a longer one
 CURIOUS_RATE = 0.5
 
@@ -49,6 +50,7 @@ class Restarts(NamedTuple):
     after: int  # steps
     longest: int  # steps; an episode is then cut off, as it may be going in circles
     places: "Listed | Met"
+    detours: bool  # whether some later actions are random too, for a method whose own exploring fades
 
     def has_begun(self, run: Record) -> bool:
         return run.steps >= self.after
@@ -66,6 +68,10 @@ class Restarts(NamedTuple):
     def steer(self, learner: Learner, run: Record) -> None:
         if rarely((run.steps == run.episode_began) & (run.practising > 0)):
             run.action = learner.values.row(run, run.state).pick(math.inf, acting_draws(run)[0])
+        elif self.detours and run.practising:
+            for_action, whether = acting_draws(run)
+            if not below(whether, DETOUR):
+                _take_instead(learner, run, learner.values.row(run, run.state).pick(math.inf, for_action))
 
     def meet(self, run: Record, step: Step) -> None:
         self.places.meet(run, step)

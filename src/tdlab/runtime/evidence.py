@@ -100,7 +100,8 @@ def weigh(batch: Batch, trail: Trail) -> Evidence:
 
     unfamiliar = trail.mean(~trail.known)
     if (visits := batch.memory.get("visited")) is not None:
-        seldom = visits[visits > 0] < min(FAMILIAR * batch.env.n_actions, 255)
+        # Without practice, a state must be seen far more often before all its actions have been tried.
+        seldom = visits[visits > 0] < min(FAMILIAR * batch.env.n_actions * (1 if settings.practice else 10), 255)
         unfamiliar = max(unfamiliar, seldom.mean(), trail.mean(visits[0, trail.states] == 0))
     if stake and batch.runs["steps"][0] >= max(AMPLE_STEPS, AMPLE_VISITS * _pairs_seen(batch)):
         loss = 0.0

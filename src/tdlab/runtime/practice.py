@@ -9,6 +9,7 @@ from tdlab.engine.protocols import Practice
 from tdlab.engine.values.encoders import ENTRY
 from tdlab.methods import defaults
 from tdlab.methods.features import Tiles, fitted
+from tdlab.methods.value_functions import WHOLE_EPISODES
 from tdlab.runtime.assembly import Assembly
 from tdlab.runtime.layout import NEVER
 
@@ -26,7 +27,8 @@ def practice_for(parts: Assembly) -> Practice:
         sated = parts.claim("sated", (parts.runs,), bool)
         return practice.Curiosity(after, cells, size, wear, parts.actions, sated, bool(settings.features))
     places = practice.Listed(np.flatnonzero(env.model.reachable)) if env.model else _met(parts)
-    return practice.Restarts(after, env.limit or max(practice.LONG_EPISODE, env.n_states), places)
+    detours = not settings.off_policy and WHOLE_EPISODES not in settings.method.needs  # a detour cuts a return short
+    return practice.Restarts(after, env.limit or max(practice.LONG_EPISODE, env.n_states), places, detours)
 
 
 def first_deadline(part: Practice, limit: int) -> int:
