@@ -6,6 +6,7 @@ import sys
 from tdlab.errors import one_of
 
 SECTIONS = [
+    "quality",
     "width",
     "single",
     "family",

@@ -1,6 +1,5 @@
 """Looking at an agent while it learns: its true error, whether its policy is stable, and whether it is done."""
 
-import os
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -161,7 +160,4 @@ class Done(Looker):
             milestones.keep(batch)
         if not now or self.start + now < self.fewest or not milestones.latest(batch):
             return False
-        found = evidence.weigh(batch, evidence.trail_of(batch))
-        if os.environ.get("V"):
-            print("   ", self.start + now, found and np.round(found[:4], 4), eval(os.environ["V"]), flush=True)
-        return not any(found.exceeds(evidence.DONE))
+        return not any(evidence.weigh(batch, evidence.trail_of(batch)).exceeds(evidence.DONE))
