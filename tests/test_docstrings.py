@@ -19,7 +19,7 @@ PUBLIC |= {name: member for name, member in MEMBERS.items() if inspect.isroutine
 def arguments(thing):
     try:
         parameters = inspect.signature(thing).parameters.values()
-    except (TypeError, ValueError):  # a module, or an exception with Python's own constructor
+    except TypeError, ValueError:  # a module, or an exception with Python's own constructor
         return []
     return [each.name for each in parameters if each.name != "self" and each.kind is not each.VAR_KEYWORD]
 

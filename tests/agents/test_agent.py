@@ -29,7 +29,8 @@ def test_the_defaults_come_within_one_percent(name, keywords):
 @pytest.mark.parametrize("method", [td.Sarsa, td.ExpectedSarsa])
 def test_on_policy_defaults_learn_and_the_verdict_explains_the_safer_path(method, capsys):
     assert td.check(method("Taxi-v4", seed=0).learn()).relative_gap < 0.05
-    assert td.check(method("cliff", seed=0).learn()).start_value in (-15, -17)
+    assert td.check(method("cliff", seed=0).learn()).start_value == -13
+    assert td.check(method("cliff", epsilon=0.1, seed=0).learn(1_000_000)).start_value in (-15, -17)
     assert "safer path" in capsys.readouterr().out
 
 

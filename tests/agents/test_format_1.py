@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tdlab as td
@@ -48,3 +49,17 @@ def test_settings_that_are_refused_today_still_open(tmp_path):
         td.sweep(td.Sarsa, "grid-5x5", out=tmp_path / "new", **same)
     old = shutil.copytree(FOLDER.parent / "refused", tmp_path / "old")
     assert td.sweep(td.Sarsa, "grid-5x5", out=old, **same).runs["steps"].tolist() == [BEFORE + AFTER]
+
+
+def roll(state, action, rng):
+    return rng.integers(3), rng.normal(action), rng.random() < 0.1
+
+
+@pytest.mark.parametrize("name", ["lake-defaults", "simulator-defaults"])
+def test_a_sweep_on_default_settings_goes_on_with_the_defaults_of_its_day(name, tmp_path):
+    env = "FrozenLake-v1" if name == "lake-defaults" else td.Simulator(roll, states=3, actions=3)
+    old = shutil.copytree(FOLDER.parent / name, tmp_path / "old")
+    saved = pd.read_csv(old / "runs.csv")[["method", "seed", "steps", "episodes", "mean_return"]]
+    (old / "parts" / "1-0-1.npz").unlink()
+    study = td.sweep(["q-learning", "sarsa", "monte-carlo"], env, seeds=1, steps=3000, points=2, jobs=1, out=old)
+    pd.testing.assert_frame_equal(study.runs[saved.columns], saved)

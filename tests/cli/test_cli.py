@@ -74,7 +74,7 @@ def program(line, setup="", **keywords):
 def test_train_shows_arrows_over_values_and_a_verdict(text):
     out = text("train cliff --seed 0")
     assert words(out)[5:9] == [["→"] * 11 + ["↓"], [str(v) for v in range(-12, 0)], ["S↑", *"C" * 10, "G"], ["-13"]]
-    assert "seed 0" in out and "is optimal: its value from the start is -13." in out
+    assert "seed 0" in out and "is optimal: its value from the start (total reward) is -13." in out
 
 
 @pytest.mark.parametrize("steps", ["1e4", "10_000", "10000"])
@@ -98,7 +98,7 @@ def test_every_keyword_is_an_option():
 def test_prediction_of_a_policy_in_a_file_shows_no_arrows(text):
     np.save("policy.npy", TINY_BEST)
     out = text("train tiny --method td --policy policy.npy --steps 1e4 --seed 0")
-    assert "true value from the start is 7; the estimate is 7." in out and not set(out) & set("→↓")
+    assert "true value from the start (total reward) is 7; the estimate is 7." in out and not set(out) & set("→↓")
 
 
 def test_a_run_with_no_finite_answer_is_shown_without_values(text, report):

@@ -141,7 +141,7 @@ def test_default_tiles_resolve_the_states_that_occur():
 
 @pytest.mark.parametrize("method", [td.Sarsa, td.ExpectedSarsa, td.MonteCarlo])
 def test_on_policy_defaults_walk_between_cliffs(method):
-    grid = td.GridWorld(["SCCCC..", ".....C.", "CCCC.C.", "...C..G"])
+    grid = td.GridWorld(["SCCCC..", ".....C.", "CCCC.C.", "...C..G"], gamma=1)
     assert td.check(method(grid, seed=0).learn(5_000_000), quiet=True).start_value == -9
 
 

@@ -237,7 +237,7 @@ def test_an_exception_in_a_compiled_function_arrives_too():
             "trace has no meaning here: replacing traces need features of 0 and 1",
         ),
         ({"features": "mlp", "lam": 0.5}, "lam cannot"),
-        ({"alpha": "1/n"}, "alpha cannot"),
+        ({"features": "fourier", "alpha": "1/n"}, "alpha cannot"),
         ({"planning": 3}, "planning cannot"),
         ({"solver": "tdc"}, "solver"),
     ],

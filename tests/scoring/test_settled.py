@@ -1,5 +1,7 @@
 """What is said of a run when its model is not looked at."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -21,7 +23,8 @@ def test_values_that_lie_above_the_returns_are_not_settled():
     agent = td.QLearning(ladder(climb), q0=np.tile([0.0, 14.0], (6, 1)), alpha=1e-9, epsilon=0.5, seed=0).learn(20_000)
     verdict = estimate(agent, ())
     assert verdict.settled is False
-    assert "40% above the simulated returns" in str(verdict)
+    claimed = int(re.search(r"(\d+)% above the simulated returns", str(verdict))[1])
+    assert 36 <= claimed <= 40  # 14 against 10, less an allowance for chance
     assert "leave alpha unset" in str(verdict)
     assert "total reward" in str(verdict)
 

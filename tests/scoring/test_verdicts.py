@@ -28,7 +28,8 @@ def aimed(env, way):
 @pytest.mark.parametrize(
     ("method", "keywords", "way"),
     [
-        (td.Sarsa, {}, Exploring(0.1)),
+        (td.Sarsa, {}, None),
+        (td.Sarsa, {"practice": False}, Exploring(0.1)),
         (td.Sarsa, {"epsilon": "linear(1, 0.2, steps=9)", "lam": 0.5}, Exploring(0.2)),
         (td.Sarsa, {"epsilon": "exponential(0.4, factor=1, per=step)"}, Exploring(0.4)),
         (td.MonteCarlo, {"epsilon": 0.3}, Exploring(0.3)),
@@ -118,7 +119,7 @@ def test_staying_out_can_really_pay_more():
     result = td.check([UP, UP, UP], td.GridWorld("S.G", bump_reward=1))
     assert result.gap == 0 and "never reaches the goal from state (0, 0), yet no policy earns more" in str(result)
     machine = model([(0, 0, 1, 0, 1, 0), (0, 1, 1, 0, 5, 1)], gamma=0.9)
-    assert "is optimal: its value from the start is 10. It never reaches the end" in str(td.check([0], machine))
+    assert "(discounted, gamma 0.9) is 10. It never reaches the end" in str(td.check([0], machine))
 
 
 def test_starts_that_are_walled_in_are_not_the_policys_fault():

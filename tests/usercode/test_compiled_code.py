@@ -24,7 +24,7 @@ COSTS, FLAGS, PAIR = list(range(100)), np.array([True, True]), [1, 2]
 
 def learned(reward):
     """At alpha 1, on a problem of one step, Q is the reward."""
-    env = td.Simulator(lambda state, action, rng: (0, reward(action, rng), True), states=1, actions=2)
+    env = td.Simulator(lambda state, action, rng: (0, reward(action, rng), True), states=1, actions=2, gamma=1)
     return td.QLearning(env, **EXPLORE).learn(100)
 
 
@@ -330,7 +330,7 @@ def test_a_second_thread_is_refused():
         began.set()
         return 0, 1.0 * release.wait(), True
 
-    agent = td.QLearning(td.Simulator(wait, states=1, actions=2), **EXPLORE)
+    agent = td.QLearning(td.Simulator(wait, states=1, actions=2, gamma=1), **EXPLORE)
     (first := threading.Thread(target=agent.learn, args=(10,))).start()
     began.wait()
     for call in lambda: agent.learn(10), lambda: agent.act(0), lambda: agent.update(0, 0, 1, 0, True):
@@ -339,3 +339,15 @@ def test_a_second_thread_is_refused():
     release.set()
     first.join()
     assert agent.steps == 10
+
+
+def test_whole_numbers_are_drawn_as_numpy_draws_them():
+    highs = np.array([1, 2, 7, 1000, 2**31, 2**32 - 1, 2**32, 2**32 + 1, 2**50])
+
+    def reward(a, rng):
+        high = highs[rng.integers(len(highs))]
+        return 1.0 * (rng.integers(high) + rng.integers(-3, high, endpoint=True) + rng.integers(5))
+
+    compiled, in_python = learned(reward).learn(2000), learned(uncompiled(reward)).learn(2000)
+    assert compiled.env.route == "compiled" != in_python.env.route
+    assert compiled.history.equals(in_python.history)

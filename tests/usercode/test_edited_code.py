@@ -223,7 +223,8 @@ def test_pieces_of_format_1_that_measured_otherwise_are_not_mixed_with_new_ones(
 
 def test_an_agent_saved_without_probes_loads():
     env = td.Simulator(coin, states=3, actions=3)
-    assert (td.load(FORMAT_1 / "agent.npz", env).learn(50).q == td.QLearning(env, seed=0, **BOOK).learn(150).q).all()
+    whole = td.QLearning(env, gamma=0.99, seed=0, **BOOK).learn(150)
+    assert (td.load(FORMAT_1 / "agent.npz", env).learn(50).q == whole.q).all()
 
 
 def test_workers_run_the_code_as_it_is_now_and_leave_joblib_working(caplog):

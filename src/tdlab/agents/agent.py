@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-T = TypeVar("T")
 _BUSY = "this agent is learning in another thread; give each thread an agent of its own, or use td.sweep"
 
 
@@ -83,7 +82,7 @@ class Agent(Results):
         self.stopped: str | None = None
         batch.runs["last_episode"] = history.capacity(batch)
 
-    def _alone(self, work: Callable[..., T], *arguments: Any) -> T:
+    def _alone[T](self, work: Callable[..., T], *arguments: Any) -> T:
         self._learning.append(thread := threading.get_ident())
         try:
             if self._learning[0] != thread:

@@ -48,7 +48,7 @@ def _literal(text: str) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.literal_eval(_QuoteWords().visit(ast.parse(text, mode="eval")))
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, TypeError, RecursionError, MemoryError:
         return text if text.isdigit() else as_number(text)  # 007 is a label
 
 

@@ -50,7 +50,7 @@ def _array(name: str, given: Any) -> Any:
                 array = array.astype(np.float64)
         if all(matrix.dtype.kind in "biuf" for matrix in _matrices(array)):
             return array
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"{name} must be an array of real numbers, with rows of equal length")
 

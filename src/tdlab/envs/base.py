@@ -100,7 +100,7 @@ class Environment(gymnasium.Env[Any, Any]):
         labels = map(self.state_label, range(self.n_states))
         try:
             points = np.array([list(label.values()) if isinstance(label, dict) else label for label in labels], float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             points = np.arange(self.n_states, dtype=float)
         points = points.reshape(self.n_states, -1)
         varies = np.ptp(points, axis=0) > 0

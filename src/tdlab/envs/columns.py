@@ -47,7 +47,7 @@ def split_text(labels: Sequence[Any]) -> Columns:
     """The same for tuples that a log holds as text, such as "(3, 0)" or "State(stock=3, regime='low')"."""
     try:
         states = list(map(_from_text, labels))
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, TypeError, RecursionError, MemoryError:
         return {}
     return split(states, _names(states[0])) if states else {}
 

@@ -189,7 +189,7 @@ class _Board:
             return
         try:
             matrix = np.array(rewards, np.float64)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError("rewards must be a dict, or a matrix of numbers with rows of one length") from None
         if matrix.shape != self.cells.shape:
             raise InputError(f"rewards has shape {matrix.shape}, but the map has shape {self.cells.shape}")

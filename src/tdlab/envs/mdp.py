@@ -328,7 +328,7 @@ def _numbers(name: str, values: Any) -> NDArray[Any]:
     try:
         array = np.asarray(values)
         return array if array.dtype.kind in "biuf" else array.astype(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be an array of numbers") from None
 
 

@@ -41,8 +41,8 @@ def own_model(
     legal = legal & ~named_states("terminal", terminal, states)[:, None]
     outcomes = _keep(outcomes, legal[outcomes.state, outcomes.action] & (outcomes.probability != 0))
 
-    total = np.bincount(outcomes.state * np.int64(actions.size) + outcomes.action, outcomes.probability, legal.size)
-    total = total.reshape(legal.shape)
+    pairs = outcomes.state * np.int64(actions.size) + outcomes.action
+    total = np.bincount(pairs, outcomes.probability, legal.size).reshape(legal.shape)
     for state, action in np.argwhere(legal & (total == 0))[:1].tolist():
         place = f"state {states.label(state)!r}, action {actions.label(action)!r}"
         raise InputError(f"{place}: the probabilities sum to 0, not 1; {cure}")

@@ -203,7 +203,7 @@ class Simulator(Environment):
     def action_index(self, action: Any) -> int:
         try:
             return self._columns[action]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise InputError(f"action {brief(action)} is not in {brief(self.actions)}") from None
 
     def action_at(self, column: int) -> Any:
@@ -296,5 +296,5 @@ class Simulator(Environment):
 def require_signature(name: str, function: Any, *parameters: str) -> None:
     try:
         inspect.signature(function).bind(*parameters)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be a function of ({', '.join(parameters)})") from None

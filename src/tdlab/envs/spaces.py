@@ -33,7 +33,7 @@ class Coding:
             return total
         except InputError:
             raise
-        except (TypeError, ValueError, LookupError, OverflowError):
+        except TypeError, ValueError, LookupError, OverflowError:
             raise InputError(f"{self.kind} {brief(member)} is not in {brief(self.space)}") from None
 
     def member(self, number: int, *, numpy: bool = False) -> Any:
@@ -69,7 +69,7 @@ class Rows:
             row = self.row_of(self.coding.number(observation))
             self.known[self.key(observation)] = row
             return row
-        except (TypeError, AttributeError, IndexError):  # not in the space's usual form
+        except TypeError, AttributeError, IndexError:  # not in the space's usual form
             return self.row_of(self.coding.number(observation))
 
     def row_of(self, number: int) -> int:

@@ -72,7 +72,7 @@ class States:
                 if self.continuous
                 else self.coding.number(digits if self.tupled else digits[0])
             )
-        except (TypeError, ValueError, LookupError):
+        except TypeError, ValueError, LookupError:
             known = dict(zip(self.names, self.axes, strict=True)) if self.names else self.axes
             raise InputError(f"state {brief(state)} is not in {brief(known)}") from None
 
@@ -221,7 +221,7 @@ def _axis(name: str, given: Any) -> Axis:
 def _between(bounds: Any) -> Between:
     try:
         low, high = map(float, bounds)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = math.nan
     if not low <= high:
         raise InputError(f"states needs a (low, high) for every dimension, not {brief(bounds)}")

@@ -17,7 +17,7 @@ def as_probabilities(policy: Any, mask: NDArray[np.bool_]) -> NDArray[np.float64
     expected = f"policy must be 'random', {len(mask)} actions or probabilities shaped {mask.shape}"
     try:
         table = np.asarray(policy, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{expected}; this {type(policy).__name__} is not an array of numbers") from None
     live = np.asarray(mask.any(axis=1))
     if table.shape == live.shape:

@@ -74,7 +74,7 @@ def precisely(model: MDP, gamma: float, problem: Problem, policy: Array, *, choo
     digits = _rarity(model) + min(int(-np.log10(rarest_choices).sum()), MOST_DIGITS) + 20
     with localcontext(Context(prec=5 * digits + 60)):
         leak, rows = Decimal(10) ** (-2 * digits), _rows(model, gamma)
-        no_gain = leak * Decimal(abs(model.reward).max())
+        no_gain = leak * Decimal(float(abs(model.reward).max()))
         noise = no_gain * Decimal(10) ** (-digits - 20)
         while True:
             followed = _followed(rows, policy)

@@ -24,7 +24,7 @@ class Sweeper:
         self.back = np.argsort(self.order).astype(np.int32)
         edges = np.r_[0, np.bincount(distance % stride).cumsum()]
         self.blocks = []
-        for block in map(slice, edges, edges[1:]):
+        for block in map(slice, edges, edges[1:], strict=False):
             rows = problem.moves[(self.order[block] * actions + np.arange(actions)[:, None]).ravel()]
             self.blocks.append((block, csr_array((rows.data, self.back[rows.indices], rows.indptr), rows.shape)))
 

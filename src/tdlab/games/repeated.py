@@ -38,7 +38,7 @@ class RepeatedGame:
     ) -> None:
         try:
             table = np.array(payoffs if transitions is not None else [payoffs], float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError("payoffs must be an array of numbers") from None
         if table.ndim < 4 or table.shape[-1] != table.ndim - 2 or not table.size:
             raise InputError(

@@ -39,7 +39,7 @@ def read_plain(path: Path, source: str, header_line: int = 1) -> Frame | None:
             return None
         with warnings.catch_warnings(action="ignore"):  # of mixed types, which `labels` refuses
             frame = pd.read_csv(path.resolve(), sep=separator, na_filter=False)
-    except (OSError, ValueError):  # a long row is among these, so by the count of separators none is short
+    except OSError, ValueError:  # a long row is among these, so by the count of separators none is short
         return None
     if frame.shape != (counts[0], len(names)) or not frame.index.equals(pd.RangeIndex(counts[0])):
         return None

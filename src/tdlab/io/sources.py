@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -20,10 +20,9 @@ from tdlab.io.table import Table, literal
 LARGE = 1 << 20  # bytes from which the short cut is tried
 
 Source = Table | Frame
-Result = TypeVar("Result")
 
 
-def read_source(source: Any, read: Callable[[Source], Result], known: Callable[[str], object]) -> Result:
+def read_source[Result](source: Any, read: Callable[[Source], Result], known: Callable[[str], object]) -> Result:
     """Call `read` on the table in a file or frame. `known` says whether a cell is a name that a header might hold."""
     if not isinstance(source, str | os.PathLike):
         return read(Frame("the frame", _as_pandas(source)))

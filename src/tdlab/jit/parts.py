@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import types
 from numba.core import codegen, compiler
@@ -42,7 +42,6 @@ class _ForInlining(compiler.Compiler):
 
 
 INLINE = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True, "pipeline_class": _ForInlining}
-T = TypeVar("T")
 _methods: dict[str, dict[type, Callable[..., Any]]] = {}
 
 
@@ -51,12 +50,12 @@ def fixed(size: int) -> Fixed:
     return (0,) * size
 
 
-def inline(function: T) -> T:
+def inline[T](function: T) -> T:
     """Make a function callable from compiled code."""
     return register_jitable(**INLINE)(function)
 
 
-def part(cls: type[T]) -> type[T]:
+def part[T](cls: type[T]) -> type[T]:
     """Make a NamedTuple's methods callable from compiled code. Methods of one name must have the same parameters."""
     for name, method in vars(cls).items():
         if inspect.isfunction(method) and not name.startswith("_"):

@@ -62,7 +62,7 @@ class Lab:
             return _reply(200, **await run_in_threadpool(getattr(self, name), **json.loads(body)))
         except InputError as error:
             return _reply(400, error=str(error))
-        except (TypeError, ValueError, LookupError, RecursionError):
+        except TypeError, ValueError, LookupError, RecursionError:
             return _reply(400, error="this is not a request that the lab's page makes")
 
     def start(self, board: Any, learners: Any, seed: Any, replaces: str | None = None) -> dict[str, Any]:

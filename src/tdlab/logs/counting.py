@@ -118,7 +118,8 @@ class Counts:
         """Episodes start in any state unless `start` says otherwise."""
         kept, live = allowed.ravel()[self.pair], allowed.any(axis=1)
         outcomes = self.outcomes if kept.all() else Outcomes(*(column[kept] for column in self.outcomes))
-        return MDP(outcomes, states=self.shape[0], actions=self.shape[1], **{"start": live / live.sum()} | settings)
+        settings.setdefault("start", live / live.sum())
+        return MDP(outcomes, states=self.shape[0], actions=self.shape[1], **settings)
 
     def backup(self, v: Array, gamma: float) -> Array:
         """(states, actions) the mean of reward + gamma * v(next state), or NaN for a pair that was never tried."""

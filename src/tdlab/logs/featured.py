@@ -44,7 +44,7 @@ def encoded(features: Basis, points: Array) -> Any:
         rows = [features.x(point) for point in points.copy()]
         try:
             x = np.array(rows, float).reshape(len(points), -1)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             x = np.empty((0, 0))
         if not x.size or not (abs(x) < 1e100).all():
             raise InputError("linear features must be finite numbers, and as many for every state")
@@ -164,7 +164,7 @@ class FeatureFit(Fit):
         names = self.columns["state"]
         try:
             points = np.array(points, float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             points = np.empty(0)
         points = points.reshape(-1, 1) if len(names) == 1 and points.ndim < 2 else np.atleast_2d(points)
         if points.shape[1:] != (len(names),) or not points.size or not np.isfinite(points).all():

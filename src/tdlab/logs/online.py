@@ -33,7 +33,7 @@ def online_pass(
     columns = states[log.state], actions[log.action], log.reward, states[next_state], log.terminated, truncated
     errors = np.full(len(log), np.nan)
     arguments = (column[usable].tolist() for column in (*columns, actions[next_action]))
-    errors[usable] = np.fromiter(map(agent.update, *arguments), float)
+    errors[usable] = np.fromiter(map(agent.update, *arguments, strict=False), float)
     return agent, pd.DataFrame(
         {
             "row": 1 + (np.arange(len(log)) if log.row is None else log.row),

@@ -63,7 +63,7 @@ class Bounded(Spelled):
                 np.broadcast_to(np.asarray(b, float), low.shape)
                 for b in (self._or(self.low, low), self._or(self.high, high))
             ]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"{self.word} needs one low and one high for each of {len(low)} dimensions") from None
         sound = (abs(own[0]) < 1e30) & (abs(own[1]) < 1e30) & (own[0] < own[1])
         if not sound.all() and not (isinstance(self, MLP) and self.low is self.high is None):
@@ -292,7 +292,7 @@ class Linear:
             sound = (
                 matrix.ndim == 2 and matrix.shape[0] == (states or matrix.shape[0]) and np.isfinite(matrix.data).all()
             )
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             sound = False
         if not sound or not matrix.data.any():
             raise InputError(

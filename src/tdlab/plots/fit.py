@@ -101,7 +101,7 @@ def _surface(fit: Any, view: tuple[Any, Any, Any]) -> Plane:
         found = fit.estimate_at(points)
         return found.v, found.policy
 
-    plane = surface(list(map(_dimension, points, points.values())), estimate, fit.log.action_labels, view)
+    plane = surface(list(map(_dimension, points, points.values(), strict=False)), estimate, fit.log.action_labels, view)
     drawn = plane.variables[::-1]
     sizes = [len(each.values) if isinstance(each.values, range) else PATCHES for each in drawn]
     near, _ = np.histogramdd([points[each.name] for each in drawn], sizes, [each.edges for each in drawn])

@@ -174,7 +174,7 @@ def _per_state(name: str, given: Any, env: Environment) -> Array:
     expected = f"{name} needs a number for each of {env.n_states:,} states"
     try:
         array = np.asarray(given, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{expected}; this {type(given).__name__} is not an array of numbers") from None
     if array.shape != (env.n_states,):
         raise InputError(f"{expected}, not shape {array.shape}")

@@ -35,7 +35,7 @@ def sliced(
     if not len(v):
         raise InputError("there are no states to draw")
     declared = orders if len(orders) == len(columns) else [()] * len(columns)
-    variables, places = zip(*map(_ordered, columns, columns.values(), declared), strict=True)
+    variables, places = zip(*map(_ordered, columns, columns.values(), declared, strict=False), strict=True)
     drawn = completed(x, y, held, [len(variable.values) for variable in variables])
     others = [d for d in range(len(variables)) if d not in drawn]
     kept = np.ones(len(v), bool)

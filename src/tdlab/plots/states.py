@@ -54,7 +54,7 @@ def as_numbers(labels: Sequence[Any]) -> Array | None:
     """None unless all are numbers. A log keeps those that are not whole as text."""
     try:
         numbers = np.array([float(label) for label in labels])
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     return numbers if np.isfinite(numbers).all() else None
 

@@ -135,7 +135,8 @@ class Stability(Looker):
         if batch.settings.given_policy is not None:
             raise InputError("until_stable has no meaning for a given policy, which never changes")
         self.batch, self.duration, self.every = batch, duration, max(1, duration // LOOKS)
-        self.policy, self.since = np.empty(0), 0
+        self.policy: Array = np.empty(0)
+        self.since = 0
 
     def look(self, now: int) -> bool:
         if not np.array_equal(policy := self.batch.values(0).argmax(axis=1), self.policy):

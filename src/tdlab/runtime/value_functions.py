@@ -121,7 +121,7 @@ def _first_weights(layout: Layout, encoding: Encoding) -> Array | None:
     try:
         start = np.asarray(settings.q0 * encoding.ones if given is None else given, float)
         weights[:, :used] = start[:, None] if start.ndim == 1 else start
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"weights must be numbers shaped ({size},) or ({size}, {used})") from None
     if not np.isfinite(weights).all():
         raise InputError("weights must be finite")

@@ -32,7 +32,7 @@ class OtherCode(Exception):
     """A worker's import of the user's code does not behave as the caller's does."""
 
 
-def results(plan: Plan, tasks: list[Task], jobs: int, cluster: Any) -> Generator[tuple[Task, Piece], None, None]:
+def results(plan: Plan, tasks: list[Task], jobs: int, cluster: Any) -> Generator[tuple[Task, Piece]]:
     """Each task with its result, as it finishes. Closing this stops those that have not."""
     in_python = not all(setting.source.env.compiled for setting in plan.settings)
     left, jobs = {task.name: task for task in tasks}, min(jobs, len(tasks))

@@ -8,6 +8,7 @@ from tdlab.methods.choices import LinearDecay, VisitDecay
 from tdlab.methods.features import fitted
 from tdlab.methods.method import Method, Settings
 from tdlab.methods.settling import settle
+from tdlab.methods.value_functions import WHOLE_EPISODES
 
 
 def settings_then(method: Method, env: Any, given: dict[str, Any]) -> Settings:
@@ -21,7 +22,7 @@ def budget_then(env: Any, settings: Settings) -> int:
 
 
 def _defaults(s: Any) -> dict[str, Any]:
-    env, model, name = s.env, s.env.model, s.method.name
+    env, model, monte_carlo = s.env, s.env.model, WHOLE_EPISODES in s.method.needs
     if isinstance(env, AnyGame):
         return {}
     then: dict[str, Any] = {"average_reward": False, "centring": False, "practice": False}
@@ -31,10 +32,10 @@ def _defaults(s: Any) -> dict[str, Any]:
     if s.features:
         return then | defaults.without_counts(s) | s.method.usual(s)
     by_chance = bool(model) and len(model.reward) > model.mask.sum() and not model.continuing
-    practice = s.given.get("practice", not s.textbook and (by_chance or (name == "monte-carlo" and bool(model))))
+    practice = s.given.get("practice", not s.textbook and (by_chance or (monte_carlo and bool(model))))
     if not model:
         alpha = VisitDecay(scale=50)
-    elif name == "sarsa":
+    elif s.method.samples and not monte_carlo:
         alpha = VisitDecay(0.1, 1e-4, scale=300)
     else:
         length = max(defaults.steps(env, 1) * 9 // 10, int(model.mask.sum()) * 5000)

@@ -274,7 +274,7 @@ class Study:
                         self._folder.write(finished, result)
         return outdated
 
-    def _results(self, tasks: list[Task]) -> Generator[tuple[Task, Piece], None, None]:
+    def _results(self, tasks: list[Task]) -> Generator[tuple[Task, Piece]]:
         cluster = None if getattr(self._cluster, "status", None) == "closed" else self._cluster
         done, finishing = 0, results(self._plan, tasks, self._jobs, cluster)
         with Pace(0, sum(len(task.seeds) for task in tasks), "runs", self._progress) as pace, closing(finishing):

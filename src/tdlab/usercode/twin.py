@@ -125,7 +125,7 @@ def outcome_of(function: Callable[[], Any]) -> Any:
 
 def agree(claim: Any, truth: Any) -> bool:
     if isinstance(claim, tuple):
-        return all(map(agree, claim, truth))
+        return all(map(agree, claim, truth, strict=False))
     if isinstance(claim, np.ndarray):
         differ = (claim != truth) & ((claim == claim) | (truth == truth))
         scale = abs(truth[np.isfinite(truth)] * 1.0).max(initial=1e-3) if differ.any() else 0

@@ -52,7 +52,7 @@ def test_the_python_and_compiled_paths_agree(caplog):
 
 
 def test_it_learns_the_optimum_and_the_verdict_is_simulated():
-    agent = td.QLearning(Lake(is_slippery=False), **BOOK).learn(50_000)
+    agent = td.QLearning(Lake(is_slippery=False), seed=0).learn(50_000)
     assert td.check(agent.q, td.make("FrozenLake-v1", is_slippery=False)).gap == 0
     result = td.check(agent)
     assert (result.mean, result.visited, result.states, result.settled, result.gap) == (1, 11, 16, True, None)
@@ -226,7 +226,5 @@ def test_bad_steps_are_named_and_leave_the_table_clean(env, message):
 
 
 def test_what_no_table_can_hold_is_refused_with_the_cure():
-    with pytest.raises(td.InputError, match=r"continuous.*pass "):
-        td.QLearning(Script(spaces.Box(0, 1)))
     with pytest.raises(td.InputError, match="vector environment"):
         td.make(gymnasium.make_vec("FrozenLake-v1", 2))

@@ -103,7 +103,7 @@ def _exactly(env: Any, effort: float, progress: bool | None) -> Listing:
             Limits(calls, _most_outcomes(effort)),
             progress,
         )
-    except (NotExact, Mismatch, TooLarge):
+    except NotExact, Mismatch, TooLarge:
         raise
     except Continuous as reason:
         raise NotExact(reason) from None

@@ -77,7 +77,7 @@ class ScriptedGenerator:
             return draw(*arguments)
         shape = np.broadcast_shapes(*map(np.shape, arguments)) if size is None else size
         columns = [np.broadcast_to(argument, shape).ravel().tolist() for argument in arguments]
-        drawn = list(map(draw, *columns))
+        drawn = list(map(draw, *columns, strict=False))
         if shape == ():
             return drawn[0]
         kind = object if drawn and isinstance(drawn[0], Uniform) else np.int64

@@ -24,7 +24,7 @@ class Streams:
     def __init__(self, env: Any, seed: int) -> None:
         self.generators = [np.random, random, *_generators_in(env)]
         seeds = np.random.SeedSequence(seed, spawn_key=[2]).spawn(len(self.generators))
-        self.states, self.active = list(map(_seeded_state, self.generators, seeds)), False
+        self.states, self.active = list(map(_seeded_state, self.generators, seeds, strict=False)), False
 
     @contextmanager
     def in_use(self) -> Iterator[None]:

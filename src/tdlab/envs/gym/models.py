@@ -85,7 +85,7 @@ def _table(env: gymnasium.Env[Any, Any], mask: bool) -> MDP:
     try:
         entries = [(s, a, *entry) for s in range(states) for a in range(len(names)) for entry in core.P[s][a]]
         table = np.array(entries, np.float64).reshape(len(entries), len(Outcomes._fields))
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         raise InputError(
             f"{name_of(env)}: P[state][action] must list (probability, next state, reward, terminated) for every pair"
         ) from None

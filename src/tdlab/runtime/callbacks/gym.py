@@ -57,11 +57,11 @@ class GymCaller(Caller):
                 result = step(actions[column] if shared else env.action_sent(column))
                 try:
                     seen, reward, terminated, truncated, info = result
-                except (ValueError, TypeError):
+                except ValueError, TypeError:
                     raise InputError(f"{env.name} {LEGACY}") from None
                 try:
                     row, rewards[0] = known(key(seen)), reward
-                except (TypeError, AttributeError, LookupError, ValueError):
+                except TypeError, AttributeError, LookupError, ValueError:
                     row = None
                 if row is None or masked or not low <= reward <= LARGEST_VALUE:
                     row = self.check(column, seen, reward, terminated, truncated, info)
