@@ -14,7 +14,7 @@ import tdlab as td
 from benchmarks.quality import fresh, tuned
 from benchmarks.timing import show
 from tdlab.runtime.tracking import Truth
-from tdlab.scoring.estimates import estimate
+from tdlab.scoring.estimates import doubts_about
 
 SEEDS, GRIDS = 10, 100
 TUNED = {f"lost sales, lead {lead}": partial(tuned.lost_sales, lead) for lead in (2, 3, 4)}
@@ -62,7 +62,7 @@ def finished_runs(name, make, seeds):
     for seed in range(seeds):
         began = time.perf_counter()
         agent = td.QLearning(env, seed=seed).learn(progress=False)
-        seconds, settled = time.perf_counter() - began, bool(env.model or estimate(agent, ()).settled)
+        seconds, settled = time.perf_counter() - began, bool(env.model or doubts_about(agent) == [])
         rows.append([judge(name, agent)(), agent.steps, seconds, agent.stopped == "done", settled])
     return np.array(rows)
 
@@ -104,13 +104,14 @@ def hazard_gaps(seed):
 
 def early_verdicts(name, make, kind):
     """[run, gap or whether settled]. The verdict is the one given where no model is known."""
-    rows, env = [], td.make(Sealed(make()) if kind == "Gymnasium" else make())
+    rows, env = [], make()
+    env = td.make(Sealed(env), mask=env.masked) if kind == "Gymnasium" else env
     for seed, method in enumerate([td.QLearning, td.Sarsa]):
         agent = method(env, seed=seed, **{"alpha": 0.1, "epsilon": 0.1} if kind == "alpha and epsilon of 0.1" else {})
         gap = judge(name, agent)
         for budget in BUDGETS[: 6 if kind == "Gymnasium" else None]:
             agent.learn(steps=budget - agent.steps, progress=False)
-            rows.append([gap(), bool(estimate(agent, ()).settled)])
+            rows.append([gap(), doubts_about(agent) == []])
     return rows
 
 
@@ -123,10 +124,10 @@ def hazards(pool, grids):
     show(f"{grids} random grids with cliffs and holes", ["method", "within 25%", "median gap", "worst gap"], *rows)
 
 
-def verdicts(pool):
+def verdicts(pool, kinds=("simulator", "alpha and epsilon of 0.1", "Gymnasium")):
     problems = FRESH | {name: TUNED[name] for name in ("lost sales, lead 2", "bus", "seats", "queues", "patience")}
     rows = []
-    for kind in "simulator", "alpha and epsilon of 0.1", "Gymnasium":
+    for kind in kinds:
         gap, settled = np.vstack(list(pool.map(early_verdicts, problems, problems.values(), [kind] * len(problems)))).T
         rows.append([kind, len(gap), int((gap > 0.05).sum()), int(settled.sum()), int(settled[gap > 0.05].sum())])
     show("Runs that were stopped early", ["", "runs", "over 5% short", "called settled", "both"], *rows)

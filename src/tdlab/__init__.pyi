@@ -8,6 +8,7 @@ from .agents.builtin.q_learning import QLearning as QLearning
 from .agents.builtin.sarsa import Sarsa as Sarsa
 from .agents.builtin.td import TD as TD
 from .agents.loading import load as load
+from .envs.changing import Changing as Changing
 from .envs.game import Game as Game
 from .envs.grid import GridWorld as GridWorld
 from .envs.make import make as make

@@ -48,14 +48,20 @@ class Diverged(InputError):
 
 
 def one_of(kind: str, name: Any, known: Iterable[str]) -> str:
-    """Return `name` if it is known, else refuse it and offer the nearest."""
+    """Return `name` if it is known, else refuse it, and offer a near miss if there is one."""
     known = list(known)
     if isinstance(name, str) and name in known:
         return name
     by_lower = {option.lower(): option for option in known}
-    near = difflib.get_close_matches(str(name).lower(), by_lower, n=1)
+    typed = str(name).lower()
+    shortened = [each for each in by_lower if min(len(each), len(typed)) > 2 and _one_begins_other(each, typed)]
+    near = difflib.get_close_matches(typed, by_lower, 1, 0.75) or difflib.get_close_matches(typed, shortened, 1, 0.4)
     hint = f"did you mean {by_lower[near[0]]!r}?" if near else f"choose from {', '.join(known[:30])}"
     raise InputError(f"unknown {kind} {name!r}; {hint}")
+
+
+def _one_begins_other(one: str, other: str) -> bool:
+    return one.startswith(other) or other.startswith(one)
 
 
 def _is_real(value: Any) -> bool:

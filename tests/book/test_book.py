@@ -133,7 +133,7 @@ def test_the_best_errors_on_the_long_walk(name, by, lowest):
 
 def test_the_command_lists_draws_and_shows_its_source(tmp_path, capsys):
     assert main(["book", "--json"]) == 0
-    assert len(json.loads(capsys.readouterr().out)["figures"]) == 23
+    assert len(json.loads(capsys.readouterr().out)["figures"]) == 26
     assert main(["book", "6.4", "--out", str(tmp_path)]) == 0
     assert pd.read_csv(tmp_path / "example-6.4.csv")["td"].tolist() == [0.75, 0.75]
     assert plt.imread(tmp_path / "example-6.4.png").std() > 0
@@ -141,3 +141,17 @@ def test_the_command_lists_draws_and_shows_its_source(tmp_path, capsys):
     assert "def early_error" in capsys.readouterr().out
     assert main(["book", "6.33"]) == 2
     assert "did you mean '6.3'" in capsys.readouterr().err
+
+
+def test_the_changing_mazes():
+    blocked = data("8.4").set_index(["method", "step"])["total_reward"]
+    after = blocked[:, 3000] - blocked[:, 1000]
+    assert 21 < after["Dyna-Q"] < 35 and after["Dyna-Q+"] > 2 * after["Dyna-Q"]
+    shortcut = data("8.5", runs=20).set_index(["method", "step"])["total_reward"]
+    steps_per_episode = 1000 / (shortcut[:, 6000] - shortcut[:, 5000])
+    assert 10 < steps_per_episode["Dyna-Q+"] < 16 < steps_per_episode["Dyna-Q"]  # the ways are 10 and 16 steps long
+
+
+def test_prioritized_sweeping_needs_fewer_updates():
+    updates = data("example-8.4", runs=5, sizes=3).set_index(["method", "states"])["updates"]
+    assert (updates["Dyna-Q"] > 2 * updates["prioritized sweeping"]).all()

@@ -130,7 +130,7 @@ def test_a_different_sweep_is_refused_and_overwrites_nothing(tmp_path):
     before = contents()
     for change in (
         {"alpha": 0.4},
-        {"seeds": 5},
+        {"seeds": 3},
         {"steps": 101},
         {"env": td.make("tiny", slip=0.1)},
         {"methods": td.Sarsa},

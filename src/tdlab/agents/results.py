@@ -47,6 +47,11 @@ class Results:
         raise InputError("an agent keeps its environment; to go on in another, make a new agent with q0=agent.q")
 
     @property
+    def world(self) -> Any:
+        """The world in force, by which the agent is judged. That is `env`, unless it changes."""
+        return self.env.at(self.steps)
+
+    @property
     def settings(self) -> Settings:
         """The method's keywords as attributes, with every default filled in."""
         return self.batch.settings
@@ -90,7 +95,7 @@ class Results:
         """The number of each state's greedy action, or in prediction of the given policy's likeliest action."""
         if self.settings.predicts:
             return _read_only(self.predicted_policy.argmax(axis=1))
-        return _read_only(greedy_policy(self.q, self.env.model, self.gamma))
+        return _read_only(greedy_policy(self.q, self.world.model, self.gamma))
 
     @property
     def predicted_policy(self) -> Array:

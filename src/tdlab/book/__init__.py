@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from tdlab.book import approximation, chapter_6, eligibility, tables
+from tdlab.book import approximation, chapter_6, eligibility, planning, tables
 from tdlab.errors import one_of
 
 RECIPES: dict[str, Callable[..., Any]] = {
@@ -21,7 +21,10 @@ RECIPES: dict[str, Callable[..., Any]] = {
     "6.3": chapter_6.figure_6_3,
     "6.5": chapter_6.figure_6_5,
     "7.2": eligibility.figure_7_2,
-    "8.2": tables.figure_8_2,
+    "8.2": planning.figure_8_2,
+    "8.4": planning.figure_8_4,
+    "8.5": planning.figure_8_5,
+    "example-8.4": planning.example_8_4,
     "9.1": approximation.figure_9_1,
     "9.2": approximation.figure_9_2,
     "10.2": approximation.figure_10_2,

@@ -1,4 +1,4 @@
-"""Chapters 3, 4, 5 and 8: exact values, Monte Carlo and planning."""
+"""Chapters 3 to 5: exact values and Monte Carlo."""
 
 from typing import Any
 
@@ -52,13 +52,4 @@ def figure_5_3(runs: int = 100) -> tuple[Any, pd.DataFrame]:
     plot_lines(
         ax, data, "episodes", "squared_error", "sampling", xscale="log", ylim=(0, 5), ylabel="mean squared error"
     )
-    return figure, data
-
-
-def figure_8_2(runs: int = 30) -> tuple[Any, pd.DataFrame]:
-    """Dyna-Q in the maze."""
-    study = td.sweep(td.QLearning, "maze", seeds=runs, episodes=50, alpha=0.1, epsilon=0.1, planning=[0, 5, 50])
-    data = study.curves[["planning", "episode", "length"]]
-    figure, (ax,) = panels()
-    plot_lines(ax, data[data.episode > 1], "episode", "length", "planning", ylim=(0, 850), ylabel="steps per episode")
     return figure, data

@@ -47,7 +47,7 @@ def method_named(name: str | None) -> type["Agent"]:
 
 def with_own_options(command: Callable[..., None], arguments: Sequence[str]) -> Callable[..., None] | None:
     """A copy of `command` with an option for each parameter of the methods that `arguments` name, if they have any."""
-    _defined_in.cache_clear()
+    defined_in.cache_clear()
     taken = inspect.signature(command).parameters
     if "options" not in taken or taken["options"].annotation is not MethodOptions:
         return None
@@ -68,7 +68,7 @@ def with_own_options(command: Callable[..., None], arguments: Sequence[str]) -> 
 
 
 @functools.cache
-def _defined_in(path: str) -> dict[str, Any]:
+def defined_in(path: str) -> dict[str, Any]:
     """The file runs once for each command."""
     with guard.remembering():
         return run_script(path)
@@ -76,7 +76,7 @@ def _defined_in(path: str) -> dict[str, Any]:
 
 def _from_file(path: str, name: str | None) -> Any:
     """With no `name`, its only method. One that the file defines comes before one that it imports."""
-    defined = _defined_in(path)
+    defined = defined_in(path)
     if name is not None:
         found = look_up(name, defined, path)
         if not callable(found):

@@ -77,7 +77,7 @@ def given_in(options: Any) -> dict[str, Any]:
     return {name: given for name, given in vars(options).items() if given is not None}
 
 
-def setting(name: str, given: str | bool | None, env: Environment) -> Any:
+def setting(name: str, given: str | bool | None, env: Any) -> Any:
     """A number, or the table in a file. Words and schedules stay text."""
     if not isinstance(given, str):
         return given

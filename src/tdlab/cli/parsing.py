@@ -1,7 +1,7 @@
 """From the text of an option to its value. Text is parsed and never run."""
 
 import ast
-import re
+import itertools
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,7 +9,6 @@ from typing import Any
 
 from tdlab.errors import InputError
 
-_COMMA = re.compile(r",(?![^(]*\))")  # outside the parentheses of a schedule
 _CONSTANTS = {"true": True, "false": False, "none": None}
 
 
@@ -22,14 +21,16 @@ def as_number(text: str | None) -> Any:
 
 
 def split(name: str, text: str) -> list[str]:
-    """The values of an option that lists several."""
-    parts = [part.strip() for part in _COMMA.split(text)]
+    """The values of an option that lists several. A comma within brackets belongs to one value."""
+    depths = itertools.accumulate((mark in "([{") - (mark in ")]}") for mark in text)
+    commas = [place for place, depth in enumerate(depths) if text[place] == "," and depth <= 0]
+    parts = [text[after + 1 : end].strip() for after, end in itertools.pairwise([-1, *commas, len(text)])]
     if not all(parts):
         raise InputError(f"--{name} has an empty value in {text!r}")
     return parts
 
 
-def key_values(pairs: Iterable[str]) -> dict[str, Any]:
+def key_values(pairs: Iterable[str], as_text: bool = False) -> dict[str, Any]:
     """The keywords that each --env-arg KEY=VALUE gives."""
     keywords: dict[str, Any] = {}
     for pair in pairs:
@@ -39,11 +40,11 @@ def key_values(pairs: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"--env-arg takes KEY=VALUE, such as slip=0.1, not {pair!r}")
         if key in keywords:
             raise InputError(f"--env-arg gives {key} twice")
-        keywords[key] = _literal(value)
+        keywords[key] = value if as_text else literal(value)
     return keywords
 
 
-def _literal(text: str) -> Any:
+def literal(text: str) -> Any:
     """A number, true, false or none, or a list or dict of those and of words. Anything else stays text."""
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -177,13 +177,13 @@ def _report(agent: "Agent", seconds: float, json: bool, *, interrupted: bool = F
     policy = None if agent.settings.predicts else report["policy"]
     if policy is not None or report["v"] is not None:
         visited = agent.batch.memory.get("visited")
-        show_values(agent.env, report["v"], policy, reachable_only=True, visited=visited)
+        show_values(agent.world, report["v"], policy, reachable_only=True, visited=visited)
     run = f"{agent.steps:,} steps, {agent.episodes:,} episodes, {seconds:.3f} seconds, seed {agent.seed}"
     show("", ("Stopped after " if interrupted else _LEADS.get(agent.stopped, "")) + run, report["verdict"])
 
 
 def _judge(agent: "Agent", in_a_hurry: bool) -> dict[str, Any]:
-    model = agent.env.model
+    model = agent.world.model
     unknown = dict.fromkeys(["start_value", "optimal_start_value", "gap"])
     if in_a_hurry and (model is None or len(model.reward) > QUICK_TO_CHECK):
         return unknown | {"verdict": "Not checked, as that would take a while."}

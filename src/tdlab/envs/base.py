@@ -42,6 +42,7 @@ class Environment(gymnasium.Env[Any, Any]):
     grows: bool = False  # whether states get their rows as they appear
     continuous: bool = False  # whether states are points, which have no rows; `state_index` then gives the point
     variables: tuple[str, ...] | None = None  # their names, where a state is a tuple of named variables
+    changes: tuple[int, ...] = ()  # the steps after which another world takes over
     prediction: Prediction | None = None  # what TD learns here, if given no features or policies
 
     def __repr__(self) -> str:
@@ -58,6 +59,10 @@ class Environment(gymnasium.Env[Any, Any]):
     def model(self) -> Any:
         """The exact model, an `MDP`, or None where it is not known."""
         return None
+
+    def at(self, steps: int) -> Any:
+        """The world in force after so many steps."""
+        return self
 
     def objective(self, gamma: Any = None, average_reward: Any = None, horizon: Any = None) -> dict[str, Any]:
         """What to judge by, with the environment's own choice for whatever was left open."""

@@ -1,7 +1,6 @@
 """`td.make`, which turns any way of naming an environment into the environment."""
 
 import importlib
-import inspect
 import os
 import re
 from pathlib import Path
@@ -17,9 +16,10 @@ from tdlab.envs.grid import GridWorld
 from tdlab.envs.gym.bridge import LEGACY, Bridge
 from tdlab.envs.gym.models import read_table, why_not_a_table
 from tdlab.envs.loaders.model_files import has_named_columns, read_model
-from tdlab.envs.loaders.scripts import SCRIPT, from_script, import_from_here
+from tdlab.envs.loaders.scripts import SCRIPT, import_from_here, in_script, is_maker, made_by
 from tdlab.envs.maps import names_a_file
 from tdlab.errors import InputError, count, flag, one_of
+from tdlab.usercode.binding import signature
 
 _BUILT_IN_IDS = {f"tdlab/{name}-v0": name for name in BUILT_IN}
 _GYMNASIUM_ID = re.compile(r"(?:(?P<module>\w+(?:\.\w+)*):)?(?P<id>(?:(?P<namespace>[\w-]+)/)?(?P<name>[\w.-]+))")
@@ -39,8 +39,9 @@ def make(source: Any, /, **keywords: Any) -> Environment:
         >>> lake = td.make("FrozenLake-v1", map_name="8x8")
     """
     if isinstance(source, str | os.PathLike) and (script := SCRIPT.fullmatch(os.fspath(source))):
-        found = from_script(script[1], script[2], keywords)
-        return make(found, **keywords)
+        found = in_script(*script.groups())
+        made = made_by(found, keywords) if is_maker(found) else found
+        return make(made, **keywords)
     if isinstance(source, str) and source not in BUILT_IN:
         source = _registered_id(source) or source
     if isinstance(source, EnvSpec):
@@ -97,7 +98,7 @@ def _registered_id(text: str) -> str | None:
 def _advice_for(env: Any) -> str:
     """How to port an old gym environment. Before gym 0.26, `reset` took no seed, or took return_info."""
     reset = getattr(getattr(env, "unwrapped", env), "reset", None)
-    takes = inspect.signature(reset).parameters if callable(reset) else {}
+    takes = signature(reset).parameters if callable(reset) else {}
     if not {"seed", "kwargs"} & {*takes} or "return_info" in takes:
         return f"subclass that. Perhaps it {LEGACY}"
     return (
@@ -143,7 +144,7 @@ def _check_keywords(spec: EnvSpec, keywords: dict[str, Any]) -> None:
     if keywords.get("max_episode_steps") not in (None, -1):  # -1 is Gymnasium's way to lift the limit
         keywords["max_episode_steps"] = count("max_episode_steps", keywords["max_episode_steps"], 1)
     entry: Any = spec.entry_point
-    parameters = inspect.signature(load_env_creator(entry) if isinstance(entry, str) else entry).parameters
+    parameters = signature(load_env_creator(entry) if isinstance(entry, str) else entry).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     for key, value in keywords.items():
         if key in parameters and isinstance(parameters[key].default, bool):

@@ -96,7 +96,7 @@ class MDP(Environment):
         self.reward_noise = None if reward_noise is None else self._checked_noise(reward_noise)
         self._state: int | None = None  # None between episodes
         self._shown: tuple[int, int | None] | None = None  # the latest state, and the action that led to it
-        self._elapsed = 0
+        self._elapsed = self._taken = 0  # steps in this episode, and in all
 
     @staticmethod
     def from_arrays(
@@ -144,6 +144,11 @@ class MDP(Environment):
     def model(self) -> "MDP":
         """The exact model, which is this environment itself."""
         return self
+
+    @property
+    def worlds(self) -> list[MDP]:
+        """Each world that is ever in force: this one alone, unless it changes."""
+        return [self]
 
     @cached_property
     def reachable(self) -> NDArray[np.bool_]:
@@ -216,7 +221,7 @@ class MDP(Environment):
         if options:
             raise InputError(f"{self.name} takes no reset options, but was given {options!r}")
         super().reset(seed=None if seed is None else count("seed", seed, high=2**128))
-        self._state, self._elapsed = self._draw(self._cumulative_start), 0
+        self._state, self._elapsed = self._draw(self.at(self._taken + 1)._cumulative_start), 0
         self._show(self._state, None)
         return self._states.spoken(self._state), self._info(self._state)
 
@@ -225,17 +230,18 @@ class MDP(Environment):
         if self._state is None:
             raise InputError("no episode is under way; call reset() before step()")
         pair = self._state * self.n_actions + self.action_index(action)
-        outcome, end = self.first.item(pair), self.first.item(pair + 1)
+        world = self.at(self._taken + 1)
+        outcome, end = world.first.item(pair), world.first.item(pair + 1)
         if outcome == end:
             if action is getattr(self.action_space, "drawn", None):  # Gymnasium's tools sample without the mask
                 return self.step(self.action_at(int(self.np_random.choice(np.flatnonzero(self.mask[self._state])))))
             raise InputError(f"{self._place(pair)}: this action is not legal here; see info['action_mask']")
         if end - outcome > 1:
-            outcome += self._draw(self.probability[outcome:end].cumsum())
-        state, reward = self.next_state.item(outcome), self.reward.item(outcome)
-        if self.reward_noise is not None:
-            reward += self.np_random.normal(0, self.reward_noise.item(pair))
-        terminated = self.terminated.item(outcome)
+            outcome += self._draw(world.probability[outcome:end].cumsum())
+        state, reward = world.next_state.item(outcome), world.reward.item(outcome)
+        if world.reward_noise is not None:
+            reward += self.np_random.normal(0, world.reward_noise.item(pair))
+        terminated, self._taken = world.terminated.item(outcome), self._taken + 1
         self._state, self._elapsed = None if terminated else state, self._elapsed + 1
         truncated = self.limit is not None and self._elapsed >= self.limit
         self._show(state, pair % self.n_actions)
@@ -247,7 +253,9 @@ class MDP(Environment):
             raise InputError("there is nothing to show yet; call reset() before render()")
         state, action = self._shown
         label = self.state_label(state)
-        return self.painter(state, label, action) if self.painter else as_text(self.layout, state, label)
+        return (
+            self.painter(state, label, action) if self.painter else as_text(self.at(self._taken).layout, state, label)
+        )
 
     def close(self) -> None:
         """Close whatever `render` opened."""

@@ -1,6 +1,5 @@
 """A problem that the user writes as a plain function."""
 
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -15,6 +14,7 @@ from tdlab.envs.mdp import MDP
 from tdlab.envs.numbering import Labels
 from tdlab.envs.spaces import Coding, brief
 from tdlab.errors import InputError, as_reward, count, flag, number, require_room
+from tdlab.usercode.binding import signature
 from tdlab.usercode.reading import Reading
 from tdlab.usercode.twin import UserCode
 
@@ -295,6 +295,6 @@ class Simulator(Environment):
 
 def require_signature(name: str, function: Any, *parameters: str) -> None:
     try:
-        inspect.signature(function).bind(*parameters)
+        signature(function).bind(*parameters)
     except TypeError, ValueError:
         raise InputError(f"{name} must be a function of ({', '.join(parameters)})") from None

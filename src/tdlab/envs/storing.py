@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 
 from tdlab.envs.base import Environment
+from tdlab.envs.changing import Changing
 from tdlab.envs.game import AnyGame
 from tdlab.envs.grid import STEPS
 from tdlab.envs.gym.bridge import Bridge
@@ -25,6 +26,10 @@ def store(env: Environment) -> tuple[dict[str, Any], dict[str, Any]]:
     """A model is stored whole, so that the file outlives any change to its map or to Gymnasium. Code never is."""
     if not isinstance(env, MDP):
         return _describe_code(env), {}
+    if env.changes:
+        *earlier, (facts, arrays) = map(store, env.worlds)
+        arrays |= {f"{place}.{name}": array for place, (_, own) in enumerate(earlier) for name, array in own.items()}
+        return facts | {"earlier": [own for own, _ in earlier]}, arrays | {"changes": np.array(env.changes)}
     facts = {name: getattr(env, name) for name in ("name", "gamma", "limit", "layout", "speaks_labels", "variables")}
     facts |= {"per_step": env.per_step, "kind": "model", "states": env.n_states, "actions": env.n_actions}
     for name in "state_labels", "action_labels":
@@ -38,7 +43,7 @@ def restore(facts: dict[str, Any], arrays: dict[str, Any], given: Environment | 
     if facts["kind"] == "code":
         return _reconnect(facts, given)
     if given is None:
-        return _model(facts, arrays)
+        return (_changing if "changes" in arrays else _model)(facts, arrays)
     own_facts, own = store(given)
     if not all(own_facts.get(name) == facts[name] for name in ("kind", "states", "actions")) or not np.array_equal(
         np.diff(own["first"]) > 0, np.diff(arrays["first"]) > 0
@@ -81,6 +86,15 @@ def _reconnect(facts: dict[str, Any], env: Environment | None) -> Environment:
         for number in facts["appeared"]:
             env.rows.row_of(int(number, 16))
     return env
+
+
+def _changing(facts: dict[str, Any], arrays: dict[str, Any]) -> MDP:
+    earlier = [
+        _model(own, {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)})
+        for place, own in enumerate(facts["earlier"])
+        if (start := f"{place}.")
+    ]
+    return Changing(dict(zip([0, *arrays["changes"].tolist()], [*earlier, _model(facts, arrays)], strict=True)))
 
 
 def _model(facts: dict[str, Any], arrays: dict[str, Any]) -> MDP:

@@ -19,18 +19,18 @@ class LongRun(NamedTuple):
     loop: Array  # the closed loop that each state is in, or -1
 
 
-def long_run(chain: Chain) -> LongRun:
+def long_run(chain: Chain, last_digits: bool = False) -> LongRun:
     """Solve gain = moves @ gain and bias = reward - gain + moves @ bias, with bias averaging 0 on each loop."""
     moves, reward, stop = chain
     gain, bias, loop = np.zeros(len(stop)), np.zeros(len(stop)), closed_loops(chain)
     inside, outside = loop >= 0, loop < 0
     if outside.all():
-        return LongRun(gain, totals(moves, stop)(reward), loop)
+        return LongRun(gain, totals(moves, stop, last_digits)(reward), loop)
     if reward[inside].any():
         gain[inside], bias[inside] = _within_loops(moves[inside][:, inside], reward[inside], loop[inside])
     if outside.any():
         entering = moves[outside][:, inside]
-        total = totals(moves[outside][:, outside], stop[outside] + entering.sum(axis=1))
+        total = totals(moves[outside][:, outside], stop[outside] + entering.sum(axis=1), last_digits)
         if gain.any():
             exposed = reached(moves.T, gain)
             uniform = not stop.any() and np.ptp(gain[inside]) == 0

@@ -19,7 +19,7 @@ class TooSlow(InputError):
     """A policy ends, but after more steps than floating point can count."""
 
 
-def totals(moves: csr_array, stop: Array) -> Solver:
+def totals(moves: csr_array, stop: Array, last_digits: bool = False) -> Solver:
     """Return the function from reward to v = reward + moves @ v, for a chain that stops sooner or later."""
     moves = _without_diagonal(moves)
     rows = entry_rows(moves)
@@ -34,8 +34,8 @@ def totals(moves: csr_array, stop: Array) -> Solver:
             # Written in differences, the residual keeps its digits however long episodes last.
             drift = np.bincount(rows, moves.data * (v[moves.indices] - v[rows]), len(v))
             residual = reward - stop * v + drift
-            if len(v) > 1000 and abs(residual).max() < 1e-10 * abs(v).max() * stop.min():  # which bounds the error
-                break
+            if len(v) > 1000 and not last_digits and abs(residual).max() < 1e-10 * abs(v).max() * stop.min():
+                break  # that bounds the error
             correction = solve(residual)
             v += correction
             if abs(correction).max() <= 1e-9 * abs(v).max():

@@ -62,9 +62,10 @@ def numbered(texts: Sequence[str], codes: NDArray[Any]) -> tuple[list[Any], NDAr
 
 
 def spelled(row: dict[str, Any], columns: list[str]) -> str:
-    """A setting of a sweep, such as "sarsa, alpha 0.5"."""
-    return ", ".join(("" if name in ("method", "env") else f"{name} ") + brief(row[name]) for name in columns)
+    """A setting of a sweep, such as "sarsa, alpha 0.5". It leaves out an axis that the method lacks."""
+    own = [name for name in columns if row[name] == row[name]]
+    return ", ".join(("" if name in ("method", "env") else f"{name} ") + brief(row[name]) for name in own)
 
 
 def brief(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
+    return "-" if value != value else f"{value:g}" if isinstance(value, float) else str(value)

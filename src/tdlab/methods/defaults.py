@@ -109,7 +109,7 @@ def without_counts(s: Any) -> dict[str, Any]:
     usual: dict[str, Any] = (
         {} if s.solver == "lstd" else {"alpha": falling(s, 1e-3 if network else 0.05 if s.predicts else 0.2)}
     )
-    if not s.predicts and not s.given.keys() & {"epsilon", "exploration", "exploring_starts"}:
+    if not s.predicts and not s.given.keys() & {"epsilon", "exploration", "exploring_starts", "behavior"}:
         last = 0.3 if s.method.greedy else 0.05  # off-policy, a network can afford to go on seeing mistakes
         usual["epsilon"] = LinearDecay(1, last, steps=length // 10) if network else LinearDecay(0.1, 0.01, steps=length)
         plain = not s.given.keys() & {"alpha", "n", "lam", "double", "policy", "average_reward"}
@@ -158,14 +158,20 @@ def until_done(env: Environment, settings: Any) -> tuple[int, int] | None:
         work, most = 1, 2_000_000 if settings.features else 5_000_000
     pairs = int(env.model.mask.sum()) if env.model else 0
     fewest = max(5 * practice_after(env), (1_000_000 if env.compiled else 200_000) // work, 1000 * pairs // work)
-    return fewest, next_round_number(max(most, min(fewest, 2 * most)) - 1)
+    fewest = max(fewest, _past_changes(env))
+    return fewest, next_round_number(max(most, min(fewest, 2 * most), _past_changes(env)) - 1)
+
+
+def _past_changes(env: Environment) -> int:
+    """Steps that leave the last world as long as all those before it."""
+    return 2 * max(env.changes, default=0)
 
 
 def budget(env: Environment, settings: Any, given_steps: Any, episodes: Any, low: int = 0) -> tuple[str, int]:
     """How long to learn: the unit, and how many of it."""
     if given_steps is None and episodes is None:
         least = 4 * practice_after(env) * settings.practice // (1 + settings.planning)
-        usual = max(steps(env, 1 + settings.planning, settings.features), least)
+        usual = max(steps(env, 1 + settings.planning, settings.features), least, _past_changes(env))
         return "steps", next_round_number(usual - 1) if is_cyclic(settings.alpha) else usual
     if episodes is None:
         return "steps", count("steps", given_steps, low)

@@ -317,6 +317,20 @@ class Linear:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Stacked(Linear):
+    """A matrix of features for each run of a batch. They are alike in all but their entries."""
+
+    entries: Any = None  # [run, state, entry]
+
+    @classmethod
+    def of(cls, first: Linear, encodings: Any) -> Self:
+        return cls(first.x, first.weights, first.scale, np.stack([each.entries for each in encodings]))
+
+    def encoding(self) -> Encoding:
+        return super().encoding()._replace(entries=self.entries)
+
+
 Features = Tiles | Aggregate | Fourier | MLP | Linear
 
 

@@ -1,5 +1,6 @@
 """Each keyword's one declaration: how it is read, its default, when it is refused, and its help."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -47,7 +48,9 @@ def _scheduled(name: str, choice: Any, s: Any) -> Any:
 
 
 def _step_size(name: str, value: Any, s: Any) -> choices.Schedule:
-    return _scheduled(name, choices.schedule(name, value, high=1, positive=True), s)
+    """A table's step of 1 reaches its target. With features a longer one can still fall short of it."""
+    high = math.inf if s.features and not isinstance(s.features, str) else 1
+    return _scheduled(name, choices.schedule(name, value, high=high, positive=True), s)
 
 
 def _legal(env: Any) -> Any:
@@ -66,7 +69,7 @@ def _policy(name: str, value: Any, s: Any) -> Any:
 
 def _behavior(name: str, value: Any, s: Any) -> Any:
     behavior, env = _policy(name, value, s), s.env
-    if s.predicts and not s.greedy and not isinstance(behavior, str):
+    if s.policy is not None and not s.greedy and not isinstance(behavior, str):
         for state, action in np.argwhere((as_probabilities(s.policy, _legal(env)) > 0) & (behavior == 0) & _legal(env)):
             state, action = env.state_label(state), env.action_label(action)
             raise InputError(f"behavior never takes action {action} in state {state}, which the policy does")
@@ -148,7 +151,7 @@ KEYWORDS = {
         "Another way to explore: 'softmax(0.5)' or 'ucb(2)'.",
         "WORD",
         lambda name, value, s: _scheduled(name, choices.exploration(value), s),
-        lambda s: None if s.predicts else choices.EpsilonGreedy(s.epsilon),
+        lambda s: None if s.predicts or "behavior" in s.given else choices.EpsilonGreedy(s.epsilon),
         meaningless=(_FOLLOWS,),
         needs=lambda s: _counting(s.exploration),
     ),
@@ -192,7 +195,8 @@ KEYWORDS = {
         "N",
         lambda name, value, s: count(name, value, high=100_000),
         0,
-        _ONE_STEP | {"behavior": "remembered steps would follow the behaviour, not the policy"},
+        _ONE_STEP,
+        ((lambda s: s.predicts and s.off_policy, "remembered steps would follow behavior, not the policy"),),
     ),
     "exploring_starts": Keyword(
         "Begin each episode with a random state and action.",
@@ -257,11 +261,15 @@ KEYWORDS = {
         needs=lambda s: POLICY_TABLES if np.ndim(s.policy) and not s.predicts else None,
     ),
     "behavior": Keyword(
-        "The policy to follow in off-policy prediction: random or a table.",
+        "A fixed policy to follow while learning about another: random, a table, or in Python a function or a dict.",
         "WORD|FILE",
         _behavior,
+        clashes=dict.fromkeys(["epsilon", "exploration", "practice"], "both say how to explore"),
         meaningless=(
-            (lambda s: not s.predicts, "control explores by epsilon= or exploration=; prediction needs policy="),
+            (
+                lambda s: not (s.predicts or s.greedy) and s.policy is None,
+                "this would learn about its own behaviour; name another with policy=, or use q-learning",
+            ),
         ),
     ),
     "visits": Keyword(

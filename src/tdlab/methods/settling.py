@@ -32,7 +32,7 @@ class _Choosing(Settings):
     @property
     def textbook(self) -> bool:
         """Whether exploring is the user's business, so that there is no optimism or practice unless asked for."""
-        chosen = self.given.keys() & {"epsilon", "exploration", "exploring_starts"}
+        chosen = self.given.keys() & {"epsilon", "exploration", "exploring_starts", "behavior"}
         return bool(chosen or self.predicts)
 
 

@@ -20,6 +20,7 @@ FOR_SCORES = ("state", "q", "v", "gamma", "time")
 # The arguments of a method's constructor and of `sweep`, and the columns of its results.
 _RESERVED = {"env", "seed", "seeds", "steps", "episodes", "points", "exact", "tables", "out", "recheck", "jobs"}
 _RESERVED |= {"cluster", "progress", "method", "methods", "setting", "gap"}
+_RESERVED |= {"env_args", "measures", "lower_is_better", "run_curves"}
 
 
 def target(function: Callable[..., float] | None = None, *, compiled: bool = True, **defaults: Any) -> Any:
@@ -43,7 +44,7 @@ def target(function: Callable[..., float] | None = None, *, compiled: bool = Tru
         return lambda function: target(function, compiled=compiled, **defaults)
     own = OwnFunction(function, FOR_TARGETS)
     on_policy = bool({"pi_next", "q_taken", "epsilon"} & {*own.names})
-    takes = EXPLORING | BOOTSTRAPPING | (set() if on_policy else {"correction"})
+    takes = EXPLORING | BOOTSTRAPPING | (set() if on_policy else {"correction", "behavior"})
     facts = {"compiled": flag("compiled", compiled), "greedy": not on_policy, "samples": "q_taken" in own.names}
     return _as_class(TargetMethod, takes, defaults, own, **facts)
 
@@ -99,12 +100,15 @@ def rule(
     chooser = scores and OwnFunction(scores, (*{*FOR_SCORES} - {"q", "v"}, *written, *shapes), own.defaults)
     if (samples := "next_action" in reading.attributes) and predicts:
         raise InputError(f"{own.name} learns state values, so it has no step.next_action; pi_next gives their chances")
+    greedy = not (predicts or samples or {"pi_next", "epsilon"} & {*own.names})
     return _as_class(
         RuleMethod,
-        frozenset({"policy", "behavior"}) if predicts else EXPLORING,
+        frozenset({"policy", "behavior"})
+        if predicts
+        else EXPLORING | ({"behavior"} if greedy and not scores else set()),
         defaults,
         own,
-        greedy=not (predicts or samples or {"pi_next", "epsilon"} & {*own.names}),
+        greedy=greedy,
         samples=samples,
         prediction=predicts,
         needs=(OWN_WEIGHTS if is_linear else OWN_TABLES, *[PREDICTION] * predicts),

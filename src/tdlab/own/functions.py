@@ -1,7 +1,6 @@
 """A user's target, rule or scores: what it asks for, and the Python side of calling it."""
 
 import functools
-import inspect
 import math
 import time
 import types
@@ -17,7 +16,7 @@ from tdlab.errors import InputError, one_of
 from tdlab.jit import Part, fixed
 from tdlab.jit.known_max import KnownMax
 from tdlab.runtime.callbacks.base import Caller
-from tdlab.usercode.binding import as_function
+from tdlab.usercode.binding import as_function, signature
 from tdlab.usercode.callbacks import Callbacks
 from tdlab.usercode.reading import Uncompilable, is_plain_function
 from tdlab.usercode.twin import Twin, UserCode, floats_at, log, outcome_of
@@ -41,7 +40,7 @@ class OwnFunction:
         if not is_plain_function(function):
             raise InputError(f"a method is made from a plain function, not from {function!r}")
         self.name, self.code = function.__name__, UserCode(function.__name__)
-        parameters = inspect.signature(function).parameters
+        parameters = signature(function).parameters
         self.names = tuple(parameters)
         self.defaults = {name: each.default for name, each in parameters.items() if each.default is not each.empty}
         for name, each in parameters.items():

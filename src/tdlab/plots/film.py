@@ -28,15 +28,15 @@ def film(agent: Learner, path: FilePath, unit: str, budget: int, frames: int) ->
     for more in np.diff(np.unique([0, *np.minimum(marks, budget)]), prepend=0):
         agent.learn(**{unit: more})
         title = f"{type(agent).__name__} on {model.name}: {agent.episodes:,} episodes, {agent.steps:,} steps"
-        stills.append((title, agent.v, None if agent.settings.predicts else agent.policy))
-    every_value = np.concatenate([v[model.reachable] for _, v, _ in stills])
+        stills.append((title, agent.world, agent.v, None if agent.settings.predicts else agent.policy))
+    every_value = np.concatenate([v[model.reachable] for _, _, v, _ in stills])
     images = []
-    for title, v, policy in stills:
+    for title, world, v, policy in stills:
         figure = new_figure(*picture_size(model))
         plt.close(figure)
         canvas, ax = FigureCanvasAgg(figure), figure.add_subplot()
         set_title(ax, title)
-        GridPicture(ax, model, model.layout, v, policy, every_value).draw()
+        GridPicture(ax, world, world.layout, v, policy, every_value).draw()
         figure.set_layout_engine("none")  # it has been laid out once already
         canvas.draw()
         images.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))

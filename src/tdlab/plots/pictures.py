@@ -41,7 +41,7 @@ def plot_agent(
         >>> agent = td.QLearning("tiny", seed=0).learn(1000)
         >>> figure = td.plots.plot_agent(agent)
     """
-    env = agent.env
+    env = agent.world
     if isinstance(env, AnyGame):  # positions have no picture
         return shown_once(plot_history(agent.history, ax, title=f"Learning {env.name}").figure.figure)
     title = f"{type(agent).__name__} on {env.name}, after {agent.steps:,} steps"
@@ -114,7 +114,7 @@ def plot_solution(
 
 
 def _agent_plane(agent: Learner, ax: Any, view: tuple[Any, Any, Any]) -> Plane | None:
-    env, predicts = agent.env, agent.settings.predicts
+    env, predicts = agent.world, agent.settings.predicts
     if env.continuous:
         return agent_surface(agent, action_labels(env), *view)
     rows = states_to_draw(env)

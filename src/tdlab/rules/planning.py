@@ -41,11 +41,13 @@ def dyna_q_plus(step, q, rewards, leads_to, tried, seen, n, rng, time, gamma, al
 LISTS: Tables = {"first": td.Table("state", END, dtype=int), "following": td.Table("state*action", END, dtype=int)}
 
 
-@td.rule(tables=MODEL | LISTS | {"queue": "state*action,2"})
-def prioritized_sweeping(step, q, rewards, leads_to, first, following, queue, gamma, alpha=0.5, planning=5, theta=1e-4):
+@td.rule(tables=MODEL | LISTS | {"queue": "state*action,2", "updates": "1"})
+def prioritized_sweeping(
+    step, q, rewards, leads_to, first, following, queue, updates, gamma, alpha=0.5, planning=5, theta=1e-4
+):
     """Prioritized sweeping (Sutton and Barto 8.4). It plans backward from changes, largest TD error first.
 
-    Errors of `theta` or less are ignored. Each step makes at most `planning` updates.
+    Errors of `theta` or less are ignored. Each step makes at most `planning` updates, which the table `updates` counts.
 
     Example:
         >>> agent = td.rules.prioritized_sweeping("maze", epsilon=0.1, seed=0).learn(episodes=20)
@@ -60,6 +62,7 @@ def prioritized_sweeping(step, q, rewards, leads_to, first, following, queue, ga
             break
         s, a = divmod(pair, actions)
         q[s, a] += alpha * model_error(q, rewards, leads_to, gamma, s, a)
+        updates[0] += 1
         pair = first[s]
         while pair != END:  # each pair that leads to s
             push(queue, pair, abs(model_error(q, rewards, leads_to, gamma, pair // actions, pair % actions)), theta)

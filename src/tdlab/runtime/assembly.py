@@ -30,7 +30,7 @@ class Assembly(Layout):
         settings, method, env = self.settings, self.settings.method, self.env
         self.built = BUILDERS[settings.value_function.name](self)
         self.values = method.values(self, self.built.values)
-        self.behaviour = method.behaviour(self, self.followed() if settings.predicts else self.exploration())
+        self.behaviour = method.behaviour(self, self.exploration() if settings.exploration else self.followed())
         marks = not (env.model or env.continuous)
         return Learner(
             values=self.values,
@@ -107,12 +107,13 @@ class Assembly(Layout):
         one = one_step.OneStep(fixed(stable), fixed(not settings.method.is_users_code))
         if not settings.planning:
             return one
-        model, slots = self.env.model, MOST_REMEMBERED
-        if model:
-            slots = min(slots, int(np.diff(model.first[:: self.actions if settings.predicts else 1]).max()))
+        worlds, apart = self.env.model.worlds if self.env.model else [], self.actions if settings.predicts else 1
+        most = max((int(np.diff(world.first[::apart]).max()) for world in worlds), default=MOST_REMEMBERED)
+        slots, certain = min(most, MOST_REMEMBERED), most == 1 and all(world.reward_noise is None for world in worlds)
         tried = self.claim("tried", (self.runs, pairs), dyna.PAIR)
         memories = self.claim("memories", (self.runs, self.states, self.columns, slots), dyna.MEMORY)
-        return dyna.Planning(one, settings.planning, tried, self.counter(), memories, pairs, self.columns, slots)
+        sizes = pairs, self.columns, slots
+        return dyna.Planning(one, settings.planning, tried, self.counter(), memories, *sizes, certain)
 
     def counter(self) -> Any:
         """A count for each run, which the credit part keeps."""

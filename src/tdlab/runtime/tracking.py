@@ -1,6 +1,6 @@
 """Looking at an agent while it learns: its true error, whether its policy is stable, and whether it is done."""
 
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -85,7 +85,10 @@ class Truth:
         return values
 
     def gap(self, start_value: Any) -> Any:
-        return np.maximum(self.solution.start_value - start_value, 0) if self.policy is None else np.nan * start_value
+        from tdlab.exact.many import rounded
+
+        best = rounded(self.solution.start_value)
+        return np.maximum(best - start_value, 0) if self.policy is None else np.nan * start_value
 
 
 class Looker:
@@ -107,7 +110,8 @@ class Curve(Looker):
 
     def __init__(self, batch: Batch, every: int, spreads: bool = False) -> None:
         """If it `spreads`, looks grow rarer as a run of unknown length goes on."""
-        self.batch, self.every, self.spreads, self.truth = batch, every, spreads, Truth(batch.env, batch.settings)
+        self.batch, self.every, self.spreads = batch, every, spreads
+        self.truth_of = cache(lambda world: Truth(world, batch.settings))
 
     def next_after(self, now: int) -> int:
         return (
@@ -117,8 +121,9 @@ class Curve(Looker):
         )
 
     def look(self, now: int) -> bool:
-        batch, truth, q = self.batch, self.truth, self.batch.values(0)
-        rows, (run,) = batch.notes.setdefault("curve", []), batch.runs
+        batch, (run,) = self.batch, self.batch.runs
+        truth, q = self.truth_of(batch.env.at(run["steps"])), batch.values(0)
+        rows = batch.notes.setdefault("curve", [])
         if not rows or rows[-1][0] < run["steps"]:
             value = float(truth.start_values(q.argmax(axis=1)[None], q[None])[0])
             episodes = 0 if batch.episodes.endless else int(run["episodes"])

@@ -39,7 +39,7 @@ class _Trial(Method):
 
 def trial_batch(batch: Batch, seed: int, cap: int, episodes: int, gamma: float = 1.0, trail: int = 0) -> Batch:
     """It keeps the returns of so many `episodes`, each of at most `cap` steps, and its first `trail` steps."""
-    env, settings, earlier = batch.env, batch.settings, {}
+    env, settings, earlier = batch.env.at(batch.runs["steps"][0]), batch.settings, {}
     batch.cover()
     if isinstance(env, Bridge):
         env = borrowed(env)

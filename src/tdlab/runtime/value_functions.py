@@ -94,7 +94,7 @@ def _encoded(layout: Layout) -> tuple[Encoding, linear.Encoded, Built]:
         built = built._replace(observations=observations, longest_wait=wait)
     else:
         entries = encoding.encode(env.coordinates()) if encoding.entries is None else encoding.entries
-    return encoding, linear.Encoded(entries, entries.shape[-1], env.continuous), built
+    return encoding, linear.Encoded(entries, entries.shape[-1], entries.ndim == 3), built
 
 
 def linear_function(layout: Layout) -> Built:

@@ -46,28 +46,40 @@ def world_for(parts: Assembly) -> tuple[Part, Caller | None]:
 
 def world_of(model: MDP) -> Part:
     if model not in _packed:
-        _packed[model] = _pack(model)
-    world = _packed[model]
-    return world if model.reward_noise is None else worlds.Noisy(world, np.ascontiguousarray(model.reward_noise, float))
+        _packed[model] = _pack(model.worlds)
+    world: Part = _packed[model]
+    noises = [each.reward_noise for each in model.worlds]
+    if any(noise is not None for noise in noises):
+        world = worlds.Noisy(world, np.array([np.zeros(model.mask.shape) if n is None else n for n in noises], float))
+    if not model.changes:
+        return world
+    packed = _packed[model]
+    return worlds.Changing(world, model.n_states, np.array(model.changes), packed.starts, packed.start_chances)
 
 
-def _pack(model: MDP) -> worlds.Model:
-    lengths = np.diff(model.first)
-    widest = int(lengths.max())
-    odds = model.probability * np.repeat(lengths, lengths)  # 1 where a list's outcomes are equally likely
+def _pack(models: list[MDP]) -> worlds.Model:
+    """The pairs of each model follow those of the one before."""
+
+    def joined(arrays: list[Array]) -> Array:
+        return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
+
+    lengths = joined([np.diff(model.first) for model in models])
+    first, widest = np.r_[0, lengths.cumsum()], int(lengths.max())
+    odds = joined([model.probability for model in models]) * np.repeat(lengths, lengths)  # 1 where all are as likely
     order: Array | slice = slice(None)
     if widest <= _WIDEST_EVEN and np.isin(lengths, [0, 1, widest]).all() and (abs(odds - 1) < 1e-12).all():
         within = np.arange(widest) * (lengths[:, None] == widest)
-        order = np.minimum(model.first[:-1, None] + within, len(odds) - 1).ravel()
+        order = np.minimum(first[:-1, None] + within, len(odds) - 1).ravel()
         chances: Part = worlds.Even(fixed(widest))
     else:
-        chances = _alias(model.first, odds)
+        chances = _alias(first, odds)
     outcomes = np.zeros(len(odds[order]) + 1, worlds.OUTCOME)  # one spare, which an empty last list points at
     for field in outcomes.dtype.names or ():
-        outcomes[field][:-1] = getattr(model, field)[order]
-    starts = np.flatnonzero(model.start)
-    start_chances = _alias(np.array([0, len(starts)]), model.start[starts] * len(starts))
-    return worlds.Model(outcomes, chances, model.n_actions, starts, start_chances)
+        outcomes[field][:-1] = joined([getattr(model, field) for model in models])[order]
+    starts = [np.flatnonzero(model.start) for model in models]
+    start_odds = joined([model.start[own] * len(own) for model, own in zip(models, starts, strict=True)])
+    start_chances = _alias(np.cumsum([0, *map(len, starts)]), start_odds)
+    return worlds.Model(outcomes, chances, models[0].n_actions, joined(starts), start_chances)
 
 
 def _alias(first: Array, odds: Array) -> worlds.Alias:

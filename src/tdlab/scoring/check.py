@@ -80,7 +80,7 @@ def check(
             raise InputError("an agent is checked on its own environment and gamma; for others, pass agent.q")
         result = (
             _check_agent(learned, model, baseline)
-            if (model := learned.env.model)
+            if (model := learned.world.model)
             else _check_on_code(learned, baseline)
         )
     elif env is None:

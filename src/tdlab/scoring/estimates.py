@@ -70,13 +70,13 @@ def estimate(agent: Agent, notes: Iterable[str]) -> Estimate:
         lines.append(f"Learning visited {visited:,} of {size} states.")
         if unknown := len(np.setdiff1d(trial.states, np.flatnonzero(seen))):  # type: ignore[arg-type]
             lines.append(f"The simulation met {unknown:,} that it never did.")
-    if controls and (doubts := _doubts(agent)) is not None:
+    if controls and (doubts := doubts_about(agent)) is not None:
         settled = not doubts
         lines += [f"The policy has not settled: {'; '.join(doubts)}.", advice(agent)] if doubts else [_SETTLED]
     return Estimate(trial.mean, trial.interval, trial.cut_off, visited, states, settled, (*lines, *notes))
 
 
-def _doubts(agent: Agent) -> list[str] | None:
+def doubts_about(agent: Agent) -> list[str] | None:
     """The reasons to think that more learning would help; None if the run is too short to tell."""
     batch, env = agent.batch, agent.env
     if not milestones.latest(batch):

@@ -20,8 +20,10 @@ from typing import Any
 from tdlab.engine.loop import LANES
 from tdlab.errors import InputError, missing_extra
 from tdlab.studies import evidence
+from tdlab.studies.pieces import Piece
 from tdlab.studies.plan import Plan, Task
-from tdlab.studies.work import Piece, Stopped, Worker
+from tdlab.studies.runner import Stopped
+from tdlab.studies.work import Worker
 from tdlab.usercode.interrupting import interrupting
 
 Submit = Callable[[list[Task]], Future[list[Piece]]]
@@ -144,8 +146,14 @@ def _packed(plan: Plan, modules: list[str]) -> bytes:
         pickled = cloudpickle.dumps(plan)
     except (TypeError, pickle.PicklingError) as error:
         raise InputError(f"the environment cannot be sent to other processes ({error}); use jobs=1") from error
-    probes = evidence.take_probes(plan)
-    return pickle.dumps((pickled, modules if probes else [], probes, _PROCESS, uuid.uuid4()))  # no two are equal
+    probes = evidence.take_probes(plan, _numbers(plan))
+    return pickle.dumps(
+        (pickled, modules if any(map(plan.runs_users_code, _numbers(plan))) else [], probes, _PROCESS, uuid.uuid4())
+    )  # no two are equal
+
+
+def _numbers(plan: Plan) -> dict[int, str]:
+    return {number: str(number) for number in range(len(plan.settings))}
 
 
 @functools.lru_cache(1)
@@ -157,7 +165,7 @@ def _worker(packed: bytes) -> Worker:
             sys.modules.pop(name, None)
         importlib.invalidate_caches()
     plan = pickle.loads(pickled)
-    if what := evidence.difference(plan, probes):
+    if what := evidence.difference(plan, probes, _numbers(plan)):
         raise OtherCode(what)
     return Worker(plan)
 

@@ -1,6 +1,9 @@
-"""A sweep's folder holds only a hash of its settings. So format 1 is recognised by the defaults of its day."""
+"""Sweep folders of format 1. They hold only a hash of their settings, so the defaults of their day are needed."""
 
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tdlab.envs.game import AnyGame
 from tdlab.methods import defaults
@@ -9,6 +12,40 @@ from tdlab.methods.features import fitted
 from tdlab.methods.method import Method, Settings
 from tdlab.methods.settling import settle
 from tdlab.methods.value_functions import WHOLE_EPISODES
+from tdlab.studies.digests import digest, of_environment, spelled
+from tdlab.studies.pieces import Piece
+from tdlab.studies.plan import Plan
+
+
+def differences(found: dict[str, Any], plan: Plan) -> list[str]:
+    """In which entries of its manifest. Only more seeds and measures may be added."""
+    envs, seeds = (
+        [source.env for source in dict.fromkeys(s.source for s in plan.settings)],
+        plan.seeds[: found["seeds"][0]],
+    )
+    wanted = {
+        "environments": list(map(of_environment, envs)),
+        "seeds": [len(seeds), digest(seeds)],
+        "budgets": [plan.unit, *sorted({setting.budget for setting in plan.settings})],
+        "settings": digest([[s.settings.method.name, s.labels, spelled(s.settings)] for s in plan.settings]),
+        "options": not plan.run_curves and {"points": plan.points, "exact": plan.exact, "tables": plan.tables},
+    }
+    # Its digests mixed in users' code, wherever there was any.
+    if any(env.model is None for env in envs):
+        del wanted["environments"]
+    if any(callable(getattr(setting.settings.features, "x", None)) for setting in plan.settings):
+        del wanted["settings"]
+    return [name for name in wanted if found.get(name) != wanted[name]]
+
+
+def piece(arrays: Piece, path: Path, seeds: Any) -> Piece | None:
+    """Its name gave its first seed and its length, among the sweep's `seeds` or the fresh ones after them."""
+    _, first, length = map(int, path.stem.split("-"))
+    seeds = np.append(seeds, seeds.max(initial=0) + 1 + np.arange(len(seeds)))
+    for place in np.flatnonzero(seeds == first):
+        curves = {name: array[None] for name, array in arrays.items() if name.startswith("curves.")}
+        return arrays | curves | {"seeds": seeds[place : place + length], "blocks": np.array([first])}
+    return None
 
 
 def settings_then(method: Method, env: Any, given: dict[str, Any]) -> Settings:

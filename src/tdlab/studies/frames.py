@@ -1,4 +1,4 @@
-"""A sweep's pieces as tidy tables, and those as files."""
+"""A sweep's results as tidy tables, and those as files."""
 
 from pathlib import Path
 
@@ -8,31 +8,48 @@ import pandas as pd
 from tdlab.io.files import write_table
 from tdlab.jit import Array
 from tdlab.scoring.sampled import half_width
+from tdlab.studies.measures import LOWER_IS_BETTER
+from tdlab.studies.pieces import Piece, named
 from tdlab.studies.plan import Plan
-from tdlab.studies.work import Piece
 
 
-def runs(settings: pd.DataFrame, pieces: dict[int, list[Piece]], seeds: Array) -> pd.DataFrame:
-    blocks = {
-        setting: {"seed": seeds}
-        | {name[5:]: np.concatenate([piece[name] for piece in own]) for name in own[0] if name.startswith("runs.")}
-        for setting, own in pieces.items()
-    }
-    table = _labelled(settings, blocks)
+def runs(settings: pd.DataFrame, results: dict[int, Piece]) -> pd.DataFrame:
+    table = _labelled(
+        settings, {setting: {"seed": own["seeds"]} | named(own, "runs") for setting, own in results.items()}
+    )
     return table[[*table.columns.drop(["diverged", "stuck"]), "diverged", "stuck"]]
 
 
-def curves(settings: pd.DataFrame, pieces: dict[int, list[Piece]], plan: Plan) -> pd.DataFrame:
+def curves(settings: pd.DataFrame, results: dict[int, Piece], plan: Plan) -> pd.DataFrame:
     blocks = {}
-    for setting, own in pieces.items():
+    for setting, own in results.items():
         block = blocks[setting] = {plan.unit[:-1]: plan.marks(setting)}
-        for name in (name[7:] for name in own[0] if name.startswith("curves.")):
-            counts, means, spreads = np.stack([piece[f"curves.{name}"] for piece in own], axis=1)
-            total = counts.sum(axis=0)
-            mean = np.where(total, (counts * means).sum(axis=0) / np.maximum(total, 1), np.nan)
-            half = half_width((spreads + counts * (means - mean) ** 2).sum(axis=0), total)
-            block |= {"runs": total.astype(int)} if name == "return" else {}
+        for name, ((count, mean, squares),) in named(own, "curves").items():
+            mean, half = np.where(count, mean, np.nan), half_width(squares, count)
+            block |= {"runs": count.astype(int)} if name == "return" else {}
             block |= {name: mean, f"{name}_low": mean - half, f"{name}_high": mean + half}
+            block |= _robust(name, own[f"each.{name}"]) if plan.run_curves else {}
+    return _labelled(settings, blocks)
+
+
+def _robust(name: str, values: Array) -> dict[str, Array]:
+    """Quartiles and the interquartile mean of [run, point]. A failed run counts as the worst."""
+    worst = np.inf if name in (*LOWER_IS_BETTER, "length") else -np.inf
+    ordered, cut = np.sort(np.where(np.isnan(values), worst, values), axis=0), len(values) // 4
+    figures = {"iqm": ordered[cut : len(values) - cut].mean(axis=0)}
+    for suffix, share in {"median": 0.5, "q1": 0.25, "q3": 0.75}.items():
+        below, part = divmod(share * (len(values) - 1), 1)
+        low = ordered[int(below)]
+        figures[suffix] = (1 - part) * low + part * ordered[int(below) + 1] if part else low
+    return {f"{name}_{suffix}": figure for suffix, figure in figures.items()}
+
+
+def run_curves(settings: pd.DataFrame, results: dict[int, Piece], plan: Plan) -> pd.DataFrame:
+    blocks = {}
+    for setting, own in results.items():
+        marks, seeds = plan.marks(setting), own["seeds"]
+        places = {"seed": seeds.repeat(len(marks)), plan.unit[:-1]: np.tile(marks, len(seeds))}
+        blocks[setting] = places | {name: values.ravel() for name, values in named(own, "each").items()}
     return _labelled(settings, blocks)
 
 

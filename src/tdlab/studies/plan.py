@@ -1,38 +1,78 @@
-"""From a sweep's arguments to its settings, and to the pieces of work that cover them."""
+"""A sweep's settings, and the pieces of work that cover them."""
 
 import itertools
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdlab.agents.lookup import method_class
+from tdlab.agents.agent import Agent
 from tdlab.engine.loop import LANES
-from tdlab.errors import InputError, count
 from tdlab.jit import Array
-from tdlab.methods import defaults
+from tdlab.methods.features import Encoding, Linear, Stacked, fitted
 from tdlab.methods.method import Settings
-from tdlab.methods.settling import settle, taken_by
-from tdlab.studies import format_1
+from tdlab.methods.settling import settle
+from tdlab.runtime.batch import Batch
+from tdlab.runtime.history import first_rows
+from tdlab.studies.drawing import Drawn
 from tdlab.studies.source import Source
 
-MOST_RUNS, MOST_SETTINGS = 20_000_000, 100_000
 STEPS_PER_TASK = 20_000_000  # a fraction of a second, which is all that a kill can lose of short runs
 FEWEST_TASKS = 16  # so that every core has work
-_TABLES = ("q0", "policy", "behavior")
 
 
-class Setting(NamedTuple):
+@dataclass(frozen=True)
+class Setting:
+    kind: type[Agent]
     source: Source
-    settings: Settings
+    settings: Settings  # where something is drawn, those of the first seed
     labels: dict[str, Any]  # its method, and its place on each axis
     budget: int
+    given: dict[str, Any] | None  # its keywords, if they or the environment are drawn for each seed
 
     @property
     def runs_users_code(self) -> bool:
-        return self.source.env.model is None or self.settings.method.is_users_code
+        return self.source.env.model is None or self.settings.method.is_users_code or self.given is not None
+
+    def on(self, seed: int) -> tuple[Source, Settings]:
+        if self.given is None:
+            return self.source, self.settings
+        source = self.source.on(seed)
+        return source, settle(self.settings.method, source.env, drawn_for(seed, self.given))
+
+    def batches(self, seeds: Array) -> Iterator[tuple[Source, Settings, Array]]:
+        """Runs can share a batch if nothing is drawn for them, or only matrices of features that are alike."""
+        if self.given is None:
+            yield self.source, self.settings, seeds
+            return
+        drawn = [name for name, value in self.given.items() if isinstance(value, Drawn)]
+        stacks = drawn == ["features"] and not self.source.drawn
+        runs = [(seed, *(self._matrix(seed) if stacks else (seed, None))) for seed in seeds.tolist()]
+        for _, alike in itertools.groupby(runs, lambda run: run[1]):
+            own, _, encodings = zip(*alike, strict=True)
+            source, settings = self.on(own[0])
+            if len(own) > 1:
+                settings = settings.replace(features=Stacked.of(settings.features, encodings))
+            yield source, settings, np.array(own)
+
+    def _matrix(self, seed: int) -> tuple[Any, Encoding | None]:
+        """What a seed's features must share with the others of a batch, and their encoding."""
+        assert self.given
+        draw, env = self.given["features"], self.source.env
+
+        def encoded() -> tuple[Any, Encoding | None]:
+            features = fitted(draw(seed), env)
+            if not isinstance(features, Linear) or callable(features.x):
+                return seed, None
+            each, weights = features.encoding(), np.asarray(features.weights).tolist()
+            return (each.size, each.norm, each.ones, each.entries.shape, features.binary, weights), each
+
+        return draw.kept((id(self.source), seed), encoded)
+
+
+def drawn_for(seed: int, keywords: dict[str, Any]) -> dict[str, Any]:
+    return {name: value(seed) if isinstance(value, Drawn) else value for name, value in keywords.items()}
 
 
 class Task(NamedTuple):
@@ -47,12 +87,14 @@ class Task(NamedTuple):
 @dataclass(frozen=True)
 class Plan:
     settings: list[Setting]
-    methods: dict[str, Any]  # their classes, by name
     seeds: Array
     unit: str  # of the budget: steps or episodes
+    env_axes: list[str]
     points: int
     exact: bool | None
     tables: bool
+    run_curves: bool
+    measures: dict[str, Callable[[Agent], float] | None]  # those asked for; None for a built-in one
 
     def marks(self, setting: int) -> Array:
         """Where a curve has its points, in the budget's unit."""
@@ -60,89 +102,22 @@ class Plan:
         every = -(-budget // self.points)
         return np.minimum(np.arange(every, budget + every, every), budget)
 
-    def tasks(self, settings: list[int], seeds: Array) -> Iterator[Task]:
-        """The same pieces however many workers there are, so that sums over them are the same too."""
-        fair_share = -(-len(settings) * len(seeds) // FEWEST_TASKS)
-        for number in settings:
-            source, chosen, _, budget = self.settings[number]
-            work = budget * (40 if self.unit == "episodes" else 1) * (1 + chosen.planning + 30 * bool(chosen.features))
-            size = STEPS_PER_TASK // (500 * work) if not source.env.compiled else max(STEPS_PER_TASK // work, LANES)
-            size = max(1, min(size, fair_share, 8192))
-            size -= size % LANES if size > LANES else 0
-            for first in range(0, len(seeds), size):
-                yield Task(number, seeds[first : first + size])
+    def runs_users_code(self, setting: int) -> bool:
+        return self.settings[setting].runs_users_code or any(self.measures.values())
 
+    def tasks(self, setting: int, seeds: Array, among: int) -> Iterator[Task]:
+        """`among` is the number of runs that are wanted with these, saved or not."""
+        own = self.settings[setting]
+        cost = 1 + own.settings.planning + 30 * bool(own.settings.features)
+        work = own.budget * (40 if self.unit == "episodes" else 1) * cost
+        size = max(STEPS_PER_TASK // work, LANES) if own.source.env.compiled else STEPS_PER_TASK // (500 * work)
+        size = max(1, min(size, -(-among // FEWEST_TASKS), 8192))
+        size -= size % LANES if size > LANES else 0
+        return (Task(setting, seeds[first : first + size]) for first in range(0, len(seeds), size))
 
-def make_plan(
-    methods: Any, env: Any, seeds: Any, steps: Any, episodes: Any, keywords: dict[str, Any], saved: Any, **options: Any
-) -> Plan:
-    """`saved` is the format version of the folder that holds this sweep, if one does."""
-    if "seed" in keywords:
-        raise InputError("a sweep takes seeds=, either how many or a list of them")
-    kinds = [method_class(method) for method in _axis("method", methods) or [methods]]
-    axes: dict[str, list[Any]] = {"method": [kind.method for kind in kinds]}
-    own_keywords = {name for kind in kinds for name in kind.declaration.parameters}
-    fixed = {name: value for name, value in keywords.items() if not _axis(name, value)}
-    axes |= {name: values for name, value in {"env": env, **keywords}.items() if (values := _axis(name, value))}
-    sources = [Source(each) for each in axes.get("env", [env])]
-    labels = {name: _labels(name, [s.env.name for s in sources] if name == "env" else axes[name]) for name in axes}
-    total = count("the number of settings", np.prod([float(len(axis)) for axis in axes.values()]), high=MOST_SETTINGS)
-    seeds = _seeds(seeds, MOST_RUNS // total)
-
-    settings = []
-    for places in itertools.product(*map(range, map(len, axes.values()))):
-        at = dict(zip(axes, places, strict=True))
-        source = sources[at.get("env", 0)]
-        varied = {name: axes[name][place] for name, place in at.items() if name not in ("method", "env")}
-        method = kinds[at["method"]].declaration
-        others = own_keywords - {*taken_by(method)}  # a method without such a keyword is the same at each of its values
-        given = {name: x for name, x in (fixed | varied).items() if name not in others}
-        if saved == 1:
-            chosen = format_1.settings_then(method, source.env, given)
-        else:
-            chosen = settle(method, source.env, given, saved=bool(saved))
-        # Settings that differ in planning are compared over the same real steps.
-        unit, length = defaults.budget(source.env, chosen.replace(planning=0), steps, episodes, low=1)
-        if saved == 1 and steps is None and episodes is None:
-            length = format_1.budget_then(source.env, chosen)
-        if options["tables"] and (source.env.grows or source.env.continuous):
-            raise InputError(f"tables cannot be kept for {source.env.name}, whose states have no fixed rows")
-        settings.append(Setting(source, chosen, {name: labels[name][place] for name, place in at.items()}, length))
-    # Methods that compete get one budget, though their defaults may differ.
-    groups, longest = [(each.source, type(each.settings.features)) for each in settings], Counter[Any]()
-    for kind, each in zip(groups, settings, strict=True):
-        longest[kind] = max(longest[kind], each.budget)
-    settings = [each._replace(budget=longest[kind]) for kind, each in zip(groups, settings, strict=True)]
-    return Plan(settings, {kind.method: kind for kind in kinds}, seeds, unit, **options)
-
-
-def _axis(name: str, value: Any) -> list[Any]:
-    """Its values, if this is an axis."""
-    array = isinstance(value, np.ndarray) and value.ndim == 1 and name not in (*_TABLES, "env")
-    if not (array or isinstance(value, list | tuple | range)):
-        return []
-    if not len(value):
-        raise InputError(f"{name} is an empty list")
-    return value.tolist() if array else list(value)
-
-
-def _labels(name: str, values: list[Any]) -> list[Any]:
-    if all(isinstance(value, int | float | np.number) for value in values):
-        labels = list(values)
-    else:
-        labels = ["default" if v is None else f"table {i}" if np.ndim(v) else str(v) for i, v in enumerate(values)]
-    if name == "env" and len(set(labels)) < len(labels):
-        return [f"{label} {place}" for place, label in enumerate(labels)]
-    if len(set(labels)) < len(labels):
-        raise InputError(f"{name} lists the same value twice")
-    return labels
-
-
-def _seeds(seeds: Any, most: int) -> Array:
-    listed = _axis("seeds", seeds)
-    count("the number of seeds", len(listed) if listed else seeds, 1, most)
-    if not listed:
-        return np.arange(int(seeds))
-    if len(set(listed)) < len(listed):
-        raise InputError("seeds lists the same value twice")
-    return np.array([count("a seed", seed) for seed in listed])
+    def replay(self, setting: int, seed: int, progress: bool | None = None) -> Agent:
+        own = self.settings[setting]
+        source, settings = own.on(seed)
+        agent = own.kind.from_batch(Batch(source.fresh(), settings, [seed], rows=first_rows(source.env)))
+        budget: Any = {self.unit: own.budget}
+        return agent.learn(**budget, progress=progress)

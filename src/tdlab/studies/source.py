@@ -1,11 +1,11 @@
 """Where each run of a sweep gets its environment."""
 
 import copy
+import functools
+import os
 import pickle
-from collections.abc import Callable
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
@@ -14,24 +14,41 @@ from tdlab.envs.game import Game
 from tdlab.envs.gym.bridge import Bridge
 from tdlab.envs.gym.chance import Streams
 from tdlab.envs.gym.copying import copy_of, packed
+from tdlab.envs.loaders.scripts import SCRIPT, in_script, is_maker, made_by
 from tdlab.envs.make import make
 from tdlab.envs.simulator import Simulator
 from tdlab.errors import InputError
+from tdlab.studies.drawing import MOST_KEPT, Drawn, chance_wanted
 
 STEPS_COMPARED = 1000  # between an environment and a copy that had to be partly rebuilt
+KEPT_OUTCOMES = 5_000_000  # of the models that were drawn, for the next setting to use
 
 
 class Source:
     """An environment as it was when the sweep began. One that keeps state is made or copied afresh for each run."""
 
-    def __init__(self, given: Any) -> None:
-        self.factory: Callable[[], Any] | None = (
-            given if callable(given) and not isinstance(given, gymnasium.Env) else None
-        )
-        self.env, self.rebuild = make(given() if self.factory else given), False
+    def __init__(self, given: Any, arguments: dict[str, Any], seed: int) -> None:
+        """If it is drawn for each seed, this is the one for `seed`."""
+        self.arguments, keywords = arguments, dict(arguments)
+        if isinstance(given, str | os.PathLike) and (script := SCRIPT.fullmatch(os.fspath(given))):
+            given = in_script(*script.groups())
+            if is_maker(given) and not chance_wanted(given, keywords):
+                given = made_by(given, keywords)
+        self.drawn = Drawn(given, "env") if chance_wanted(given, keywords) else None
+        self.factory = functools.partial(_made, given, keywords, seed) if is_maker(given) else None
+        self.env, self.rebuild = self.factory() if self.factory else make(given, **keywords), False
         self.choose_route()
         if isinstance(self.env, Bridge) and not self.factory:
             self.env, self.rebuild = _snapshot(self.env)
+
+    def on(self, seed: int) -> Source:
+        if not (drawn := self.drawn):
+            return self
+        model = self.env.model
+        most = (
+            0 if isinstance(self.env, Bridge) else min(MOST_KEPT, KEPT_OUTCOMES // len(model.reward) if model else 64)
+        )
+        return drawn.kept(seed, lambda: Source(drawn.function, self.arguments, seed), most)
 
     def choose_route(self) -> None:
         """Compile the user's code, as that decides whether threads or processes run it."""
@@ -45,7 +62,7 @@ class Source:
     def fresh(self) -> Environment:
         if not isinstance(self.env, Bridge):
             return self.env
-        made: Any = make(self.factory()) if self.factory else self.env
+        made: Any = self.factory() if self.factory else self.env
         env = made.around(made.env if self.factory else copy_of(made.env, rebuild=self.rebuild), borrowed=True)
         env.told = True
         return env
@@ -58,7 +75,13 @@ class Source:
     def __setstate__(self, state: dict[str, Any] | bytes) -> None:
         vars(self).update(pickle.loads(state) if isinstance(state, bytes) else state)
         if self.factory and self.env is None:
-            self.env = make(self.factory())
+            self.env = self.factory()
+
+
+def _made(maker: Any, arguments: dict[str, Any], seed: int) -> Environment:
+    keywords = dict(arguments)
+    made = Drawn(maker, "env")(seed, keywords)
+    return make(made, **keywords)
 
 
 def _snapshot(env: Bridge) -> tuple[Bridge, bool]:

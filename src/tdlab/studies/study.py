@@ -1,8 +1,6 @@
 """`sweep`, and the study that it returns."""
 
-import itertools
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,25 +9,24 @@ import numpy as np
 import pandas as pd
 
 from tdlab.agents.agent import Agent
-from tdlab.errors import InputError, count, flag, require_room
+from tdlab.errors import InputError, count, flag, one_of, require_room
 from tdlab.io.files import FilePath
-from tdlab.io.pacing import Pace
 from tdlab.jit import Array
-from tdlab.runtime.batch import Batch
-from tdlab.runtime.history import first_rows
-from tdlab.studies import evidence, frames
-from tdlab.studies.dispatch import results
+from tdlab.studies import frames
+from tdlab.studies.arguments import make_plan
+from tdlab.studies.comparing import chosen_metric, ranking, telling_metric
 from tdlab.studies.folder import Folder
-from tdlab.studies.plan import Plan, Task, make_plan
-from tdlab.studies.summary import Summary, chosen_metric, preview, ranking, summarise
-from tdlab.studies.work import Piece, Worker
+from tdlab.studies.measures import LOWER_IS_BETTER, wanted
+from tdlab.studies.plan import Plan
+from tdlab.studies.running import Running
+from tdlab.studies.summary import Summary, preview, summarise
 from tdlab.usercode.twin import Mismatch
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_POINTS = 10_000
-BYTES_PER_RUN = 400  # at the peak, while the table of runs is built
+BYTES_PER_RUN, BYTES_PER_POINT = 400, 300  # at the peak, while their tables are built
 
 
 def sweep(
@@ -39,7 +36,11 @@ def sweep(
     seeds: Any = 100,
     steps: int | None = None,
     episodes: int | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    measures: Any = None,
+    lower_is_better: Any = (),
     points: int = 100,
+    run_curves: bool = False,
     exact: bool | None = None,
     tables: bool = False,
     out: FilePath | None = None,
@@ -53,19 +54,28 @@ def sweep(
 
     Args:
         methods: A method or a list of them. Each is a name such as "sarsa", a class, or your own target or rule.
-        env: Anything that `make` takes, or a function that makes an environment.
+            Or contenders: a dict from names to dicts, each with a "method" and keywords of its own.
+        env: Anything that `make` takes, or a function that makes an environment. A function of `rng` or `seed` draws
+            one for each seed.
         seeds: How many, counting from 0, or a list. A run gives exactly what a lone agent with its seed would.
         steps: How long each run learns. The default suits the environment.
         episodes: How long each run learns, in episodes instead.
+        env_args: Keywords for the environment, such as `{"slip": [0, 0.1]}`. Here a tuple is one value.
+        measures: More columns for `runs`: "regret", "discounted_return", "weighted_error", a function from an agent to
+            a number, a dict that names such functions, or a list of these.
+        lower_is_better: The names of those of your own measures for which that is so.
         points: The most points that a learning curve may have.
+        run_curves: Keep each run's curves, and add their medians and interquartile means to `curves`.
         exact: Whether to measure against the exact answer. By default, wherever a model is small enough to solve.
         tables: Keep each run's final table.
-        out: A folder to save in as it goes. The same sweep then runs only what is missing there.
+        out: A folder to save in as it goes. The same sweep, or one with more seeds or settings, then runs only what
+            is missing there.
         recheck: Repeat some saved runs of your own code, and refuse the folder if they differ. False takes your word.
         jobs: How many cores to use; by default all. With 1, everything runs in the calling thread.
         cluster: A Dask client, or a scheduler's address, to run on instead.
         progress: Whether to show a progress bar. By default a long sweep does, in a terminal or notebook.
-        keywords: The methods' own, such as `alpha=[0.1, 0.5]`.
+        keywords: The methods' own, such as `alpha=[0.1, 0.5]`. One that is a function of `rng` or `seed`, as
+            `features` may be, is drawn for each seed.
 
     Example:
         >>> study = td.sweep(["sarsa", "q-learning"], "tiny", alpha=[0.1, 0.5], seeds=4, steps=1000)
@@ -75,21 +85,32 @@ def sweep(
         "points": count("points", points, 1, MOST_POINTS),
         "exact": None if exact is None else flag("exact", exact),
         "tables": flag("tables", tables),
+        "run_curves": flag("run_curves", run_curves),
+        "measures": (asked := wanted(measures)),
     }
+    lower = [lower_is_better] if isinstance(lower_is_better, str) else lower_is_better
+    lower = [one_of("measure of your own", name, [name for name in asked if asked[name]]) for name in lower]
     jobs = joblib.cpu_count() if jobs in (None, -1) else count("jobs", jobs, 1, 4096)
     recheck = flag("recheck", recheck)
-    saved = out is not None and Folder.version_at(out)
-    plan = make_plan(methods, env, seeds, steps, episodes, keywords, saved, **options)
+    saved = out is not None and Folder.defaults_at(out)
+    plan = make_plan(methods, (env, env_args), seeds, (steps, episodes), keywords, saved, **options)
+    _require_room(plan)
+    folder = None if out is None else Folder(out, plan, recheck)
+    study = Study(plan, lower, Running(plan, folder, jobs, cluster, progress))
+    if folder:
+        each = {"run_curves": study.run_curves} if run_curves else {}
+        frames.write(folder.path, runs=study.runs, curves=study.curves, **each)
+    return study
+
+
+def _require_room(plan: Plan) -> None:
     runs = len(plan.settings) * len(plan.seeds)
     require_room(f"a table of {runs:,} runs", BYTES_PER_RUN * runs)
-    if tables:
+    if plan.run_curves:
+        require_room("keeping every run's curves", BYTES_PER_POINT * runs * len(plan.marks(0)))
+    if plan.tables:
         cells = sum(setting.source.env.n_states * setting.source.env.n_actions for setting in plan.settings)
-        require_room("keeping every table", 16 * cells * len(plan.seeds))
-    folder = None if out is None else Folder(out, plan, recheck)
-    study = Study(plan, folder, jobs, cluster, progress)
-    if folder:
-        frames.write(folder.path, runs=study.runs, curves=study.curves)
-    return study
+        require_room("keeping every table", 24 * cells * len(plan.seeds))
 
 
 class Study:
@@ -100,8 +121,12 @@ class Study:
         runs: A row per run.
         curves: A row per setting and point, with means over the runs and their 95% intervals.
         tables: With `tables=True`, each run's final (states, actions) values.
+        run_curves: With `run_curves=True`, a row per run and point.
         axes: The names of the keywords that vary.
+        env_axes: Those of them that belong to the environment. Settings compete only within one environment.
+        lower_is_better: The columns of `runs` for which that is so. Add to it any such column that you make.
         unit: What the budget counts: steps or episodes.
+        envs: For each setting, its environment; if that is drawn, the first seed's.
         continuing: For each setting, whether its task never ends.
 
     Example:
@@ -109,31 +134,33 @@ class Study:
         >>> returns = study.runs.groupby("alpha")["mean_return"].mean()
     """
 
-    def __init__(self, plan: Plan, folder: Folder | None, jobs: int, cluster: Any, progress: bool | None) -> None:
-        self._plan, self._folder, self._jobs, self._cluster, self._progress = plan, folder, jobs, cluster, progress
-        self.unit = plan.unit
+    def __init__(self, plan: Plan, lower_is_better: list[str], running: Running) -> None:
+        self._plan, self._running = plan, running
+        self.unit, self.env_axes, self.lower_is_better = plan.unit, plan.env_axes, {*LOWER_IS_BETTER, *lower_is_better}
         self.settings = pd.DataFrame([{"setting": i} | setting.labels for i, setting in enumerate(plan.settings)])
         self.axes: list[str] = list(self.settings.columns[2:])
-        self.continuing = [setting.source.env.continuing for setting in plan.settings]
+        self.envs = [setting.source.env for setting in plan.settings]
+        self.continuing = [env.continuing for env in self.envs]
         self._measure()
 
     def _measure(self) -> None:
         plan, self._fresh = self._plan, dict[int, pd.DataFrame]()
         try:
-            self._pieces = self._run(list(plan.tasks(list(range(len(plan.settings))), plan.seeds)))
+            self._results = self._running.run(list(range(len(plan.settings))), plan.seeds)
         except Mismatch:
             self._start_again()
             return
-        self.runs = frames.runs(self.settings, self._pieces, plan.seeds)
-        self.curves = frames.curves(self.settings, self._pieces, plan)
+        self.runs = frames.runs(self.settings, self._results)
+        self.curves = frames.curves(self.settings, self._results, plan)
 
     def _start_again(self) -> None:
         """Compiled code has proved to differ from Python, so every run is made again in Python."""
-        if self._folder:
-            self._folder.discard_results()
+        if self._running.folder:
+            self._running.folder.discard_results()
         for setting in self._plan.settings:
             setting.source.choose_route()
-        vars(self).pop("tables", None)
+        for kept in "tables", "run_curves":
+            vars(self).pop(kept, None)
         self._measure()
 
     def __repr__(self) -> str:
@@ -147,7 +174,14 @@ class Study:
         """Each run's final (states, actions) values, if the sweep had `tables=True`."""
         if not self._plan.tables:
             raise InputError("this sweep kept no tables; pass tables=True, or replay one run with study.agent(i)")
-        return [table for pieces in self._pieces.values() for piece in pieces for table in piece["tables"]]
+        return [table for results in self._results.values() for table in results["tables"]]
+
+    @cached_property
+    def run_curves(self) -> pd.DataFrame:
+        """A row per run and point, if the sweep had `run_curves=True`."""
+        if not self._plan.run_curves:
+            raise InputError("this sweep kept only the means of its curves; pass run_curves=True")
+        return frames.run_curves(self.settings, self._results, self._plan)
 
     def agent(self, i: int) -> Agent:
         """Make one run again, and return its agent.
@@ -160,10 +194,7 @@ class Study:
             >>> agent = study.agent(0)
         """
         setting, seed = divmod(count("the run's row", i, high=len(self.runs) - 1), len(self._plan.seeds))
-        source, settings, _, budget = self._plan.settings[setting]
-        batch = Batch(source.fresh(), settings, [self._plan.seeds[seed]], rows=first_rows(source.env))
-        agent = self._plan.methods[settings.method.name].from_batch(batch)
-        return agent.learn(steps=budget) if self.unit == "steps" else agent.learn(episodes=budget)
+        return self._plan.replay(setting, int(self._plan.seeds[seed]))
 
     def fresh_runs(self, settings: list[int]) -> pd.DataFrame:
         """Run some settings on as many new seeds, and return a table like `runs`.
@@ -176,22 +207,20 @@ class Study:
             >>> again = study.fresh_runs([1])
         """
         seeds = self._plan.seeds.max() + 1 + np.arange(len(self._plan.seeds))
-        new = [setting for setting in dict.fromkeys(settings) if setting not in self._fresh]
-        if tasks := [task for setting in new for task in self._plan.tasks([setting], seeds)]:
+        if new := [setting for setting in dict.fromkeys(settings) if setting not in self._fresh]:
             try:
-                finished = self._run(tasks)
+                finished = self._running.run(new, seeds)
             except Mismatch:
                 self._start_again()
                 raise
-            for setting, pieces in finished.items():
-                self._fresh[setting] = frames.runs(self.settings, {setting: pieces}, seeds)
+            self._fresh |= {setting: frames.runs(self.settings, {setting: own}) for setting, own in finished.items()}
         return pd.concat([self._fresh[setting] for setting in settings], ignore_index=True)
 
     @property
     def default_metric(self) -> str:
-        """rms_error where every setting predicts and the exact answer is known, and otherwise mean_return."""
+        """rms_error in prediction with a model. Otherwise mean_return, unless that is the same for nearly all runs."""
         predicts = all(setting.settings.given_policy is not None for setting in self._plan.settings)
-        return "rms_error" if predicts and "rms_error" in self.runs else "mean_return"
+        return "rms_error" if predicts and "rms_error" in self.runs else telling_metric(self)
 
     def ranking(self, metric: str | None = None) -> pd.DataFrame:
         """A row per setting with its mean score, best first. Failed runs count before means.
@@ -217,11 +246,12 @@ class Study:
         """
         return summarise(self, metric)
 
-    def plot(self, metric: str | None = None, **keywords: Any) -> "Figure":
+    def plot(self, metric: str | None = None, *, by: Any = None, **keywords: Any) -> "Figure":
         """Draw learning curves with their bands, and the sensitivity to each axis.
 
         Args:
             metric: A column of `runs`, such as final_return or gap. By default, `default_metric`.
+            by: An axis, "method", or a list of them. Each of its values gets a row of panels.
             keywords: `ax`, a Matplotlib Axes on which to draw only the first panel.
 
         Example:
@@ -230,68 +260,4 @@ class Study:
         """
         from tdlab.plots import plot_study
 
-        return plot_study(self, metric, **keywords)
-
-    def _run(self, tasks: list[Task]) -> dict[int, list[Piece]]:
-        """Each setting's pieces, in order of seed."""
-        folder = self._folder
-        if folder:
-            folder.require_same_code()
-        pieces = {task.name: piece for task in tasks if folder and (piece := folder.read(task))}
-        doubted = [
-            task for task in tasks if folder and task.name in pieces and folder.in_doubt(task, pieces[task.name])
-        ]
-        repeats = [
-            repeat
-            for _, alike in itertools.groupby(doubted, lambda task: task.setting)
-            for repeat in evidence.repeats(self._plan, [(task, pieces[task.name]) for task in alike])
-        ]
-        outdated = self._complete(pieces, [task for task in tasks if task.name not in pieces], repeats)
-        self._complete(pieces, [task for task in doubted if task.setting in outdated], [])
-        by_setting: dict[int, list[Piece]] = {task.setting: [] for task in tasks}
-        for task in tasks:
-            by_setting[task.setting].append(pieces[task.name])
-        return by_setting
-
-    def _complete(self, pieces: dict[str, Piece], missing: list[Task], repeats: list[tuple[Task, Piece]]) -> set[int]:
-        """Run what is missing, and keep none of it until the repeats agree. Returns the settings to measure anew."""
-        awaited, held, outdated = {task.name: old for task, old in repeats}, [], set()
-        with closing(self._results([task for task, _ in repeats] + missing)) as finishing:
-            for task, piece in finishing:
-                if task.name not in awaited:
-                    held.append((task, piece))
-                elif evidence.agree(old := awaited.pop(task.name), piece):
-                    if "runs.start_value" in piece.keys() - old.keys():  # saved before simulators had models
-                        outdated.add(task.setting)
-                else:
-                    if self._plan.settings[task.setting].runs_users_code:
-                        raise self._changed(task, piece)
-                    outdated.add(task.setting)  # its data are the same, so it is tdlab that has changed
-                while held and not awaited:
-                    finished, result = held.pop()
-                    pieces[finished.name] = result
-                    if self._folder:
-                        self._folder.write(finished, result)
-        return outdated
-
-    def _results(self, tasks: list[Task]) -> Generator[tuple[Task, Piece]]:
-        cluster = None if getattr(self._cluster, "status", None) == "closed" else self._cluster
-        done, finishing = 0, results(self._plan, tasks, self._jobs, cluster)
-        with Pace(0, sum(len(task.seeds) for task in tasks), "runs", self._progress) as pace, closing(finishing):
-            for task, piece in finishing:
-                yield task, piece
-                pace.lap(0, done := done + len(task.seeds))
-
-    def _changed(self, task: Task, piece: Piece) -> InputError:
-        """Running it once more tells edited code from code that never gives the same twice."""
-        assert self._folder
-        path, name = self._folder.path, self._plan.settings[task.setting].source.env.name
-        if evidence.agree(piece, Worker(self._plan).do([task])[0]):
-            return InputError(
-                f"{path} holds a different sweep (its runs on {name} now give other results); choose another folder"
-            )
-        return InputError(
-            f"{name} gives different runs from one seed, so nothing shows that {path} holds this sweep; "
-            "draw all chance from rng or self.np_random, choose another folder, "
-            "or if nothing has changed pass recheck=False (--no-recheck)"
-        )
+        return plot_study(self, metric, by=by, **keywords)

@@ -1,9 +1,15 @@
 """Partial functions and bound methods, as the plain functions that they amount to."""
 
+import annotationlib
 import functools
 import inspect
 import types
 from typing import Any
+
+
+def signature(function: Any, follow_wrapped: bool = True) -> inspect.Signature:
+    """Its annotations are left unevaluated, as they may name types that are imported only for checking."""
+    return inspect.signature(function, follow_wrapped=follow_wrapped, annotation_format=annotationlib.Format.FORWARDREF)
 
 
 def as_function(value: Any) -> Any:
@@ -28,7 +34,7 @@ def positional(function: types.FunctionType) -> types.FunctionType:
     if not extra or code.co_flags & inspect.CO_VARARGS:
         return function
     code = code.replace(co_argcount=code.co_argcount + extra, co_kwonlyargcount=0)
-    usual = [parameter.default for parameter in inspect.signature(function, follow_wrapped=False).parameters.values()]
+    usual = [parameter.default for parameter in signature(function, follow_wrapped=False).parameters.values()]
     last_required = max((place for place, value in enumerate(usual) if value is inspect.Parameter.empty), default=-1)
     defaults = tuple(usual[last_required + 1 :])
     return types.FunctionType(code, function.__globals__, function.__name__, defaults, function.__closure__)
@@ -37,7 +43,7 @@ def positional(function: types.FunctionType) -> types.FunctionType:
 def _bound(original: Any, function: Any, first: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if not isinstance(function, types.FunctionType) or function.__code__.co_flags & _VARIADIC:
         return original
-    parameters = inspect.signature(function, follow_wrapped=False).parameters
+    parameters = signature(function, follow_wrapped=False).parameters
     given = dict(zip(parameters, first, strict=False)) | keywords
     if len(given) < len(first) + len(keywords) or given.keys() - parameters.keys():
         return original

@@ -23,4 +23,6 @@ class ExpectedSarsa(Agent):
         >>> agent = td.ExpectedSarsa("cliff", alpha=1, epsilon=0.1, seed=0).learn(episodes=500)
     """
 
-    declaration = _ExpectedSarsa("expected-sarsa", EXPLORING | BOOTSTRAPPING | {"double", "correction", "policy"})
+    declaration = _ExpectedSarsa(
+        "expected-sarsa", EXPLORING | BOOTSTRAPPING | {"double", "correction", "policy", "behavior"}
+    )

@@ -11,4 +11,4 @@ class QLearning(Agent):
         >>> agent = td.QLearning("cliff", alpha=0.5, epsilon=0.1, seed=0).learn(episodes=500)
     """
 
-    declaration = Method("q-learning", EXPLORING | BOOTSTRAPPING | {"double", "correction"}, greedy=True)
+    declaration = Method("q-learning", EXPLORING | BOOTSTRAPPING | {"double", "correction", "behavior"}, greedy=True)

@@ -17,7 +17,7 @@ MEMORY = np.dtype([("times", "f8"), ("reward", "f8"), ("next_state", "i8"), ("te
 class Planning(NamedTuple):
     """Dyna (Sutton and Barto 8.2): after each real step, `updates` more from pairs tried before.
 
-    The model counts each pair's outcomes. In a deterministic world that is the book's, and it is right in others too.
+    The model counts each pair's outcomes. In a world with no chance it keeps only the latest, as the book's does.
     """
 
     one_step: OneStep
@@ -28,6 +28,7 @@ class Planning(NamedTuple):
     pairs: int
     columns: int
     slots: int
+    certain: bool
 
     def assign(self, learner: Learner, run: Record, step: Step) -> None:
         self.remember(run, step)
@@ -63,7 +64,7 @@ class Planning(NamedTuple):
                 chosen = memory
         chosen.next_state, chosen.terminated = step.next_state, step.terminated
         chosen.times += 1
-        chosen.reward += (step.reward - chosen.reward) / chosen.times
+        chosen.reward = step.reward if self.certain else chosen.reward + (step.reward - chosen.reward) / chosen.times
 
     def imagine(self, learner: Learner, run: Record) -> Step:
         for_pair, for_outcome = learning_draws(run)

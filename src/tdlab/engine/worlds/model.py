@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdlab.engine.runs import SPAN, acting_draws, below
-from tdlab.jit import Array, Fixed, Part, Record, part
+from tdlab.jit import Array, Fixed, Part, Record, inline, part
 from tdlab.jit.vectors import prefetch, select
 
 OUTCOME = np.dtype([("reward", "f8"), ("next_state", "i4"), ("terminated", "?")], align=True)
@@ -77,6 +77,35 @@ class Model(NamedTuple):
         outcome = self.outcomes[self.chances.sample(state * self.actions + action, draw)]
         self.chances.expect(outcome.next_state * self.actions, self.outcomes)
         return np.int64(outcome.next_state), outcome.reward, outcome.terminated  # type: ignore[return-value]
+
+    def failed(self, run: Record) -> bool:
+        return False
+
+
+@inline
+def phase_at(changes: Array, steps: int) -> int:
+    """The number of the world in which this step, counted from 1, is taken."""
+    phase = 0
+    while phase < len(changes) and changes[phase] < steps:
+        phase += 1
+    return phase
+
+
+@part
+class Changing(NamedTuple):
+    """Several models as one, in which each has its own block of states."""
+
+    stacked: "Model | Noisy"
+    states: int
+    changes: Array
+    starts: Array
+    start_chances: Alias  # a list for each model
+
+    def reset(self, run: Record, draw: int) -> int:
+        return self.starts[self.start_chances.sample(phase_at(self.changes, run.steps + 1), draw)]
+
+    def step(self, run: Record, state: int, action: int, draw: int) -> tuple[int, float, bool]:
+        return self.stacked.step(run, phase_at(self.changes, run.steps + 1) * self.states + state, action, draw)
 
     def failed(self, run: Record) -> bool:
         return False

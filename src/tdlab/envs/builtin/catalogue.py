@@ -8,6 +8,7 @@ import gymnasium
 
 from tdlab.envs.builtin.blackjack import blackjack
 from tdlab.envs.builtin.book_tasks import access_control, baird, driving_home, maximization_bias, random_walk_1000
+from tdlab.envs.changing import Changing
 from tdlab.envs.grid import GridWorld, Settings
 from tdlab.envs.maps import MAX_CELLS
 from tdlab.envs.mdp import MDP
@@ -60,6 +61,22 @@ def maze(**settings: Any) -> MDP:
     return _grid(rows, settings, name="maze", gamma=0.95, step_reward=0, rewards={"G": 1})
 
 
+def _changing_maze(name: str, walls: tuple[str, str], change_at: int, settings: dict[str, Any]) -> MDP:
+    maps = [["........G", "." * 9, "." * 9, wall, "." * 9, "...S....."] for wall in walls]
+    before, after = (_grid(rows, settings, name=name, gamma=0.95, step_reward=0, rewards={"G": 1}) for rows in maps)
+    return Changing({0: before, count("change_at", change_at, 1): after})
+
+
+def blocking_maze(change_at: int = 1000, **settings: Any) -> MDP:
+    """After 1,000 steps the way to the goal closes, and a longer one opens (Figure 8.4)"""
+    return _changing_maze("blocking-maze", ("########.", ".########"), change_at, settings)
+
+
+def shortcut_maze(change_at: int = 3000, **settings: Any) -> MDP:
+    """After 3,000 steps a shorter way to the goal opens (Figure 8.5)"""
+    return _changing_maze("shortcut-maze", (".########", ".#######."), change_at, settings)
+
+
 def grid_5x5(**settings: Any) -> MDP:
     """A task that never ends, with two rewarding jumps (Figure 3.2)"""
     jumps = {(0, 1): ((4, 1), 10), (0, 3): ((2, 3), 5)}
@@ -89,8 +106,10 @@ GRIDS: dict[str, Callable[..., MDP]] = {
     "grid-4x4": grid_4x4,
     "tiny": tiny,
 }
+CHANGING_GRIDS: dict[str, Callable[..., MDP]] = {"blocking-maze": blocking_maze, "shortcut-maze": shortcut_maze}
 BUILT_IN: dict[str, Callable[..., MDP]] = {
     **GRIDS,
+    **CHANGING_GRIDS,
     "blackjack": blackjack,
     "driving-home": driving_home,
     "maximization-bias": maximization_bias,
@@ -108,7 +127,7 @@ def build(name: str, /, render_mode: str | None = None, **keywords: Any) -> MDP:
         )
     factory = BUILT_IN[name]
     own = [key for key in inspect.signature(factory).parameters if key != "settings"]
-    shared = Settings._fields if name in GRIDS else ("limit", "gamma", "name")
+    shared = Settings._fields if name in GRIDS | CHANGING_GRIDS else ("limit", "gamma", "name")
     for key in keywords:
         one_of(f"{name} setting", key, [*own, *shared])
     model = factory(**keywords)

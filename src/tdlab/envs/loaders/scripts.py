@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium
 
 from tdlab.errors import InputError, one_of
+from tdlab.usercode.binding import signature
 
 SCRIPT = re.compile(r"(.+\.py)(?::(\w+))?", re.IGNORECASE)
 _MODULE = "tdlab_problem"
@@ -37,19 +38,24 @@ def look_up(name: str, defined: dict[str, Any], path: str) -> Any:
     return defined[one_of(f"name in {path}", name, [key for key in defined if not key.startswith("__")])]
 
 
-def from_script(path: str, name: str | None, keywords: dict[str, Any]) -> Any:
-    """Run the file and take the named environment from it, or what the named class or function makes."""
+def in_script(path: str, name: str | None) -> Any:
+    """Run the file, and take from it the named environment, or the class or function that makes one."""
     defined = run_script(path)
-    name = name or _only_environment(path, defined)
-    found = look_up(name, defined, path)
-    if isinstance(found, gymnasium.Env) or not callable(found):
-        return found
+    return look_up(name or _only_environment(path, defined), defined, path)
+
+
+def is_maker(found: Any) -> bool:
+    return callable(found) and not isinstance(found, gymnasium.Env)
+
+
+def made_by(maker: Any, keywords: dict[str, Any]) -> Any:
+    """It takes from `keywords` all that are not for `make`."""
     arguments = {key: keywords.pop(key) for key in list(keywords) if key != "mask"}
     try:
-        inspect.signature(found).bind(**arguments)
+        signature(maker).bind(**arguments)
     except TypeError as error:
-        raise InputError(f"cannot make {name} in {path}: {error}") from None
-    return found(**arguments)
+        raise InputError(f"cannot make {getattr(maker, '__name__', 'the environment')}: {error}") from None
+    return maker(**arguments)
 
 
 def _only_environment(path: str, defined: dict[str, Any]) -> str:

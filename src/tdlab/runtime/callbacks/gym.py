@@ -1,7 +1,6 @@
 """The Python side of a Gymnasium environment that the compiled loop steps."""
 
 import dis
-import inspect
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from tdlab.errors import LARGEST_VALUE, InputError, as_reward
 from tdlab.jit import Array
 from tdlab.runtime.callbacks.base import Caller, Disturbed, tell_route
 from tdlab.runtime.layout import Layout
+from tdlab.usercode.binding import signature
 
 
 def _wrapper_could_not_unpack(error: BaseException) -> bool:
@@ -114,7 +114,7 @@ class GymCaller(Caller):
         try:
             result = self.env.env.reset(seed=self.next_seed)
         except TypeError:
-            parameters = inspect.signature(self.env.core.reset).parameters.values()
+            parameters = signature(self.env.core.reset).parameters.values()
             if not any(each.name == "seed" or each.kind is each.VAR_KEYWORD for each in parameters):
                 raise InputError(f"{self.env.name} {LEGACY}; reset must also take seed=") from None
             raise
