@@ -19,7 +19,8 @@ def figure_8_2(runs: int = 30) -> tuple[Any, pd.DataFrame]:
 
 
 def in_a_changing_maze(maze: str, runs: int, steps: int, planning: int, kappa: float) -> tuple[Any, pd.DataFrame]:
-    contenders = {"Dyna-Q+": {"method": td.rules.dyna_q_plus, "kappa": kappa}, "Dyna-Q": td.QLearning}
+    dyna = {"method": td.rules.dyna_q_plus}
+    contenders = {"Dyna-Q+": dyna | {"kappa": kappa}, "Dyna-Q": dyna | {"kappa": 0}}
     study = td.sweep(contenders, maze, seeds=runs, steps=steps, alpha=1, epsilon=0.1, planning=planning, points=120)
     data = study.curves[["method", "step", "total_reward"]]
     figure, (ax,) = panels(size=(7, 4.2))
@@ -28,8 +29,8 @@ def in_a_changing_maze(maze: str, runs: int, steps: int, planning: int, kappa: f
     return figure, data
 
 
-def figure_8_4(runs: int = 100) -> tuple[Any, pd.DataFrame]:
-    """The blocking maze: Dyna-Q+ is quicker to find the way that opens when the old one closes."""
+def figure_8_4(runs: int = 500) -> tuple[Any, pd.DataFrame]:
+    """The blocking maze: Dyna-Q+ is quicker to find the new way."""
     return in_a_changing_maze("blocking-maze", runs, steps=3000, planning=10, kappa=1e-4)
 
 
@@ -39,18 +40,18 @@ def figure_8_5(runs: int = 100) -> tuple[Any, pd.DataFrame]:
 
 
 def example_8_4(runs: int = 10, sizes: int = 6) -> tuple[Any, pd.DataFrame]:
-    """Prioritized sweeping and Dyna-Q, on the Dyna maze at finer and finer resolutions."""
+    """Prioritized sweeping on ever finer mazes."""
     cells, rows = np.array([list(row) for row in td.make("maze").layout.cells]), []  # type: ignore[attr-defined]
     for size in range(sizes):
         down, across = 2 ** (size // 2), 2 ** ((size + 1) // 2)
         finer = cells.repeat(down, axis=0).repeat(across, axis=1)
         maze = td.GridWorld(["".join(row) for row in finer], start=(2 * down, 0), step_reward=0, rewards={"G": 1})
-        near_optimal = td.solve(maze, 0.95).start_value ** 1.2  # a path that is at most a fifth longer
+        near_optimal = int(1.2 * td.evaluate(td.solve(maze).policy, maze, 1).steps)
         for name, method in {"Dyna-Q": td.QLearning, "prioritized sweeping": td.rules.prioritized_sweeping}.items():
             for seed in range(runs):
-                agent = method(maze, alpha=0.5, epsilon=0.1, gamma=0.95, planning=5, seed=seed)
-                while agent.learn(episodes=1, track=1).curve["start_value"].iloc[-1] < near_optimal:
-                    pass
+                agent = method(maze, alpha=1, epsilon=0.1, gamma=0.95, planning=5, seed=seed)
+                while td.evaluate(agent, 1, max_steps=near_optimal).cut_off:
+                    agent.learn(episodes=1 + agent.episodes // 20)
                 updates = agent.tables["updates"].item() if agent.tables else 6 * agent.steps
                 rows.append({"method": name, "states": 47 * down * across, "updates": updates})
     data = pd.DataFrame(rows).groupby(["method", "states"], as_index=False).mean()

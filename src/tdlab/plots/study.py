@@ -79,7 +79,11 @@ def plot_study(study: Study, metric: str | None = None, ax: Axes | None = None, 
             draws += [partial(_draw_sensitivity, study=study, rows=rows, axis=axis, metric=metric) for axis in axes]
             bands.append([(draw, _name(rows, apart) if len(parts) > 1 else "") for draw in draws])
     most = max(map(len, bands))
-    return _laid_out(bands, most if most < 4 else 2 if most == 4 else 3)
+    return _laid_out(bands, most if len(bands) > 1 and most < 6 else _abreast(most))
+
+
+def _abreast(panels: int) -> int:
+    return panels if panels < 4 else 2 if panels == 4 else 3
 
 
 def _curves_for(study: Study, metric: str) -> list[str]:
@@ -116,8 +120,7 @@ def _panels(study: Study, rows: "pd.DataFrame", by: Any, ax: Axes | None, draw: 
         draw(ax := ax or new_figure(7, 4.5).add_subplot(), rows=rows)
         return ax
     parts = _split(rows, columns)
-    across = len(parts) if len(parts) < 4 else 2 if len(parts) == 4 else 3
-    figure = _laid_out([[(partial(draw, rows=part), _name(part, columns)) for part in parts]], across)
+    figure = _laid_out([[(partial(draw, rows=part), _name(part, columns)) for part in parts]], _abreast(len(parts)))
     if len({panel.get_yscale() for panel in figure.axes}) == 1 and not {*columns} & {*study.env_axes}:
         limits = np.array([panel.get_ylim() for panel in figure.axes if len(panel.get_yticks())] or [(0, 1)])
         for panel in figure.axes:
@@ -255,7 +258,7 @@ def _draw_curves(ax: Axes, study: Study, rows: "pd.DataFrame", y: str, average: 
     title = None
     if len(rows) > len(entries):
         title = (
-            f"{'each at its ' * (len(entries) > 1)}best of {len(rows):,} settings"
+            f"the best{' of each' * (len(entries) > 1)}, among {len(rows):,} settings"
             + "; the others are faint" * has_faint
         )
         if failing:
@@ -290,6 +293,7 @@ def _frame_curves(ax: Axes, means: list[Array], bounds: Array, logarithmic: bool
 
 def _draw_sensitivity(ax: Axes, study: Study, rows: "pd.DataFrame", axis: str, metric: str) -> None:
     rows = rows.dropna(subset=axis)  # the contenders that lack it
+    is_partial = rows["method"].nunique() < study.settings["method"].nunique()
     if rows.empty:
         ax.set_axis_off()
         return
@@ -308,7 +312,7 @@ def _draw_sensitivity(ax: Axes, study: Study, rows: "pd.DataFrame", axis: str, m
         (line,) = ax.plot(x, np.where(np.isfinite(mean), mean, np.nan), linewidth=1.4, **style)
         bounded = np.isfinite(low)
         ax.vlines(x[bounded], low[bounded], high[bounded], color=style["color"], linewidth=1.2, alpha=0.7)
-        entries.append((line, _name(part, groups + within * each)))
+        entries.append((line, _name(part, list(dict.fromkeys(["method"] * is_partial + groups + within * each)))))
         means.append(mean[np.isfinite(mean)])
         if (failed := (points["diverged"] + points["stuck"] > 0).to_numpy() | np.isinf(mean)).any():
             marked += 1
@@ -319,7 +323,7 @@ def _draw_sensitivity(ax: Axes, study: Study, rows: "pd.DataFrame", axis: str, m
     _dress(ax, (f"Sensitivity to {axis}" if axis != "method" else "Methods") + best, axis, NAMES.get(metric, metric))
     _mark_places(ax, places, ordered)
     _frame_scores(ax, np.concatenate(means), room=0.04 * marked)
-    entries = entries if len(entries) > 1 or rows["method"].nunique() < study.settings["method"].nunique() else []
+    entries = entries if len(entries) > 1 or is_partial else []
     if marked:
         entries.append((Line2D([], [], color=INK, marker="x", linestyle=""), "failed or infinite runs"))
     _legend(ax, entries, None)
