@@ -6,8 +6,8 @@ import py_compile
 import sys
 from pathlib import Path
 
-import duckdb
 import numpy as np
+import pandas as pd
 import pytest
 from models import model
 
@@ -110,11 +110,11 @@ def test_resuming_in_place_old_outputs_and_streams_are_allowed():
 def test_parquet_is_parquet_and_keeps_text_as_it_is():
     agent = td.QLearning(model([(0, 0, 1, 1, 2, True)], state_labels=["=1+1", (3, 4)]), alpha=1).learn(1)
     agent.to_csv("q.PARQUET")
-    assert duckdb.sql("SELECT state, value FROM read_parquet('q.PARQUET')").fetchall() == [("=1+1", 2)]
+    assert pd.read_parquet("q.PARQUET")[["state", "value"]].values.tolist() == [["=1+1", 2]]
     td.QLearning("tiny", seed=0).record(200, "log.parquet")
     td.QLearning("tiny", seed=0).record(200, "log.csv")
     assert main(["fit", "log.parquet", "--out", "policy.parquet"]) == 0
-    assert duckdb.read_parquet("policy.parquet").df()["value"].equals(td.fit("log.csv").table["value"])
+    assert pd.read_parquet("policy.parquet")["value"].equals(td.fit("log.csv").table["value"])
 
 
 def test_a_workbooks_name_is_refused_before_any_work():

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,8 +11,7 @@ from hypothesis import strategies as st
 
 import tdlab as td
 from tdlab.envs.loaders.table_files import read_table
-from tdlab.io import opening
-from tdlab.io.opening import open_table
+from tdlab.io.sources import read_source
 
 TINY = td.make("tiny")
 Q = np.arange(36).reshape(9, 4) / 8 - 1
@@ -40,49 +38,59 @@ def own(states, actions):
     return td.MDP.from_arrays(P, [[1, 2]] * 3, mask=mask, state_labels=states, action_labels=actions, gamma=0.5)
 
 
-def test_rows_are_a_relation_of_text(monkeypatch):
-    monkeypatch.setattr(opening, "CHUNK", 5)
-    Path("t.csv").write_text("Title\nstate;reward\n007;1\n\n;\n7;0,4\r\n \n8;2")
-    with open_table("t.csv") as table:
-        assert table.rows.fetchall() == [("007", "1"), ("7", "0,4"), ("8", "2")]
-        assert (table.header, table.size, table.place(2)) == (["state", "reward"], 3, "t.csv, line 8")
+def table_of(text, name="t.csv"):
+    Path(name).write_text(text, encoding="utf-8", newline="")
+    return read_source(name)
 
 
-def test_a_late_fraction_is_kept():
-    Path("t.csv").write_text("state,reward\n" + "1,1\n" * 50_000 + "1,0.4\n")
-    with open_table("t.csv") as table:
-        assert table.numbers(1).sum() == 50_000.4
+def test_cells_stay_text_and_keep_their_lines():
+    table = table_of('Title\nstate;reward\n007;1\n\n;\n"7\nx";0,4\r\n \n8;2')
+    assert [column.tolist() for column in table.columns] == [["007", "7\nx", "8"], ["1", "0,4", "2"]]
+    assert (table.header, table.size, table.place(2)) == (["state", "reward"], 3, "t.csv, line 9")
 
 
-@pytest.mark.parametrize("cell", ["-1,200.5", "-1.200,5", "-1\xa0200,5", "(1200.5)", "(1,200.50)"])
+def test_a_late_fraction_and_the_last_digit_are_kept():
+    assert table_of("state,reward\n" + "1,1\n" * 50_000 + "1,0.4\n").numbers(1).sum() == 50_000.4
+    assert table_of("state,reward\n1,0.000000000000000012345678\n").numbers(1).item() == 1.2345678e-17
+
+
+@pytest.mark.parametrize(
+    "cell", ["-1,200.5", "-1.200,5", "-1\xa0200,5", "(1200.5)", "(1,200.50)", "-$1,200.50", "−2401/2", "-120050 %"]
+)
 def test_money(cell):
-    Path("t.csv").write_text(f"state;reward\n1;{cell}\n", encoding="utf-8")
-    with open_table("t.csv") as table:
-        assert table.numbers(1).item() == -1200.5
+    assert table_of(f"state;reward\n1;{cell}\n").numbers(1).item() == -1200.5
 
 
-@pytest.mark.parametrize("cells", [("1,200.5", "1,200"), ("1.200,5", "1.200"), ("1", "(1,200)")])
+@pytest.mark.parametrize("cells", [("1,200.5", "1,200"), ("1.200,5", "1.200"), ("1", "(1,200)"), ("950", "12.500")])
 def test_an_ambiguous_mark_is_refused(cells):
-    Path("t.csv").write_text("state;reward\n1;{}\n1;{}\n".format(*cells))
-    with open_table("t.csv") as table, pytest.raises(td.InputError, match=r"line 3.*decimal or group"):
-        table.numbers(1)
+    with pytest.raises(td.InputError, match=r"line 3.*decimal or group"):
+        table_of("state;reward\n1;{}\n1;{}\n".format(*cells)).numbers(1)
+
+
+@pytest.mark.parametrize("text", ["s,r\n1,1.200\n2,12.500\n", "s;r\n1;1.200\n2;12.5\n"])
+def test_a_point_is_decimal_where_the_file_shows_it(text):
+    assert table_of(text).numbers(1).tolist() == [[1.2, 12.5]]
 
 
 @pytest.mark.parametrize("name", ["t*.csv", "t[1].csv", "it's.csv", "t.csv.parquet"])
 def test_a_file_name_is_only_a_name(name):
     Path("t1.csv").write_text("state\nother\n")
-    Path(name).write_text("state\nmine\n")
-    with open_table(name) as table:
-        assert table.rows.fetchall() == [("mine",)]
+    assert table_of("state\nmine\n", name).cell(0, 0) == "mine"
 
 
-def test_the_database_reaches_nothing_else():
-    Path("t.csv").write_text("state\nmine\n")
-    with open_table("t.csv") as table:
-        for name in "autoinstall_known_extensions", "autoload_known_extensions", "enable_external_access":
-            assert table.database.sql(f"SELECT current_setting('{name}')").fetchall() == [(False,)]
-        with pytest.raises(duckdb.PermissionException):
-            table.database.sql("FROM read_csv('t.csv')")
+@pytest.mark.parametrize("rows", ['1,"open\n2,b\n3,c', '1,"open\n2,b\n3,"c\n4,d'])
+def test_an_open_quote_swallows_no_rows(rows):
+    with pytest.raises(td.InputError, match="line 2: a stray quotation mark"):
+        table_of(f"state,note\n{rows}\n")
+
+
+def test_a_workbook_with_several_sheets_needs_one_named():
+    with pd.ExcelWriter("q.xlsx") as book:
+        NAMED.to_excel(book, sheet_name="Values")
+        pd.Series(["notes"]).to_excel(book, sheet_name="Read me")
+    with pytest.raises(td.InputError, match=r"name one, as in q\.xlsx#Values"):
+        read_table("q.xlsx", TINY)
+    assert np.array_equal(read_table("q.xlsx#Values", TINY), Q)
 
 
 @pytest.mark.parametrize(
@@ -101,6 +109,11 @@ def test_the_database_reaches_nothing_else():
         lambda f: pd.DataFrame(Q, CELLS).to_csv(f),
         lambda f: NAMED.iloc[::-1, ::-1].to_csv(f),
         lambda f: NAMED.rename(columns=str.title).to_csv(f, index=False, sep="\t"),
+        lambda f: pd.DataFrame(Q[:, [0, 2, 1, 3]], columns=list("NSEW")).to_csv(f, index_label="state"),
+        lambda f: pd.DataFrame(Q[:, ::-1], columns=list("LDRU")).to_csv(f, index_label="s"),
+        lambda f: pd.DataFrame(Q, columns=["oben", "rechts", "unten", "links"]).to_csv(f, index_label="state"),
+        lambda f: np.savetxt(f, Q, delimiter="\t", header="one row per cell | up | right | down | left"),
+        lambda f: np.savetxt(f, Q[:, ::-1], delimiter=",", header="left down right up"),
         lambda f: NAMED.reset_index(names="state").to_csv(f),
         lambda f: LONG.iloc[::-1].to_csv(f),
         lambda f: pd.DataFrame(Q).stack().rename_axis(["s", "a"]).rename("q").to_csv(f),

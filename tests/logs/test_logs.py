@@ -5,9 +5,7 @@ import io
 import re
 from contextlib import suppress
 from pathlib import Path
-from unittest.mock import patch
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,8 +13,6 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import tdlab as td
-from tdlab.io import sources
-from tdlab.io.plain import read_plain
 from tdlab.logs.reading import read_log
 
 TEXT = """episode,state,action,reward,next_state,done
@@ -53,7 +49,10 @@ def saved(text):
         ("a.csv", lambda f: Path(f).write_text("Export,,,,,\n\n" + TEXT.replace("\n", "\n,,,,,\n"))),
         ("a.jsonl", lambda f: LOG.to_json(f, orient="records", lines=True)),
         ("a.jsonl.gz", lambda f: LOG.to_json(f, orient="records", lines=True)),
-        ("a.parquet", lambda f: duckdb.from_df(LOG).write_parquet(f)),
+        ("a.parquet", lambda f: LOG.to_parquet(f)),
+        ("a.xlsx", lambda f: LOG.to_excel(f, startrow=2, startcol=1)),
+        ("a.zip", lambda f: Path(f).write_text(TEXT)),
+        ("a.csv", lambda f: Path(f).write_text(TEXT.replace("1\n", "1,\n").replace("\n", "\r"))),
     ],
 )
 def test_formats(name, save):
@@ -108,11 +107,9 @@ def test_several_logs_fit_as_one():
         td.fit([LOG, LOG.drop(columns="action")])
 
 
-@pytest.mark.parametrize("large", [0, sources.LARGE])
 @pytest.mark.parametrize("labels", [("007", "7"), ("1.10", "1.1"), ("-07", "-7"), ("+7", "7"), ("NA", "None")])
-def test_labels_stay_distinct(labels, large):
-    with patch.object(sources, "LARGE", large):
-        assert td.fit(saved("s,r,done\n{},1,1\n{},2,1\n".format(*labels))).table.value.tolist() == [1, 2]
+def test_labels_stay_distinct(labels):
+    assert td.fit(saved("s,r,done\n{},1,1\n{},2,1\n".format(*labels))).table.value.tolist() == [1, 2]
 
 
 def test_continuous_states_with_closing_rows():
@@ -124,7 +121,6 @@ def test_continuous_states_with_closing_rows():
     assert (log.terminated.tolist(), log.episode.tolist(), log.rows) == ([True, False, False], [0, 1, 1], 5)
 
 
-@pytest.mark.parametrize("large", [0, sources.LARGE])
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
@@ -138,8 +134,8 @@ def test_continuous_states_with_closing_rows():
         ("2,3,0,1.5,4,2", "done is '2'"),
     ],
 )
-def test_a_malformed_row_is_named(row, cause, large):
-    with patch.object(sources, "LARGE", large), pytest.raises(td.InputError, match=f"line 5: {cause}"):
+def test_a_malformed_row_is_named(row, cause):
+    with pytest.raises(td.InputError, match=f"line 5: {cause}"):
         td.fit(saved(TEXT.replace("2,3,0,1.5,4,0", row)))
 
 
@@ -154,9 +150,9 @@ def test_malformed_json_and_frames():
 QUOTED = re.sub(r"[^,\n]+", r'"\g<0>"', TEXT)
 
 
-def test_a_plain_file_takes_the_short_cut():
-    for text in TEXT, TEXT.replace("\n", "\r\n"), TEXT.replace(",", ";").rstrip(), TEXT.replace("0.5", "-0.05"), QUOTED:
-        assert read_plain(Path(saved(text)), "log").size == 5
+def test_dialects():
+    for text in TEXT, TEXT.replace("\n", "\r\n"), TEXT.replace(",", ";").rstrip(), QUOTED, QUOTED.replace(",", ", "):
+        assert table(saved(text)) == TABLE
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
@@ -165,16 +161,14 @@ def test_a_plain_file_takes_the_short_cut():
 )
 @example([(46, "\t03")], False)
 @example([(37, "\r")], True)
-def test_a_damaged_log_reads_alike_by_either_route_or_is_refused(edits, quoted):
-    text, results = QUOTED if quoted else TEXT, []
+def test_a_damaged_log_loses_no_row_or_is_refused(edits, quoted):
+    text = QUOTED if quoted else TEXT
     for place, new in edits:
         text = text[:place] + new + text[place + 1 :]
-    for large in 0, sources.LARGE:
-        with patch.object(sources, "LARGE", large), suppress(td.InputError):
-            fit = td.fit(saved(text))
-            assert fit.rows >= sum(any(map(str.isalnum, line)) for line in text.split("\n")) - 1 or '"' in text
-            results.append(fit.table.round(9).to_numpy(object).tolist())
-    assert not results or results == [results[0]] * 2
+    with suppress(td.InputError):
+        assert (
+            td.fit(saved(text)).rows >= sum(any(map(str.isalnum, line)) for line in text.split("\n")) - 1 or '"' in text
+        )
 
 
 def test_a_large_log_reads_the_same_zipped_and_under_a_title(tmp_path):

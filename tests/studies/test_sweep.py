@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,9 +115,7 @@ def test_after_a_kill_only_what_is_missing_is_run(tmp_path, monkeypatch):
     assert resumed.runs.equals(whole.runs)
     assert resumed.curves.equals(whole.curves)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "runs.csv"), whole.runs)
-    pd.testing.assert_frame_equal(
-        duckdb.read_parquet(str(tmp_path / "runs.parquet")).df(), whole.runs, check_dtype=False
-    )
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "runs.parquet"), whole.runs, check_dtype=False)
 
 
 def test_a_different_sweep_is_refused_and_overwrites_nothing(tmp_path):

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from tdlab.cli.guard import reads
-from tdlab.cli.methods import DEFAULT, defined_in, method_named
+from tdlab.cli.methods import DEFAULT, function_named, method_named
 from tdlab.cli.options import setting
 from tdlab.cli.parsing import literal
-from tdlab.envs.loaders.scripts import SCRIPT, look_up
+from tdlab.envs.loaders.scripts import SCRIPT
 from tdlab.envs.maps import names_a_file
 from tdlab.errors import InputError
 from tdlab.io.files import replacing
@@ -77,7 +77,10 @@ def as_arguments(experiment: Experiment) -> dict[str, Any]:
     """For `td.sweep`."""
     rest = {name: value for name, value in experiment.items() if name not in ("metric", "by")}
     arguments = {name: rest.pop(name) for name in _AS_THEY_ARE if name in rest}
-    arguments |= {"env": rest.pop("env"), "measures": [_function(text) or text for text in listed(rest, "measures")]}
+    arguments |= {
+        "env": rest.pop("env"),
+        "measures": [function_named(text) or text for text in listed(rest, "measures")],
+    }
     env_args = arguments["env_args"] = {key: _env_arg(value) for key, value in rest.pop("env_args", {}).items()}
     rest.pop("measures", None)
 
@@ -93,7 +96,7 @@ def as_arguments(experiment: Experiment) -> dict[str, Any]:
             return method_named(str(value))
         if not isinstance(value, str) or value == "default":
             return None if value == "default" else value
-        return _function(value) or setting(name, value, first_env() if _is_table(name, value) else None)
+        return function_named(value) or setting(name, value, first_env() if _is_table(name, value) else None)
 
     def keywords(given: dict[str, Any]) -> dict[str, Any]:
         return {name: _each(functools.partial(keyword, name), value) for name, value in given.items()}
@@ -113,16 +116,6 @@ def listed(experiment: Experiment, name: str) -> list[Any]:
 
 def _is_table(name: str, text: str) -> bool:
     return name in ("q0", "policy", "behavior") and names_a_file(text)
-
-
-def _function(text: Any) -> Any:
-    """What FILE.py:NAME names, if the text is of that form."""
-    if not (isinstance(text, str) and (script := SCRIPT.fullmatch(text))):
-        return None
-    path, name = script.groups()
-    if name is None:
-        raise InputError(f"name a function in {path}, as in {path}:NAME")
-    return look_up(name, defined_in(path), path)
 
 
 def _env_arg(given: Any) -> Any:

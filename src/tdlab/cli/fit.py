@@ -7,7 +7,21 @@ from cyclopts import Group, Parameter
 
 import tdlab
 from tdlab.cli import guard
-from tdlab.cli.options import At, Count, Json, Number, OutFile, Plot, Word, XVariable, YVariable, as_options
+from tdlab.cli.methods import function_named
+from tdlab.cli.options import (
+    At,
+    Column,
+    Count,
+    Json,
+    Number,
+    OutFile,
+    Plot,
+    Word,
+    WordOrFile,
+    XVariable,
+    YVariable,
+    as_options,
+)
 from tdlab.cli.output import show, show_json, table
 from tdlab.cli.parsing import as_number
 from tdlab.cli.view import plot_view
@@ -19,8 +33,6 @@ if TYPE_CHECKING:
     from tdlab.logs.result import Fit
 
 ROWS_SHOWN, LONGEST_LABEL = 15, 40
-
-Column = Annotated[str | None, Parameter(metavar="COLUMN")]
 
 
 @Parameter(name="*", group=Group("Columns, where the usual names do not find them", sort_key=1))
@@ -39,6 +51,7 @@ class ColumnOptions:
         done: True where the episode ended in either way.
         episode: What the rows of one episode share.
         step: A number that puts an episode's rows in order.
+        time: When the row happened, which puts rows in order too.
         count: How many times the row happened.
     """
 
@@ -52,6 +65,7 @@ class ColumnOptions:
     done: Column = None
     episode: Column = None
     step: Column = None
+    time: Column = None
     count: Column = None
 
 
@@ -77,6 +91,7 @@ def fit(
     *logs: Annotated[str, Parameter(name="LOG")],
     gamma: Number = None,
     method: Word = None,
+    policy: WordOrFile = None,
     features: Word = None,
     ridge: Number = None,
     min_count: Count = None,
@@ -84,6 +99,8 @@ def fit(
     visits: Word = None,
     ends: Word = None,
     limit: Count = None,
+    per: Annotated[str | None, Parameter(metavar="TIME")] = None,
+    arrivals: Annotated[bool | None, Parameter(negative="--no-arrivals")] = None,
     seed: Count = None,
     columns: ColumnOptions | None = None,
     online: Annotated[bool, Parameter(group=_ONE_PASS)] = False,
@@ -101,9 +118,10 @@ def fit(
     """Learn values and a policy from a log of what happened.
 
     Args:
-        logs: CSV, TSV, Parquet or JSON Lines files, with a row for each step. Several fit as one.
+        logs: CSV, TSV, Excel, Parquet or JSON Lines files, with a row for each step. Several fit as one.
         gamma: The discount. The default is 0.95.
         method: q for the best policy (the default); td, monte-carlo or sarsa for the values of what the log did.
+        policy: Score this policy instead: one action, a table of state and action, or FILE.py:NAME for a function.
         features: For continuous states: tiles, fourier or aggregate, such as 'tiles(16, 8)'.
         ridge: With --features: the penalty on squared weights. More is steadier and more biased.
         min_count: Recommend only actions that were tried this often in their state.
@@ -111,24 +129,31 @@ def fit(
         visits: Monte Carlo: first or every.
         ends: For a log with no end flags, what its episodes' last steps are: terminal or cut.
         limit: Episodes of this many steps were cut off, not terminated.
-        seed: For the held-out half and the bootstrap. The default is 0.
+        per: Discount by the time that passed: gamma is for this long, such as day or '2 weeks'.
+        arrivals: A row's action and reward led to its state, instead of following it.
+        seed: For the folds that are held out and the bootstrap. The default is 0.
         online: Make one pass in the log's order instead of a batch fit.
         out: Write a CSV with a row for each state: state, its variables, action, value, count.
         action_values: Write the same for every action that was tried.
         model: Write the log's model, for solve, train and sweep.
-        errors: With --online: write each row's TD error.
+        errors: Write each row's TD error.
     """
     if not logs:
         raise InputError("fit needs a log, as in: tdlab fit log.csv")
-    if errors is not None and not online:
-        raise InputError("--errors needs --online")
     if model is not None and features is not None:
         raise InputError("--model has no meaning with --features, which build no model")
     files = {"table": out, "action_values": action_values, "model_table": model, "errors": errors}
     guard.writes(*files.values(), plot)
     view = plot_view(plot, x, y, at)
     given = dict(
-        vars(one_pass), gamma=gamma, ridge=ridge, min_count=min_count, bootstrap=bootstrap, limit=limit, seed=seed
+        vars(one_pass),
+        gamma=gamma,
+        ridge=ridge,
+        min_count=min_count,
+        bootstrap=bootstrap,
+        limit=limit,
+        per=per,
+        seed=seed,
     )
     settings = {
         name: as_number(text) if isinstance(text, str) else text for name, text in given.items() if text is not None
@@ -136,6 +161,8 @@ def fit(
     found = tdlab.fit(
         list(logs),
         method=method,
+        policy=function_named(policy) or policy,
+        arrivals=arrivals,
         features=features,
         visits=visits,
         ends=ends,
@@ -158,6 +185,8 @@ def fit(
 def _report(found: "Fit") -> dict[str, Any]:
     names = "method gamma rows states columns notes warnings start_value held_out_value behaviour_value"
     report = {name: getattr(found, name) for name in names.split()}
+    report |= {name: (score := getattr(found, name)) and score._asdict() for name in ("score", "gain")}
+    report |= {"rivals": found.rivals.to_dict("records"), "findings": found.findings()}
     return report | {"episodes": len(found.log.lengths), "table": found.table.to_dict("records")}
 
 
@@ -167,7 +196,7 @@ def _show(found: "Fit", hint: bool) -> None:
     rows = found.most_visited(ROWS_SHOWN).dropna(axis=1, how="all")
     rows = rows.drop(columns="state") if found.variables else rows
     cells = [list(map(_cell, row.values())) for row in rows.to_dict("records")]
-    show(*reading, "", table(list(rows.columns), cells, numeric=["value", "count", "low", "high"]))
+    show(*reading, "", table(list(rows.columns), cells, numeric=["value", "count", "estimate", "low", "high"]))
     if hidden := found.states - len(rows):
         show(f"... and {hidden:,} more, visited no more often." + " --out FILE writes them all." * hint)
     show("", *found.findings())

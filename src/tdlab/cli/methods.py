@@ -74,6 +74,16 @@ def defined_in(path: str) -> dict[str, Any]:
         return run_script(path)
 
 
+def function_named(text: Any) -> Any:
+    """What FILE.py:NAME names, if the text is of that form."""
+    if not (isinstance(text, str) and (script := SCRIPT.fullmatch(text))):
+        return None
+    path, name = script.groups()
+    if name is None:
+        raise InputError(f"name a function in {path}, as in {path}:NAME")
+    return look_up(name, defined_in(path), path)
+
+
 def _from_file(path: str, name: str | None) -> Any:
     """With no `name`, its only method. One that the file defines comes before one that it imports."""
     defined = defined_in(path)

@@ -26,6 +26,7 @@ EnvArgs = Annotated[
 ]
 Number = Annotated[str | None, Parameter(metavar="X")]
 Count = Annotated[str | None, Parameter(metavar="N")]
+Column = Annotated[str | None, Parameter(metavar="COLUMN")]
 Word = Annotated[str | None, Parameter(metavar="WORD")]
 WordOrFile = Annotated[str | None, Parameter(metavar="WORD|FILE")]
 Gamma = Annotated[Number, Parameter(help=KEYWORDS["gamma"].help)]
@@ -89,8 +90,8 @@ def setting(name: str, given: str | bool | None, env: Any) -> Any:
     return given if forms == ["WORD", "FILE"] else value
 
 
-def environment(name: str, env_args: tuple[str, ...]) -> Environment:
-    keywords = key_values(env_args)
+def environment(name: str, env_args: tuple[str, ...], **more: Any) -> Environment:
+    keywords = key_values(env_args) | more
     for value in keywords.values():
         reads(value)  # the environment may open it through a library that Python does not see into
     return make(name, **keywords)

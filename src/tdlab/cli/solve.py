@@ -1,11 +1,16 @@
 """`tdlab solve`: exact values."""
 
 import math
+from dataclasses import dataclass
+from typing import Annotated
+
+from cyclopts import Group, Parameter
 
 import tdlab
 from tdlab.cli import guard
 from tdlab.cli.options import (
     At,
+    Column,
     Count,
     EnvArgs,
     EnvName,
@@ -25,6 +30,30 @@ from tdlab.cli.view import labels, plot_view, show_values
 from tdlab.envs.base import objective_name
 
 
+@Parameter(name="*", group=Group("Columns of a model file, where the usual names do not find them", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class ModelColumns:
+    """Each is a name or a number from 1. Other commands take them by --env-arg.
+
+    Attributes:
+        state: The state. Join several columns with commas, as in x,y.
+        action: The action taken there.
+        next_state: The state that may follow.
+        probability: Its probability.
+        reward: Its reward.
+        terminated: True where the episode ends.
+        rewards: A second file, which holds the rewards.
+    """
+
+    state: Column = None
+    action: Column = None
+    next_state: Column = None
+    probability: Column = None
+    reward: Column = None
+    terminated: Column = None
+    rewards: Annotated[str | None, Parameter(metavar="FILE")] = None
+
+
 def solve(
     env: EnvName,
     /,
@@ -34,6 +63,7 @@ def solve(
     horizon: Count = None,
     average_reward: bool | None = None,
     env_arg: EnvArgs = (),
+    columns: ModelColumns | None = None,
     csv: OutFile = None,
     plot: Plot = None,
     x: XVariable = None,
@@ -50,7 +80,8 @@ def solve(
         csv: Write the values and the policy as a table.
     """
     guard.writes(csv, plot)
-    world = environment(env, env_arg)
+    named = {name: text for name, text in vars(columns or ModelColumns()).items() if text is not None}
+    world = environment(env, env_arg, **named)
     view = plot_view(plot, x, y, at, world)
     discount, steps = as_number(gamma), as_number(horizon)
     given = setting("policy", policy, world)

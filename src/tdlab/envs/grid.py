@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdlab.envs.layout import Layout
-from tdlab.envs.maps import Cell, names_a_file, parse_setting, read_map
+from tdlab.envs.maps import EXAMPLE_LEGEND, Cell, names_a_file, parse_setting, read_map
 from tdlab.envs.mdp import MDP, Outcomes
 from tdlab.errors import InputError, flag, number, one_of
 
@@ -48,6 +48,7 @@ class Settings(NamedTuple):
     limit: int | None = None
     gamma: float = 0.99
     name: str = "grid"
+    legend: Any = None
 
 
 class GridWorld(MDP):
@@ -60,6 +61,7 @@ class GridWorld(MDP):
 
     Args:
         map: Text, a list of rows, or a file.
+        legend: What the cells of another alphabet mean, such as {1: "wall", " ": "open", "P": "start", "x": -5}.
         start: A place, a list of places or "any", instead of the S cells. Several are equally likely.
         goals: A place or a list of places, besides the G cells. None says that the grid is meant to have no goal.
         rewards: {place: reward}, or a matrix, which needs no map. Cliffs and holes pay -100 by default.
@@ -83,7 +85,7 @@ class GridWorld(MDP):
     def __init__(self, map: Any = None, **keywords: Any) -> None:
         if map is None and isinstance(keywords.get("rewards"), Mapping | str | None):
             raise InputError("GridWorld needs a map or a matrix of rewards")
-        rows, written = read_map(keywords.pop("rewards") if map is None else map)
+        rows, written = read_map(keywords.pop("rewards") if map is None else map, keywords.get("legend"))
         given: dict[str, Any] = ({"name": Path(map).stem} if names_a_file(map) else {}) | written | keywords
         for key, value in given.items():
             one_of("grid setting", key, Settings._fields)
@@ -96,6 +98,12 @@ class GridWorld(MDP):
         self.goals_given: bool = "goals" in given  # goals=None counts too: it says that no goal is meant
         # True if there is nothing to earn: steps pay nothing positive, and no cell has a reward of its own.
         self.aimless: bool = settings.step_reward <= 0 and not board.has_own_rewards
+        if names_a_file(map) and not (self.goals_given or board.jumps or np.isin(board.cells, ["G", "H"]).any()):
+            raise InputError(
+                f"{map}: nothing ends in this grid, as it has no goal. Mark a cell G; or name the goal, as in "
+                f"goals=F or goals=(0,3); or say what its cells mean, as in {EXAMPLE_LEGEND}; or if no goal is meant, "
+                "set goals=none. A matrix from states to states is no map, but an array for td.MDP.from_arrays"
+            )
         wind = _wind(settings, board.cells.shape)
         super().__init__(
             _outcomes(board, wind, settings),
@@ -135,7 +143,7 @@ class _Board:
             row, column = unknown[0]
             raise InputError(
                 f"row {row}, column {column}: unknown cell {str(self.letters[row, column])!r}; "
-                f"use {LEGEND}, or name it in rewards or jumps"
+                f"use {LEGEND}, name it in rewards or jumps, or say what it means in a legend"
             )
 
         self.live = np.isin(self.cells, [".", "J"])

@@ -3,7 +3,6 @@
 import importlib
 import os
 import re
-from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -15,7 +14,7 @@ from tdlab.envs.builtin.catalogue import BUILT_IN, build
 from tdlab.envs.grid import GridWorld
 from tdlab.envs.gym.bridge import LEGACY, Bridge
 from tdlab.envs.gym.models import read_table, why_not_a_table
-from tdlab.envs.loaders.model_files import has_named_columns, read_model
+from tdlab.envs.loaders.kinds import is_a_table, read_grid
 from tdlab.envs.loaders.scripts import SCRIPT, import_from_here, in_script, is_maker, made_by
 from tdlab.envs.maps import names_a_file
 from tdlab.errors import InputError, count, flag, one_of
@@ -30,7 +29,7 @@ def make(source: Any, /, **keywords: Any) -> Environment:
 
     Args:
         source: A built-in name, a Gymnasium id, spec or instance, a map of several lines, or a file. The file may be
-            a grid's map, a model in CSV, or Python code, as in "problem.py:env".
+            a grid's map, a model in CSV or a workbook, or Python code, as in "problem.py:env".
         keywords: Settings for the grid, the model or Gymnasium. With `mask=True`, agents take only the actions that
             a Gymnasium environment allows in info["action_mask"] or action_masks().
 
@@ -108,15 +107,11 @@ def _advice_for(env: Any) -> str:
 
 
 def _from_file(path: Any, keywords: dict[str, Any]) -> Environment:
-    if has_named_columns(path):
-        return read_model(path, **keywords)
-    try:
-        return GridWorld(path, **keywords)
-    except InputError as error:
-        if not os.fspath(path).lower().endswith((".csv", ".tsv")) or not Path(path).is_file():
-            raise
-        hint = "read as a grid; a model needs the header state,action,next_state,probability,reward"
-        raise InputError(f"{error} ({hint})") from None
+    if not is_a_table(path, keywords):
+        return read_grid(path, keywords)
+    from tdlab.envs.loaders.model_files import read_model  # pandas is slow to import
+
+    return read_model(path, **keywords)
 
 
 def _from_gymnasium(env: gymnasium.Env[Any, Any], mask: bool | str, recipe: Any = None) -> Environment:

@@ -1,22 +1,22 @@
 """Reading text as people save it, and writing files without ever losing the old one."""
 
+import csv
 import gzip
+import io
 import json
 import math
 import os
 import re
-import shutil
 import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tdlab.errors import InputError
+from tdlab.errors import InputError, one_of, require_room
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,25 +24,62 @@ if TYPE_CHECKING:
 FilePath = str | os.PathLike[str]
 FORMULA = re.compile(r"(?![-+]?\d*\.?\d+$)'*\s*[-+=@]|[\t\r]")  # text that a spreadsheet would run; -1 is no such
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+SHEET = re.compile(r"(.+\.(?:xls[xmb]?|ods))#(.+)", re.IGNORECASE)
 
-drafts: set[Path] = set()  # the unfinished files and folders
+drafts: set[Path] = set()  # the unfinished files
 
 
 def read_text(path: FilePath) -> str:
-    """The text of a UTF-8, UTF-16 or Windows-1252 file, which may be gzipped."""
+    """The text of a UTF-8, UTF-16 or Windows-1252 file, which may be gzipped, or a workbook's sheet as CSV.
+
+    Every line ends with \\n. `book.xlsx#Data` names a sheet.
+    """
     import charset_normalizer
 
+    file, sheet = named.groups() if (named := SHEET.fullmatch(os.fspath(path))) else (path, None)
     try:
-        content = Path(path).read_bytes()
+        require_room(f"reading {path}", 4 * Path(file).stat().st_size)
+        content = Path(file).read_bytes()
         content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _sheet(file, content, sheet)
     matches = charset_normalizer.from_bytes(content, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"])
     # Bytes are almost never valid UTF-8 by chance, whichever reading looks more like a language.
     match = next((m for m in matches if "utf_8" in m.could_be_from_charset and "\0" not in str(m)), matches.best())
     if match is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
-    return str(match)
+    text = str(match)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _sheet(path: FilePath, content: bytes, name: str | None) -> str:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        names = book.sheet_names if name is None else [one_of(f"sheet of {path}", name, book.sheet_names)]
+        sheets = {name: rows for name in names if (rows := book.get_sheet_by_name(name).to_python(False))}
+    except CalamineError:
+        raise InputError(f"{path} is a zip archive, or a workbook that is damaged or locked; save it as CSV") from None
+    if len(sheets) > 1:
+        raise InputError(f"{path} has the sheets {', '.join(sheets)}; name one, as in {path}#{next(iter(sheets))}")
+    text = io.StringIO()
+    for row in next(iter(sheets.values()), []):
+        whole = [
+            int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell for cell in row
+        ]
+        csv.writer(text, lineterminator="\n").writerow(whole)
+    return text.getvalue()
+
+
+def is_parquet(path: Path) -> bool:
+    with suppress(OSError):  # read_text says what is wrong
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(4) == b"PAR1"
+    return False
 
 
 @contextmanager
@@ -75,25 +112,11 @@ def is_stream(path: FilePath) -> bool:
     return Path(path).is_char_device() or Path(path).is_fifo()
 
 
-@contextmanager
-def scratch_folder() -> Iterator[str]:
-    try:
-        made = TemporaryDirectory(prefix="tdlab-")
-    except OSError as error:
-        raise InputError(f"cannot make a temporary folder: {error.strerror}") from None
-    drafts.add(Path(made.name))
-    with made as folder:
-        try:
-            yield folder
-        finally:
-            drafts.discard(Path(folder))
-
-
 def discard_drafts() -> None:
     """For a process that is about to end without unwinding."""
     for draft in list(drafts):
         with suppress(OSError):
-            shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+            draft.unlink()
 
 
 def check_writable(path: FilePath) -> None:
@@ -124,19 +147,10 @@ def write_table(table: "pd.DataFrame", path: FilePath) -> None:
     table = table.assign(**{name: table[name].map(as_text, na_action="ignore") for name in texts})
     with replacing(path) as draft:
         if parquet:
-            _write_parquet(table, draft)
+            with draft.open("wb") as file:  # so that its name is never taken for an address
+                table.to_parquet(file, index=False)
         else:
             table.rename(columns=_defused).to_csv(draft, index=False)
-
-
-def _write_parquet(table: "pd.DataFrame", path: Path) -> None:
-    import duckdb
-
-    with duckdb.connect() as database:
-        try:
-            database.from_df(table).write_parquet(str(path), use_tmp_file=False)
-        except duckdb.IOException as error:
-            raise OSError(str(error)) from None
 
 
 def _defused(cell: object) -> str:

@@ -10,10 +10,10 @@ from tdlab.errors import InputError
 LINES_SEARCHED = 100
 
 _USUAL_NAMES = {
-    "state": "state s st obs observation from fromstate statefrom currentstate source",
-    "action": "action a at act decision",
+    "state": "state s st obs observation from fromstate statefrom currentstate source idstatefrom",
+    "action": "action a at act decision idaction",
     "next state": "nextstate statenext next sp sprime stateprime s2 ns snext nexts st1 nextobs nextobservation "
-    "newstate to tostate stateto successor destination",
+    "newstate to tostate stateto successor destination idstateto",
     "probability": "probability p pr prob proba chance transitionprobability transitionprob",
     "reward": "reward r rt rt1 rew payoff",
     "terminated": "terminated terminal terminates done end ends ended final isterminated isterminal isdone isfinal",
@@ -58,10 +58,22 @@ def is_spaced(line: str) -> bool:
     return not _SEPARATOR.search(line) and len(cells_of(line)) > 1
 
 
+def separator_of(line: str, below: str = "") -> str:
+    """The commonest outside quotes. A line of one cell takes a tab or semicolon from the text below it."""
+    if is_spaced(line):
+        return " "
+    bare = re.sub(r'"[^"]*"', "", line)
+    if re.search("[;\t]", bare):
+        bare = re.sub(r"(?<=\d),(?=\d)", ".", bare)  # a decimal mark
+    return max("\t;,|", key=bare.count) if _SEPARATOR.search(bare) else max(";\t", key=below.count)
+
+
 def find_start(text: str, known: Callable[[str], object] = role_of) -> Start | None:
     """The line with the most known names, else the first line of numbers. Lines above it are titles."""
     lines = _first_lines(text)
-    best = max(lines, key=lambda line: _score(line.text, known))
+    below = next((line.text for line in lines if _holds_numbers(line.text)), "")
+    headers = [line for line in lines if not _is_remark(line.text, below)] or lines
+    best = max(headers, key=lambda line: _score(line.text, known))
     if _score(best.text, known):
         above = (line._replace(is_header=False) for line in lines[: best.line] if _PANDAS_HEADER.fullmatch(line.text))
         return next(above, best)
@@ -106,6 +118,11 @@ def listed(names: Sequence[str]) -> str:
 def _first_lines(text: str) -> list[Start]:
     found = islice(re.finditer(r"(?m)^.*$", text), LINES_SEARCHED)
     return [Start(number, match.start(), match[0], True) for number, match in enumerate(found, 1)]
+
+
+def _is_remark(line: str, row: str) -> bool:
+    """A comment is a header only if it has a name for each cell of a row."""
+    return line.startswith("# ") and bool(row) and len(cells_of(line)) != len(cells_of(row))
 
 
 def _score(line: str, known: Callable[[str], object]) -> float:

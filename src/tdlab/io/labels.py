@@ -53,10 +53,8 @@ def unfit(texts: Sequence[str], empty: bool) -> NDArray[np.bool_]:
 
 def numbered(texts: Sequence[str], codes: NDArray[Any]) -> tuple[list[Any], NDArray[np.int32]]:
     """Turn indices into the cells' texts into indices into the labels that those mean."""
-    first_seen = np.full(len(texts), codes.size)
-    np.minimum.at(first_seen, codes.ravel(), np.arange(codes.size))
     meant = as_labels(texts)
-    labels = in_order([meant[code] for code in first_seen.argsort().tolist()])
+    labels = in_order(meant)
     index = {label: i for i, label in enumerate(labels)}
     return labels, np.array([index[label] for label in meant], np.int32)[codes]
 

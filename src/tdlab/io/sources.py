@@ -1,53 +1,33 @@
-"""From a file of any kind that logs come in, or a frame, to a table."""
+"""From a file of any kind that tables come in, or a frame, to a Table."""
 
 import json
 import os
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from tdlab.errors import InputError
-from tdlab.io.files import scratch_folder
-from tdlab.io.frames import Frame
-from tdlab.io.opening import confined_database, open_table, table_text
-from tdlab.io.plain import read_plain
-from tdlab.io.table import Table, literal
-
-LARGE = 1 << 20  # bytes from which the short cut is tried
-
-Source = Table | Frame
+from tdlab.io.delimited import read_delimited
+from tdlab.io.files import is_parquet, read_text
+from tdlab.io.header import role_of
+from tdlab.io.table import Table
 
 
-def read_source[Result](source: Any, read: Callable[[Source], Result], known: Callable[[str], object]) -> Result:
-    """Call `read` on the table in a file or frame. `known` says whether a cell is a name that a header might hold."""
+def read_source(source: Any, known: Callable[[str], object] = role_of, any_header: bool = False) -> Table:
+    """`known` says whether a cell is a name that a header might hold. With `any_header`, other words will do."""
     if not isinstance(source, str | os.PathLike):
-        return read(Frame("the frame", _as_pandas(source)))
+        return Table.of("the frame", _as_pandas(source))
     path = Path(os.path.expanduser(source))  # noqa: PTH111  (Path's own method raises on odd names)
-    opening, size = b"", 0
-    with suppress(OSError):  # open_table says what is wrong
-        if path.is_file():
-            with path.open("rb") as file:
-                opening, size = file.read(4), path.stat().st_size
-    if opening == b"PAR1":
-        return read(_parquet(path))
-    if opening == b"PK\x03\x04":
-        raise InputError(f"{path} is a workbook or a zip archive; save the table as CSV")
-    if opening.startswith(b'{"') or {".jsonl", ".ndjson", ".json"} & {suffix.lower() for suffix in path.suffixes[-2:]}:
-        return read(_json_lines(path))
-    if size >= LARGE:
-        with suppress(InputError):  # the careful reader may do better, and has the last word
-            if frame := read_plain(path, str(path)):
-                return read(frame)
-    with open_table(path, known, any_header=True) as table:
-        if table.header and table.copy.stat().st_size >= LARGE:  # it may be plain, once unzipped and rid of its titles
-            with suppress(InputError):
-                if frame := read_plain(table.copy, str(path), table.first_line):
-                    return read(frame)
-        return read(table)
+    if is_parquet(path):
+        return _parquet(path)
+    text = read_text(path)
+    if text.startswith('{"') or {".jsonl", ".ndjson", ".json"} & {suffix.lower() for suffix in path.suffixes[-2:]}:
+        return _json_lines(path, text)
+    return read_delimited(str(path), text, known, any_header)
 
 
 def _as_pandas(source: Any) -> pd.DataFrame:
@@ -55,34 +35,31 @@ def _as_pandas(source: Any) -> pd.DataFrame:
         named = [name for name in source.index.names if name is not None and name not in source.columns]
         return source.reset_index(named) if named else source
     if type(source).__module__.startswith("polars") and hasattr(source, "lazy"):
-        columns = {column.name: column for column in source.lazy().collect()}
-        return pd.DataFrame(
-            {name: cells.to_list() if cells.dtype.is_nested() else cells.to_numpy() for name, cells in columns.items()}
-        )
+        return _from_arrow(source.lazy().collect().to_arrow())
     raise InputError(f"a log is a file or a pandas or Polars frame, or a list of those, not {type(source).__name__}")
 
 
-def _parquet(path: Path) -> Frame:
-    import duckdb
-
-    with scratch_folder() as folder, confined_database(folder) as database:
-        try:
-            copy = shutil.copyfile(path, Path(folder, "table.parquet"))
-            return Frame(str(path), database.sql(f"FROM read_parquet({literal(copy)}, hive_partitioning = false)").df())
-        except OSError as error:
-            raise InputError(f"cannot make a working copy of {path} in {folder}: {error.strerror}") from None
-        except duckdb.OutOfMemoryException:
-            raise MemoryError from None
-        except duckdb.Error:
-            raise InputError(f"cannot read {path} as Parquet; it may be damaged or cut short") from None
+def _from_arrow(table: pa.Table) -> pd.DataFrame:
+    """Whole numbers with gaps stay whole, where floats would round an id."""
+    return table.to_pandas(integer_object_nulls=True, ignore_metadata=True)
 
 
-def _json_lines(path: Path) -> Frame:
+def _parquet(path: Path) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        with path.open("rb") as file:  # so that its name is never taken for an address
+            return Table.of(str(path), _from_arrow(ParquetFile(pa.BufferReader(file.read())).read()))
+    except pa.ArrowException, OSError, UnicodeError:
+        raise InputError(f"cannot read {path} as Parquet; it may be damaged or cut short") from None
+
+
+def _json_lines(path: Path, text: str) -> Table:
     rows = {}
-    for number, line in enumerate(table_text(path).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             with suppress(ValueError, RecursionError):
                 rows[number] = json.loads(line)
             if not isinstance(rows.get(number), dict):
                 raise InputError(f"{path}, line {number}: JSON Lines needs one whole JSON object on each line")
-    return Frame(str(path), pd.DataFrame(list(rows.values()), dtype=object), list(rows))
+    return Table.of(str(path), pd.DataFrame(list(rows.values()), dtype=object), list(rows).__getitem__)

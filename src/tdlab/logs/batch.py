@@ -11,9 +11,12 @@ import numpy as np
 from tdlab.envs.mdp import MDP, Outcomes
 from tdlab.errors import InputError
 from tdlab.logs.columns import option
-from tdlab.logs.counting import Counts
-from tdlab.logs.log import UNKNOWN, Array, Log
+from tdlab.logs.counting import Counts, share
+from tdlab.logs.log import Array, Log
 from tdlab.scoring.solving import solve
+
+Labels = Sequence[Any] | None  # of the states, for messages
+ROOM = 4  # times the mean number of a state's actions, for which a model that is solved has room
 
 
 class Estimate(NamedTuple):
@@ -21,80 +24,113 @@ class Estimate(NamedTuple):
 
     v: Array  # (states,) for control, the value of the recommended action
     tries: Array  # (states,) the steps behind v
-    q: Array | None = None  # (states, actions)
-    policy: Array | None = None  # (states,)
+    q: Array | None = None  # (pairs,); or for given points, (points, actions)
+    policy: Array | None = None  # (states,) actions
 
 
-def recommending(counts: Counts, q: Array, policy: Array) -> Estimate:
-    chosen = np.arange(len(q)), policy
-    return Estimate(q[chosen], counts.tries[chosen], q, policy)
+def recommending(counts: Counts, q: Array, chosen: Array) -> Estimate:
+    """`chosen` has a pair for each state, or UNKNOWN."""
+    return Estimate(np.append(q, np.nan)[chosen], np.append(counts.tries, 0)[chosen], q, counts.pairs.action[chosen])
 
 
-def greedy(q: Array, allowed: Array) -> Array:
-    """The floor keeps an allowed action of -inf above the others."""
-    return np.where(allowed, np.maximum(q, np.finfo(float).min), -np.inf).argmax(axis=1)
+def greedy(counts: Counts, q: Array, allowed: Array) -> Array:
+    """(states,) pairs. The floor keeps an allowed action of -inf above the others."""
+    q = np.where(allowed, np.maximum(q, np.finfo(float).min), -np.inf)
+    return counts.pairs.first(allowed & (q == counts.pairs.highest(q)))
 
 
-def follow(counts: Counts, policy: Array, gamma: float, labels: Sequence[Any] | None = None) -> Array:
-    """(states,) the values of (states, actions) probabilities."""
-    v = solve(counts.model(policy > 0, state_labels=labels), gamma, policy=policy).v
-    return np.where(counts.tries.any(axis=1), v, np.nan)
+def as_chances(counts: Counts, actions: Array, tries: Array | None = None) -> Array:
+    """(pairs,) probabilities for (states,) actions. Where one was not tried, it acts as the log did."""
+    taken = (counts.pairs.action == actions[counts.pairs.state]) & counts.allowed()
+    taken &= tries is None or tries > 0
+    return np.where(counts.pairs.highest(taken), taken, counts.behaviour)
 
 
-def batch_td(counts: Counts, gamma: float, labels: Sequence[Any] | None = None) -> Estimate:
-    return Estimate(follow(counts, counts.behaviour, gamma, labels), counts.tries.sum(axis=1))
+def follow(counts: Counts, policy: Array, labels: Labels = None) -> Array:
+    """(states,) the values of (pairs,) probabilities."""
+    v = solve(counts.model(policy > 0, 0 * counts.pairs.action, policy, state_labels=labels), policy="random").v
+    return np.where(counts.visits > 0, v, np.nan)
 
 
-def batch_q(counts: Counts, gamma: float, min_count: float, labels: Sequence[Any] | None = None) -> Estimate:
-    best = solve(counts.model(counts.allowed(min_count), state_labels=labels), gamma)
-    return recommending(counts, counts.backup(best.v, gamma), best.policy)
+def batch_td(counts: Counts, labels: Labels = None) -> Estimate:
+    return Estimate(follow(counts, counts.behaviour, labels), counts.visits)
 
 
-def batch_sarsa(counts: Counts, gamma: float, min_count: float, labels: Sequence[Any] | None = None) -> Estimate:
-    """Evaluate the chain from pair to pair. Where the next action is not known, it is drawn as the log's were."""
-    _, _, probability, next_state, reward, ends = counts.outcomes
-    actions, tried = counts.shape[1], np.flatnonzero(counts.tries)
-    known = ends | ((counts.next_action != UNKNOWN) & (counts.behaviour[next_state, counts.next_action] > 0))
-    unknown = np.flatnonzero(~known)
-    which, drawn = np.nonzero(counts.behaviour[next_state[unknown]])
-    outcome = np.append(np.flatnonzero(known), unknown[which])
-    next_pair = next_state[outcome] * actions + np.append(counts.next_action[known], drawn)
-    share = np.append(np.ones(known.sum()), counts.behaviour[next_state[unknown[which]], drawn])
-    here, there = tried.searchsorted(counts.pair[outcome]), tried.searchsorted(np.where(ends[outcome], 0, next_pair))
-    chain = MDP(
-        Outcomes(here, 0 * here, probability[outcome] * share, there, reward[outcome], ends[outcome]),
-        states=len(tried),
-        actions=1,
-        start=np.full(len(tried), 1 / len(tried)),
-        state_labels=labels and [(labels[pair // actions], pair % actions) for pair in tried.tolist()],
+def batch_q(counts: Counts, min_count: float = 0, labels: Labels = None) -> Estimate:
+    """A state with many more actions than most offers its best few at a time, until no other is better."""
+    pairs, allowed = counts.pairs, counts.allowed(min_count)
+    room, offered = ROOM * (1 + len(allowed) // pairs.states), allowed
+    if pairs.per_state(allowed).max() > room:
+        offered = _best_few(counts, counts.backup(batch_td(counts, labels).v), allowed, room)
+    while True:
+        places = pairs.places(offered)
+        best = solve(counts.model(offered, places, state_labels=labels))
+        q, chosen = counts.backup(best.v), offered & (places == best.policy[pairs.state])
+        margin = 1e-9 * abs(q[np.isfinite(q)]).max(initial=0)
+        if not (allowed & ~offered & (q > best.v[pairs.state] + margin)).any():
+            return recommending(counts, q, pairs.first(chosen))
+        offered = _best_few(counts, np.where(chosen, np.inf, q), allowed, room)
+
+
+def _best_few(counts: Counts, q: Array, allowed: Array, most: int) -> Array:
+    order, few = np.lexsort((-q, ~allowed, counts.pairs.state)), np.zeros(len(q), bool)
+    few[order] = counts.pairs.places(np.ones(len(q), bool)) < most
+    return few & allowed
+
+
+def batch_sarsa(counts: Counts, min_count: float = 0, labels: Labels = None) -> Estimate:
+    """Evaluate the chain from pair to pair. A step whose next action is not known leads to the state itself.
+
+    From there, actions are drawn as the log's were.
+    """
+    pairs, (pair, probability, next_state, reward, ends, next_action) = counts.pairs, counts.sequels
+    next_pair, size = pairs.find(next_state, next_action), len(pairs.state)
+    there = np.where(np.append(counts.behaviour, 0)[next_pair] > 0, next_pair, size + next_state)
+    here, chance = (
+        np.append(pair, size + pairs.state[pair]),
+        np.append(probability, probability * counts.behaviour[pair]),
     )
-    q = np.full(counts.shape, np.nan)
-    q.flat[tried] = solve(chain, gamma, policy="random").v
-    return recommending(counts, q, greedy(q, counts.allowed(min_count)))
+    live = np.bincount(here, chance, size + pairs.states) > 0
+    chain = MDP(
+        Outcomes(here, 0 * here, chance, *(np.tile(column, 2) for column in (there, reward, ends))),
+        states=len(live),
+        actions=1,
+        start=live / live.sum(),
+        state_labels=labels
+        and [*zip(map(labels.__getitem__, pairs.state), pairs.action.tolist(), strict=True), *((x,) for x in labels)],
+    )
+    q = np.where(counts.tries > 0, solve(chain, counts.gamma, policy="random").v[:size], np.nan)
+    return recommending(counts, q, greedy(counts, q, counts.allowed(min_count)))
 
 
-class Returns:
-    """Batch Monte Carlo: the mean return from each state, over the episodes that ended."""
+class Returns(NamedTuple):
+    """Batch Monte Carlo: the return from each visit to a state, over the episodes that ended."""
 
-    def __init__(self, log: Log, gamma: float, first_visit: bool) -> None:
+    returns: Array  # (steps,)
+    counted: Array  # (steps,) weights, which are 0 for the visits that are left out
+
+    @classmethod
+    def of(cls, log: Log, gamma: float, first_visit: bool) -> Returns:
         if not log.ended.any():
             raise InputError(
                 "monte-carlo needs episodes that end, and none in this log does; "
                 f"use td, or if they do end, say {option('ends', 'terminal')}"
             )
         # G = reward + discount * G_next, by doubling the number of steps that each entry covers.
-        returns, discount, span = log.reward.copy(), gamma * ~log.last, 1
+        returns, discount, span = log.reward.copy(), log.discounts(gamma) * ~log.last, 1
         while span < log.lengths.max():
             returns[:-span] += discount[:-span] * returns[span:]
             discount[:-span] = discount[:-span] * discount[span:]
             span *= 2
-        self._states, self._steps = len(log.state_labels), np.flatnonzero(np.repeat(log.ended, log.lengths))
+        counted = np.repeat(log.ended, log.lengths)
         if first_visit:
-            visit = (log.episode * self._states + log.state)[self._steps]
-            self._steps = self._steps[np.unique(visit, return_index=True)[1]]
-        self._state, self._returns = log.state[self._steps], returns[self._steps]
+            firsts = np.zeros(len(log), bool)
+            firsts[np.unique(log.episode * len(log.state_labels) + log.state, return_index=True)[1]] = True
+            counted &= firsts
+        return cls(returns, counted * log.weights)
 
-    def mean(self, weights: Array) -> Estimate:
-        count = np.bincount(self._state, weights[self._steps], self._states)
-        total = np.bincount(self._state, weights[self._steps] * self._returns, self._states)
-        return Estimate(np.divide(total, count, out=np.full(self._states, np.nan), where=count > 0), count)
+    def mean(self, log: Log) -> Estimate:
+        count, total = (
+            np.bincount(log.state, x, len(log.state_labels)) for x in (self.counted, self.counted * self.returns)
+        )
+        return Estimate(np.where(count > 0, share(total, count), np.nan), count)

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 from tdlab.errors import InputError, one_of
 from tdlab.io.header import ROLES, listed, plain
-from tdlab.io.sources import Source
+from tdlab.io.table import Table, key_of
 
 Names = str | Sequence[str] | None
 
@@ -24,6 +24,7 @@ class Columns(TypedDict, total=False):
     done: Names
     episode: Names
     step: Names
+    time: Names
     count: Names
 
 
@@ -44,7 +45,13 @@ _MORE_NAMES = {
 _USUAL = {name: role.replace(" ", "_") for name, role in ROLES.items() if role.replace(" ", "_") in LOG_ROLES} | {
     name: role for role, names in _MORE_NAMES.items() for name in names.split()
 }
-_SEVERAL = ("state", "next_state", "action", "next_action", "episode")
+# These count only where no column has a name above, and each group only if there is none from the groups before it.
+_LESSER_NAMES = {
+    "reward": ["revenue"],
+    "episode": ["sessionid", "userid customerid"],
+    "time": ["timestamp datetime eventtime createdat", "date"],
+}
+_SEVERAL = ("state", "next_state", "action", "next_action", "episode", "time")
 _PART_OF_STATE = re.compile(r"(?:state|observation|obs)s?.+|s\d+")
 
 
@@ -62,22 +69,29 @@ def given_names(columns: Mapping[str, Any]) -> dict[str, list[str]]:
 def is_name(cell: str, given: dict[str, list[str]]) -> bool:
     """Whether a cell suggests that its line is the header."""
     named = {plain(part) for names in given.values() for name in names for part in [name, *name.split(",")]}
-    return plain(cell) in _USUAL or (plain(cell) in named and not cell.isdigit())
+    lesser = " ".join(group for groups in _LESSER_NAMES.values() for group in groups).split()
+    return plain(cell) in _USUAL or plain(cell) in lesser or (plain(cell) in named and not cell.isdigit())
 
 
-def find_columns(table: Source, given: dict[str, list[str]]) -> dict[str, list[int]]:
-    found = {role: [column for name in names for column in _named(table, role, name)] for role, names in given.items()}
+def find_columns(table: Table, given: dict[str, list[str]]) -> dict[str, list[int]]:
+    found = {
+        role: [column for name in names for column in table.named(_spoken(role), name)] for role, names in given.items()
+    }
     taken = [column for columns in found.values() for column in columns]
     free = {column: name for column, name in enumerate(table.header) if column not in taken}
     parts = [column for column, name in free.items() if _is_part_of_state(name)]
-    if "state" not in found and len(parts) > 1 and not any(_USUAL.get(_key(name)) == "state" for name in free.values()):
+    if (
+        "state" not in found
+        and len(parts) > 1
+        and not any(_USUAL.get(key_of(name)) == "state" for name in free.values())
+    ):
         found["state"] = parts
         free = {column: name for column, name in free.items() if column not in parts}
     for role in LOG_ROLES:
         if role not in found and (
             columns := [column for column, name in free.items() if _USUAL.get(plain(name)) == role]
         ):
-            if len(columns) > 1 and len({_key(free[column]) for column in columns if "[" in free[column]}) < len(
+            if len(columns) > 1 and len({key_of(free[column]) for column in columns if "[" in free[column]}) < len(
                 columns
             ):
                 raise InputError(
@@ -85,13 +99,20 @@ def find_columns(table: Source, given: dict[str, list[str]]) -> dict[str, list[i
                     f"{_spoken(role)}; choose with {option(role)}"
                 )
             found[role] = columns
+    for role, groups in _LESSER_NAMES.items():
+        for names in groups if role != "time" or not found.get("step") else ():
+            if role not in found and (columns := [c for c, name in free.items() if plain(name) in names.split()]):
+                found[role] = columns[:1]
+    clocks = [column for column, name in free.items() if plain(name) == "time" and ":" in table.cell(0, column)]
+    if (
+        "time" not in given
+        and not found.get("step")
+        and [plain(table.header[c]) for c in found.get("time", [])] in ([], ["date"])
+    ):
+        found["time"] = found.get("time", []) + clocks[:1]
     if "next_state" not in found and "state" in found and table.header:
         found["next_state"] = _successors(table, found["state"], free)
     return _checked(table, {role: found[role] for role in LOG_ROLES if found.get(role)})
-
-
-def names_of(table: Source, columns: Sequence[int]) -> list[str]:
-    return [(table.header and table.header[column]) or f"column {column + 1}" for column in columns]
 
 
 def option(name: str, value: object = None) -> str:
@@ -104,52 +125,28 @@ def _spoken(role: str) -> str:
     return role.replace("_", " ")
 
 
-def _key(name: str) -> str:
-    return plain(re.sub(r"\[(\d+)(?::\w+)?\]", r"\1", name))
-
-
 def _is_part_of_state(name: str) -> bool:
-    key = _key(name)
+    key = key_of(name)
     return bool(_PART_OF_STATE.fullmatch(key)) and "next" not in key and (key not in _USUAL or key[-1].isdigit())
 
 
-def _named(table: Source, role: str, name: str) -> list[int]:
-    """A column by its name, or by its number from 1. Commas join several."""
-    for matches in (
-        [column for column, own in enumerate(table.header) if own == name.strip()],
-        [column for column, own in enumerate(table.header) if own.startswith(f"{name}[")],
-        [column for column, own in enumerate(table.header) if _key(own) == _key(name) and "," not in name],
-    ):
-        if len({table.header[column] for column in matches}) < len(matches):
-            raise InputError(f"{table.source}: several columns are named {name!r}; give the {_spoken(role)}'s number")
-        if matches:
-            return matches
-    if "," in name:
-        return [column for part in name.split(",") for column in _named(table, role, part)]
-    if name.isdecimal() and 1 <= int(name) <= table.width:
-        return [int(name) - 1]
-    raise InputError(f"{table.source} has no column {name!r} for the {_spoken(role)}; {_has(table)}")
-
-
-def _successors(table: Source, states: list[int], free: dict[int, str]) -> list[int]:
+def _successors(table: Table, states: list[int], free: dict[int, str]) -> list[int]:
     """next_x or x_next for each column x of the state."""
     by_stem = {
-        re.sub("next|^new", "", _key(name)): column
+        re.sub("next|^new", "", key_of(name)): column
         for column, name in free.items()
-        if re.search("next|^new", _key(name))
+        if re.search("next|^new", key_of(name))
     }
-    columns = [by_stem.get(_key(table.header[state])) for state in states]
+    columns = [by_stem.get(key_of(table.header[state])) for state in states]
     return [column for column in columns if column is not None]
 
 
-def _has(table: Source) -> str:
-    return f"it has {listed(table.header)}" if table.header else "it has no header, so give columns by number, from 1"
-
-
-def _checked(table: Source, found: dict[str, list[int]]) -> dict[str, list[int]]:
+def _checked(table: Table, found: dict[str, list[int]]) -> dict[str, list[int]]:
     for role in "state", "reward":
         if role not in found:
-            raise InputError(f"{table.source}: which column is the {role}? Name it with {option(role)}; {_has(table)}")
+            raise InputError(
+                f"{table.source}: which column is the {role}? Name it with {option(role)}; {table.contents()}"
+            )
     owners: dict[int, str] = {}
     for role, columns in found.items():
         if len(columns) > 1 and role not in _SEVERAL:
@@ -160,5 +157,5 @@ def _checked(table: Source, found: dict[str, list[int]]) -> dict[str, list[int]]
         for column in columns:
             if owners.setdefault(column, role) != role:
                 both = f"{_spoken(owners[column])} and the {_spoken(role)}"
-                raise InputError(f"{table.source}: {names_of(table, [column])[0]!r} cannot be both the {both}")
+                raise InputError(f"{table.source}: {table.name(column)!r} cannot be both the {both}")
     return found

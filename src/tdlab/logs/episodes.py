@@ -1,53 +1,66 @@
 """From the rows of one table to steps in episodes."""
 
+import re
 from typing import Any
 
 import numpy as np
 
-from tdlab.io.sources import Source
+from tdlab.errors import InputError
+from tdlab.io.labelling import NOTHING
+from tdlab.io.table import Table
 from tdlab.logs.columns import option
-from tdlab.logs.labelling import NOTHING
 from tdlab.logs.log import UNKNOWN, Array, counted, is_unknown
+from tdlab.logs.ordering import Cells, clock_of, in_order, leads_to, same_episode
 
-Cells = dict[str, Array]  # by role, an entry for each row
+MOST_BREAKS = 0.1  # of the links between rows of one episode, where nothing gives their order
+_EARLIER = re.compile(r"(?i)\s*(prev|last|prior)")
 
 
 def in_episodes(
-    table: Source, found: dict[str, list[int]], cells: Cells, actions: list[Any]
+    table: Table, found: dict[str, list[int]], cells: Cells, actions: list[Any], arrivals: bool | None
 ) -> tuple[Cells, list[str]]:
     """The same roles for each step, with next_state, terminated and last among them, and what was assumed."""
-    notes = []
+    cells, notes = in_order(cells, lambda bad, role, rule: table.refuse(bad, found[role][0], rule))
 
     def refuse(bad: Array, role: str, rule: str) -> None:
         if bad.any():
             table.refuse(bad[cells["row"].argsort()] if "row" in cells else bad, found[role][0], rule)
 
-    if (order := _order(cells)) is not None:
-        cells = {role: column[order] for role, column in cells.items()} | {"row": order}
-        notes.append(f"The rows were put in order of episode{' and step' * ('step' in cells)}.")
-    goes_on = _goes_on(cells)
-    if "step" in cells and "episode" in cells and "next_state" not in cells:
-        repeated = np.roll(goes_on & (cells["step"] == np.roll(cells["step"], -1)), 1)
-        refuse(
-            repeated,
-            "step",
-            f"its episode has that step already; name all that tells episodes apart with {option('episode')}",
-        )
-    terminated, flagged = _end_flags(cells)
-
-    closing = _closing(cells, actions, goes_on, flagged)
-    refuse(np.isnan(cells["reward"]) & ~closing, "reward", "only a row that closes an episode may have no reward")
-    if "action" in cells:
-        refuse((cells["action"] == UNKNOWN) & ~closing, "action", "only a row that closes an episode may have none")
+    goes_on, (terminated, flagged) = _goes_on(cells), _end_flags(cells)
+    closing, state = ~goes_on | flagged, cells["state"]
+    if _are_arrivals(table, found, cells, actions, np.roll(closing, 1), arrivals):
+        refuse(np.isnan(cells["reward"]) & ~np.roll(closing, 1), "reward", "only an episode's first row may have none")
+        if "action" in cells:
+            refuse(
+                (cells["action"] == UNKNOWN) & ~np.roll(closing, 1),
+                "action",
+                "only an episode's first row may have none",
+            )
+        cells |= {role: np.roll(cells[role], -1) for role in cells.keys() & {"action", "reward", "count"}}
+        notes.append("Each row's action and reward were taken to have led to its state.")
+    else:
+        closing = _closing(cells, actions, goes_on, flagged)
+        rule = f"only a row that closes an episode may have none, unless rows are {option('arrivals')}"
+        refuse(np.isnan(cells["reward"]) & ~closing, "reward", rule)
+        if "action" in cells:
+            refuse((cells["action"] == UNKNOWN) & ~closing, "action", rule)
+        if closing.any():
+            notes.append(
+                f"{counted(closing.sum(), 'row')} with no action or reward only gave an episode's final state."
+            )
     closed = np.roll(closing, -1)
-    state = cells["state"]
     if "next_state" in cells:
-        differs = cells["next_state"][:-1] != state[1:]
-        breaks = goes_on[:-1] & ~flagged[:-1] & (differs if state.ndim == 1 else differs.any(axis=1))
-        goes_on[:-1] &= ~breaks
+        links = goes_on & ~flagged
+        breaks = links & np.append(~leads_to(cells["next_state"][:-1], state[1:]), False)
+        goes_on &= ~breaks
         if "episode" not in cells:
             notes.append("There is no episode column, so rows share an episode while each starts where the last led.")
         elif breaks.any():
+            rule = (
+                f"the episode's next row begins elsewhere, as do {breaks.sum():,} of {links.sum():,}. Give their order "
+                f"with {option('step')} or {option('time')}, or take each row alone with --episode ''"
+            )
+            refuse(breaks & (not clock_of(cells) and breaks.sum() > MOST_BREAKS * links.sum()), "next_state", rule)
             notes.append(
                 f"Episodes were split at {counted(breaks.sum(), 'row')} whose next state is not the next row's."
             )
@@ -56,41 +69,48 @@ def in_episodes(
         cells["next_state"][(~goes_on | flagged) & ~closed] = UNKNOWN if state.ndim == 1 else np.nan
         notes.append("There is no next state, so it was taken from the following row of the episode.")
     cells["terminated"], cells["last"] = terminated, ~goes_on | flagged | closed
+    if "time" in cells:
+        waits = np.roll(cells["time"], -1) - cells["time"]
+        cells["wait"] = waits / np.timedelta64(1, "s") if waits.dtype.kind == "m" else waits.astype(float)
+        cells["wait"][(~goes_on | flagged) & ~closed] = np.nan
     if closing.any():
+        if closing.all():
+            raise InputError(f"{table.source} has no steps, as no episode has a second row")
         for role in {"terminated", "truncated"} & cells.keys():
             cells[role] = cells[role] | (closed & np.roll(cells[role], -1))
         cells = {role: column[~closing] for role, column in ({"row": np.arange(table.size)} | cells).items()}
-        notes.append(f"{counted(closing.sum(), 'row')} with no action or reward only gave an episode's final state.")
     return cells, notes
 
 
-def _order(cells: Cells) -> Array | None:
-    """The order that brings each episode's rows together, by step if they have one. None if they are so already."""
-    if "episode" not in cells:
-        return None
-    episode, step = cells["episode"], cells.get("step")
-    changes = episode[1:] != episode[:-1]
-    together = np.count_nonzero(changes) == episode.max()
-    if together and (step is None or (changes | (step[1:] > step[:-1])).all()):
-        return None
-    rank = np.unique(episode, return_index=True)[1][episode]  # each episode's first row
-    if step is None:
-        return np.argsort(rank, kind="stable")
-    order = np.lexsort((step, rank))
-    repeats = ((np.diff(rank[order]) == 0) & (np.diff(step[order]) == 0)).any()
-    # Runs that each number their episodes from 0 are best left as they are, where next states can link the rows.
-    return None if repeats and "next_state" in cells else order
-
-
 def _goes_on(cells: Cells) -> Array:
-    """Whether the following row has the same episode number, or else a later step."""
-    goes_on = np.ones(len(cells["reward"]), bool)
-    if "episode" in cells:
-        goes_on[:-1] = cells["episode"][1:] == cells["episode"][:-1]
-    elif "step" in cells:
-        goes_on[:-1] = cells["step"][1:] >= cells["step"][:-1]
-    goes_on[-1] = False
-    return goes_on
+    """Whether the following row has the same episode number, or else is no earlier."""
+    if "episode" not in cells and (clock := clock_of(cells)):
+        return np.append(cells[clock][1:] >= cells[clock][:-1], False)
+    return np.append(same_episode(cells), False)
+
+
+def _are_arrivals(
+    table: Table, found: dict[str, list[int]], cells: Cells, actions: list[Any], first: Array, said: bool | None
+) -> bool:
+    """Whether a row's action and reward led to its state. A name such as previous_action shows that it may have."""
+    if said and "next_state" in cells:
+        raise InputError(
+            "arrivals has no meaning for a log that gives next states; name that column as the state instead"
+        )
+    if said is not None or "next_state" in cells or "action" not in cells:
+        return bool(said)
+    if not _EARLIER.match(name := table.name(found["action"][0])):
+        return False
+    nothing = [
+        UNKNOWN,
+        *(i for i, label in enumerate(actions) if str(label).lower() in ("none", "start", "-", "-1", *NOTHING)),
+    ]
+    if np.isin(cells["action"][first], nothing).all() and not np.nan_to_num(cells["reward"][first]).any():
+        return True
+    raise InputError(
+        f"{table.source}: by its name, {name!r} came before its row's state. If that and the reward led to the state, "
+        f"say {option('arrivals')}; if not, say --no-arrivals"
+    )
 
 
 def _end_flags(cells: Cells) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from tdlab.envs.mdp import MDP
 from tdlab.errors import InputError, NoFiniteAnswer, require_room
-from tdlab.logs.batch import Estimate, greedy
+from tdlab.logs.batch import Estimate
 from tdlab.logs.columns import option
 from tdlab.logs.counting import Tally
 from tdlab.logs.estimators import ESTIMATORS, Estimator
@@ -92,7 +92,9 @@ class Approximation:
     def estimate(self, x: Any) -> Estimate:
         allowed, tries = self.support(x)
         q = np.where(allowed, self.prior + x @ self.weights, np.nan)
-        policy = np.where(allowed.any(axis=1), greedy(q, allowed), self.tries.sum(axis=0).argmax())
+        policy = np.where(
+            allowed.any(axis=1), np.where(allowed, q, -np.inf).argmax(axis=1), self.tries.sum(axis=0).argmax()
+        )
         chosen = np.arange(len(q)), policy
         return Estimate(q[chosen], tries[chosen], q, policy)
 
@@ -110,7 +112,7 @@ class FeatureFit(Fit):
 
     @property
     def title(self) -> str:
-        return f"{ESTIMATORS[self.method].title_with_features}, gamma {self.gamma:g}"
+        return f"{ESTIMATORS[self.method].title_with_features}, {self._discount}"
 
     @cached_property
     def model(self) -> MDP:
@@ -147,8 +149,9 @@ class FeatureFit(Fit):
             raise InputError(f"act takes one point, not {len(policy):,}")
         return self.log.action_labels[policy[0]]
 
-    def _unscored(self) -> str:
-        return "A policy from features is not scored on held-out rows. Try it out before relying on it."
+    def findings(self) -> list[str]:
+        caution = "A policy from features is not scored on held-out rows. Try it out before relying on it."
+        return super().findings() + [caution] * (self.estimate.policy is not None)
 
     def estimate_at(self, points: Any) -> Estimate:
         """For each point, its value `v`, the `tries` behind that, and for control its `q` and its action's number.
@@ -174,7 +177,7 @@ class FeatureFit(Fit):
 
 
 def fit_features(
-    log: Log, features: Basis, method: Estimator, gamma: float, ridge: float | None, bare: bool
+    log: Log, features: Basis, method: Estimator, gamma: float, ridge: float | None, bare: bool, per: Any
 ) -> FeatureFit:
     """`bare` features were named with no settings, which leaves those free to suit the log."""
     log, points = _numbered(log)
@@ -199,7 +202,8 @@ def fit_features(
     state, action, reward, weight = log.state[kept], action[kept], log.reward[kept], log.weights[kept]
     visits = np.bincount(state * actions + action, weight, len(points) * actions).reshape(-1, actions)
 
-    horizon = 1 / (1 - gamma) if gamma < 1 else float(log.lengths.max())
+    usual = float(log.discounts(gamma)[~log.last].mean()) if log.elapsed is not None and not log.last.all() else gamma
+    horizon = 1 / (1 - usual) if usual < 1 else float(log.lengths.max())
     # A choice must not be drawn to what the log never tried, so there the prior is the worst possible return.
     prior = horizon * min(reward.min(), 0)
     if method.predicts:
@@ -208,7 +212,7 @@ def fit_features(
     ridge = RIDGES.get(type(features), 0) * min(weight.mean(), 1) if ridge is None else ridge
     squares = (x * x).T @ visits.sum(axis=1)
     ridges = ridge + 1e-12 * np.where(squares > 0, squares, 1)
-    discount = gamma * ~log.terminated[kept]
+    discount = (log.discounts(gamma) * ~log.terminated)[kept]
     steps = Steps(x, state, action, reward, log.next_state[kept], discount, weight, actions, prior, ridges)
 
     found = Approximation(features, used, (x != 0).T @ visits, np.empty(0), prior)
@@ -231,11 +235,10 @@ def fit_features(
             f"In {counted(wild, 'state')} the value is far outside the possible returns, {low:.3g} to {high:.3g}. "
             f"Try a larger {option('ridge')} or other features."
         )
-    if method.predicts:
-        estimate = Estimate(estimate.v, estimate.tries)
-    return FeatureFit(
-        method.name, gamma, 0.0, log, Tally(log).count(log.weight), estimate, warnings, approximation=found
-    )
+    tally, q = Tally(log, gamma), np.asarray(estimate.q)
+    pairs = tally.counts.pairs
+    estimate = Estimate(*estimate[:2]) if method.predicts else estimate._replace(q=q[pairs.state, pairs.action])
+    return FeatureFit(method.name, gamma, 0.0, tally, estimate, warnings, per=per, approximation=found)
 
 
 def _numbered(log: Log) -> tuple[Log, Array]:

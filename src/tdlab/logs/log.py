@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tdlab.io.labelling import UNKNOWN as UNKNOWN
+
 Array = NDArray[Any]
 
-UNKNOWN = -1  # a next state or next action that the log does not give
 ONLY_ACTION = "observed"  # the label of the one action in a log that has none
 
 
@@ -30,6 +31,7 @@ class Log:
     truncated: Array | None  # as a column gave it
     weight: Array | None  # None where every step counts once
     given_next_action: Array | None
+    elapsed: Array | None  # until the next step, in the unit that gamma is for; None where that is a step
     row: Array | None  # the row that each step came from, from 0; None where that is its own index
     rows: int  # read, closing rows included
     state_labels: list[Any]
@@ -64,6 +66,9 @@ class Log:
     @property
     def weights(self) -> Array:
         return np.ones(len(self)) if self.weight is None else self.weight
+
+    def discounts(self, gamma: float) -> Array:
+        return np.full(len(self), gamma) if self.elapsed is None else gamma**self.elapsed
 
     @property
     def next_action(self) -> Array:

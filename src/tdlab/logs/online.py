@@ -3,21 +3,18 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from tdlab.agents.agent import Agent
 from tdlab.agents.builtin import BY_NAME
 from tdlab.envs.mdp import MDP
 from tdlab.errors import InputError
 from tdlab.logs.estimators import Estimator
-from tdlab.logs.log import UNKNOWN, Log
+from tdlab.logs.log import UNKNOWN, Array, Log
 from tdlab.methods.choices import VisitDecay
 
 
-def online_pass(
-    log: Log, model: MDP, method: Estimator, seed: int, settings: dict[str, Any]
-) -> tuple[Agent, pd.DataFrame]:
-    """The agent, and each step with its TD error: NaN where the log does not say enough to update."""
+def online_pass(log: Log, model: MDP, method: Estimator, seed: int, settings: dict[str, Any]) -> tuple[Agent, Array]:
+    """The agent, and each step's TD error: NaN where the log does not say enough to update."""
     if log.weight is not None:
         raise InputError("an online pass takes each row as one step, so it cannot use a column of counts")
     # The actions come from the log, so there is no exploring to be careful of. A policy asks for prediction.
@@ -34,16 +31,7 @@ def online_pass(
     errors = np.full(len(log), np.nan)
     arguments = (column[usable].tolist() for column in (*columns, actions[next_action]))
     errors[usable] = np.fromiter(map(agent.update, *arguments, strict=False), float)
-    return agent, pd.DataFrame(
-        {
-            "row": 1 + (np.arange(len(log)) if log.row is None else log.row),
-            "state": columns[0],
-            "action": columns[1] if "action" in log.columns else None,
-            "reward": log.reward,
-            "next_state": states[log.next_state],
-            "error": errors,
-        }
-    ).infer_objects()
+    return agent, errors
 
 
 def _lookup(labels: list[Any]) -> Any:

@@ -1,46 +1,64 @@
 """From files and frames to a Log."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 
-from tdlab.errors import LARGEST_VALUE, InputError
-from tdlab.io.sources import Source, read_source
-from tdlab.logs.columns import Columns, find_columns, given_names, is_name, names_of, option
+from tdlab.errors import LARGEST_VALUE, InputError, number
+from tdlab.io.labelling import read_labels, shared_labels
+from tdlab.io.sources import read_source
+from tdlab.io.table import Table
+from tdlab.logs.columns import Columns, find_columns, given_names, is_name, option
 from tdlab.logs.ends import settle_ends
 from tdlab.logs.episodes import in_episodes
-from tdlab.logs.labelling import read_labels, shared_labels
-from tdlab.logs.log import ONLY_ACTION, Array, Log, is_unknown
+from tdlab.logs.log import ONLY_ACTION, UNKNOWN, Array, Log, is_unknown
+
+_DAYS = {
+    "second": 1 / 86_400,
+    "minute": 1 / 1440,
+    "hour": 1 / 24,
+    "day": 1,
+    "week": 7,
+    "month": 365.25 / 12,
+    "year": 365.25,
+}
 
 
 def read_log(
-    source: Any, *, numeric: bool = False, ends: str | None = None, limit: int | None = None, **columns: Unpack[Columns]
+    source: Any,
+    gamma: float = 0.95,
+    *,
+    numeric: bool = False,
+    ends: str | None = None,
+    limit: int | None = None,
+    per: Any = None,
+    arrivals: bool | None = None,
+    **columns: Unpack[Columns],
 ) -> Log:
-    """The steps in a file or frame, or in a list of those.
-
-    Args:
-        numeric: Read states as rows of floats, not as labels.
-        ends: For a log with no end flags, whether its episodes' last steps are "terminal" or "cut".
-        limit: Episodes of this many steps were cut off, not terminated.
-    """
+    """The steps in a file or frame, or in a list of those. With `numeric`, states are rows of floats, not labels."""
     given = given_names(columns)
     sources = list(source) if isinstance(source, list | tuple) else [source]
     if not sources:
         raise InputError("there is no log to read")
-    read = partial(_read_table, given=given, numeric=numeric)
-    logs = [read_source(one, read, partial(is_name, given=given)) for one in sources]
-    for number, (one, log) in enumerate(zip(sources, logs, strict=True), 1):
+    tables = (read_source(one, partial(is_name, given=given), any_header=True) for one in sources)
+    logs = [_read_table(table.with_vectors() if numeric else table, given, numeric, per, arrivals) for table in tables]
+    for place, (one, log) in enumerate(zip(sources, logs, strict=True), 1):
         if (shape := _shape(log)) != _shape(logs[0]):
-            name = f"log {number}" if hasattr(one, "columns") else one
+            name = f"log {place}" if hasattr(one, "columns") else one
             raise InputError(
                 f"logs fit as one only if they are alike: the first has {_shape(logs[0])}; {name} has {shape}"
             )
     log = _joined(logs, numeric)
     if log.weight is not None and not log.weight.any():
         raise InputError("every count in the log is 0")
-    settle_ends(log, ends, limit)
+    settle_ends(log, gamma, ends, limit)
+    if log.elapsed is not None:  # a next state is of no use without the time until it
+        log.next_state[np.isnan(log.elapsed) & ~log.terminated] = np.nan if numeric else UNKNOWN
+        log.elapsed = np.nan_to_num(log.elapsed)
     return log
 
 
@@ -48,7 +66,7 @@ def _shape(log: Log) -> str:
     return ", ".join(role + f" ({len(names)} columns)" * (len(names) > 1) for role, names in log.columns.items())
 
 
-def _read_table(table: Source, given: dict[str, list[str]], numeric: bool) -> Log:
+def _read_table(table: Table, given: dict[str, list[str]], numeric: bool, per: Any, arrivals: bool | None) -> Log:
     found = find_columns(table, given)
     cells: dict[str, Array] = {}
     labels: dict[str, list[Any]] = {"state": [], "action": [ONLY_ACTION]}
@@ -68,15 +86,18 @@ def _read_table(table: Source, given: dict[str, list[str]], numeric: bool) -> Lo
     cells["reward"] = reward = table.numbers(*found["reward"], finite=False)[0]
     if not -LARGEST_VALUE < reward.min() <= reward.max() < LARGEST_VALUE:
         table.refuse(abs(reward) >= LARGEST_VALUE, found["reward"][0], f"must be finite, and below {LARGEST_VALUE:g}")
-    for role in ("step", "count"):
-        if role in found:
-            (values,) = table.numbers(*found[role], finite=False)
-            table.refuse(~np.isfinite(values) & ~np.isnan(reward), found[role][0], "must be a finite number")
-            cells[role] = np.nan_to_num(values, copy=False, nan=1e15)  # a closing row may have none, and comes last
-    if "count" in cells:
-        table.refuse((cells["count"] < 0) | (cells["count"] > 1e15), found["count"][0], "must be from 0 to 1e15")
+    if "count" in found:
+        cells["count"] = np.where(np.isnan(reward), 0, table.numbers(*found["count"], finite=False)[0])
+        table.refuse(
+            ~(abs(cells["count"] - 5e14) <= 5e14) | (cells["count"] < 0), found["count"][0], "must be from 0 to 1e15"
+        )
+    for role in found.keys() & {"step", "time"}:
+        cells[role] = _times(table, found[role], cells, exactly=role == "time" and per is not None)
+    unit = None if per is None else _unit(per, cells.get("time"))
 
-    steps, notes = in_episodes(table, found, cells, labels["action"])
+    steps, notes = in_episodes(table, found, cells, labels["action"], arrivals)
+    if unit and (steps["wait"] < 0).any():
+        raise InputError(f"{table.source}: within an episode, the time goes back from one step to the next")
     taken = {column for columns in found.values() for column in columns}
     unused = [name for column, name in enumerate(table.header) if name and column not in taken]
     if unused and "action" not in found:
@@ -93,14 +114,54 @@ def _read_table(table: Source, given: dict[str, list[str]], numeric: bool) -> Lo
         truncated=steps.get("truncated"),
         weight=steps.get("count"),
         given_next_action=steps.get("next_action"),
+        elapsed=steps["wait"] / unit if unit else None,
         row=steps.get("row"),
         rows=table.size,
         state_labels=labels["state"],
         action_labels=labels["action"],
-        columns={role: names_of(table, columns) for role, columns in found.items()},
+        columns={role: list(map(table.name, columns)) for role, columns in found.items()},
         unused=unused,
         notes=notes,
     )
+
+
+def _times(table: Table, columns: list[int], cells: dict[str, Array], exactly: bool) -> Array:
+    """Days and months need be told apart only if that changes the order, or the time that passed counts."""
+    readings, closing = table.times(*columns), np.isnan(cells["reward"]) & (not exactly)
+    for times in readings:
+        table.refuse(~np.isfinite(times) & ~closing, columns[0], "must be a number, or a time such as 2024-01-31 14:30")
+    one, other = readings[0], readings[-1]
+    if one is not other:
+        rows = np.lexsort((one, cells.get("episode", np.zeros(len(one)))))
+        disagree = np.zeros(len(one), bool)
+        disagree[rows[1:]] = (np.diff(other[rows]) < np.timedelta64(0)) & (
+            np.diff(cells.get("episode", 0 * rows)[rows]) == 0
+        )
+        rule = "that could be day/month or month/day; write dates as 2024-01-31"
+        table.refuse(one != other if exactly else disagree, columns[0], rule)
+    known = np.isfinite(one)
+    return (
+        one if known.all() or not known.any() else np.where(known, one, one[known].max() + 1)
+    )  # closing rows come last
+
+
+def _unit(per: Any, times: Array | None) -> float:
+    """In seconds, or for times that are numbers in their own unit."""
+    if times is None:
+        raise InputError(f"per needs the time of each row; name its column with {option('time')}")
+    if times.dtype.kind != "M":
+        if isinstance(per, str) or hasattr(per, "days"):
+            raise InputError(f"the times are plain numbers, so per must be one in their unit, not {per!r}")
+        return number("per", per, 0, above=True)
+    if (
+        isinstance(per, str)
+        and (match := re.fullmatch(r"(\d*\.?\d+)?\s*([a-z]+?)s?", per.strip().lower()))
+        and match[2] in _DAYS
+    ):
+        return number("per", float(match[1] or 1) * _DAYS[match[2]] * 86_400, 0, above=True)
+    if not hasattr(per, "days") and not isinstance(per, np.timedelta64):
+        raise InputError(f"per must be a length of time, such as 'day' or '2 weeks', not {per!r}")
+    return number("per", pd.Timedelta(per).total_seconds(), 0, above=True)
 
 
 def _joined(logs: list[Log], numeric: bool) -> Log:

@@ -13,16 +13,21 @@ from tdlab.envs.columns import Columns, headed, split, split_text
 from tdlab.envs.mdp import MDP
 from tdlab.errors import InputError
 from tdlab.io.files import FilePath, write_table
+from tdlab.logs.appraisal import Appraisal, scored
 from tdlab.logs.batch import Estimate
-from tdlab.logs.counting import Counts
+from tdlab.logs.counting import Counts, Tally
 from tdlab.logs.estimators import ESTIMATORS
-from tdlab.logs.log import Array, Log, counted
-from tdlab.logs.trust import HeldOut, from_start, start_weights
+from tdlab.logs.findings import findings
+from tdlab.logs.given import spelling
+from tdlab.logs.log import UNKNOWN, Array, Log, counted
+from tdlab.logs.uncertainty import Score, from_start, start_weights
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from tdlab.agents.agent import Agent
+
+INTERVALS = ("estimate", "low", "high")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,15 +42,24 @@ class Fit:
     method: str
     gamma: float
     min_count: float
-    log: Log
-    counts: Counts
+    tally: Tally
     estimate: Estimate
     warnings: list[str]
-    behaviour_value: float | None = None  # from the start, of acting as the log did
-    held_out: HeldOut | None = None
-    intervals: Array | None = None  # (2, states)
+    per: Any = None  # the time that gamma is for, if not a step
+    appraisal: Appraisal | None = None  # for a batch fit of a table
+    intervals: Array | None = None  # [estimate or low or high, state]
     agent: "Agent | None" = None  # after an online pass
-    errors: pd.DataFrame | None = None  # after an online pass: each row's TD error
+    td_errors: Array | None = None  # as that pass met them
+
+    @property
+    def log(self) -> Log:
+        """The steps that were read."""
+        return self.tally.log
+
+    @property
+    def counts(self) -> Counts:
+        """How often each outcome followed each state and action."""
+        return self.tally.counts
 
     @property
     def rows(self) -> int:
@@ -75,46 +89,121 @@ class Fit:
 
     @property
     def start_value(self) -> float | None:
-        """The mean value of the states in which episodes began. For control it flatters: see `held_out_value`."""
+        """The mean value of the states in which episodes began. For control it flatters: see `score`."""
         return from_start(self.estimate.v, start_weights(self.log))
 
     @property
+    def score(self) -> Score | None:
+        """What the policy is really worth from the start: `value`, a 95% interval from `low` to `high`, and `support`.
+
+        It is None if the log cannot say, and the summary then says why.
+        """
+        return self.appraisal.score() if self.appraisal else None
+
+    @property
+    def gain(self) -> Score | None:
+        """By how much that exceeds acting as the log did."""
+        appraisal = self.appraisal
+        return (
+            appraisal.score(appraisal.behaviour)
+            if appraisal and appraisal.actions is not None and appraisal.behaviour
+            else None
+        )
+
+    @property
     def held_out_value(self) -> float | None:
-        """The start value of a policy chosen in this way, scored on episodes that had no part in choosing it."""
-        return None if self.held_out is None else self.held_out.value
+        """For a policy that the fit chose, `score.value`."""
+        return score.value if self.appraisal and self.appraisal.choose and (score := self.score) else None
+
+    @property
+    def behaviour_value(self) -> float | None:
+        """The value from the start of acting as the log did."""
+        return scored(variation).value if self.appraisal and (variation := self.appraisal.behaviour) else None
+
+    @cached_property
+    def rivals(self) -> pd.DataFrame:
+        """A row for each common action, with the score of taking it everywhere."""
+        rivals = self.appraisal.rivals if self.appraisal and self.appraisal.actions is not None and self.score else {}
+        rows = [(self.log.action_labels[action], *scored(rival)) for action, rival in rivals.items()]
+        return pd.DataFrame(rows, columns=["action", *Score._fields])
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row per state: its variables, the recommended action if any, its value, and the steps behind that."""
-        v, count, _, policy = self.estimate
-        table = self._frame(
-            self._shown, None if policy is None else policy[self._shown], v[self._shown], count[self._shown]
-        )
-        return (
-            table
-            if self.intervals is None
-            else table.assign(low=self.intervals[0, self._shown], high=self.intervals[1, self._shown])
-        )
+        """A row per state: its variables, the recommended action if any, its value, and the steps behind that.
+
+        With `bootstrap`, also an `estimate` of what the policy is really worth there, between `low` and `high`.
+        """
+        (v, count, _, policy), shown = self.estimate, self._shown
+        table = self._frame(shown, None if policy is None else policy[shown], v[shown], count[shown])
+        intervals: Any = [] if self.intervals is None else self.intervals[:, shown]
+        return table.assign(**dict(zip(INTERVALS, intervals, strict=False)))
 
     @cached_property
     def action_values(self) -> pd.DataFrame:
         """A row for each action that was tried in each state."""
         if self.estimate.q is None:
             raise InputError("this fit has values of states only; action values need actions, and q or sarsa")
-        pairs = np.nonzero(self.counts.tries)
-        return self._frame(pairs[0], pairs[1], self.estimate.q[pairs], self.counts.tries[pairs])
+        (state, action, _), tried = self.counts.pairs, self.counts.tries > 0
+        return self._frame(state[tried], action[tried], self.estimate.q[tried], self.counts.tries[tried])
+
+    @cached_property
+    def errors(self) -> pd.DataFrame:
+        """A row for each step, with its `row` in the log and its TD error, which is NaN if its sequel is not shown."""
+        log = self.log
+        columns = {
+            "row": 1 + (np.arange(len(log)) if log.row is None else log.row),
+            "state": _spelt(log.state_labels, log.state),
+            "action": _spelt(log.action_labels, log.action) if "action" in log.columns else None,
+            "reward": log.reward,
+            "next_state": _spelt(log.state_labels, log.next_state),
+            "error": self._batch_errors() if self.td_errors is None else self.td_errors,
+        }
+        return pd.DataFrame(columns)
+
+    def _batch_errors(self) -> Array:
+        log, counts, (v, _, q, _) = self.log, self.counts, self.estimate
+        v_next = np.append(v, np.nan)[log.next_state]
+        if q is not None and ESTIMATORS[self.method].samples:
+            taken = counts.pairs.find(log.next_state, log.next_action)
+            as_usual = np.append(counts.pairs.per_state(counts.behaviour * np.nan_to_num(q)), np.nan)[log.next_state]
+            v_next = np.where(np.isnan(v_next), np.nan, np.where(taken == UNKNOWN, as_usual, q[taken]))
+        with np.errstate(invalid="ignore"):
+            target = log.reward + np.where(log.terminated, 0, log.discounts(self.gamma) * v_next)
+            return target - (v[log.state] if q is None else q[counts.pair[self.tally.outcome]])
 
     @property
     def policy(self) -> dict[Any, Any]:
         """The recommended action for each state."""
         if self.estimate.policy is None:
             raise InputError("this fit has values only; a policy needs actions, and q or sarsa")
-        return dict(zip(self.table["state"], self.table["action"], strict=True))
+        states, actions = _spelt(self.log.state_labels, self._shown), self.estimate.policy[self._shown]
+        return dict(zip(states, _spelt(self.log.action_labels, actions), strict=True))
+
+    def act(self, state: Any, /) -> Any:
+        """The recommended action.
+
+        Args:
+            state: One in which the log acts. If it spans several columns, a tuple, or a dict by their names.
+
+        Example:
+            >>> found = td.fit(td.QLearning("tiny", seed=0).record(500))
+            >>> action = found.act((0, 0))
+        """
+        if hasattr(state, "keys") and all(name in state for name in self.columns["state"]):
+            parts = tuple(state[name] for name in self.columns["state"])
+            state = parts if len(parts) > 1 else parts[0]
+        if spelling(state) not in self._by_spelling:
+            raise InputError(f"the log never acts in state {state!r}; its states are like {next(iter(self.policy))!r}")
+        return self._by_spelling[spelling(state)]
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, Any]:
+        return {spelling(state): action for state, action in self.policy.items()}
 
     @cached_property
     def model(self) -> MDP:
         """The certainty-equivalence model, with only the actions that could be recommended."""
-        return labelled_model(self.log, self.counts, self.counts.allowed(self.min_count), self.gamma)
+        return labelled_model(self.log, self.counts, self.counts.allowed(self.min_count))
 
     @property
     def model_table(self) -> pd.DataFrame:
@@ -136,7 +225,13 @@ class Fit:
     def title(self) -> str:
         """The method and the discount, in words."""
         name = ESTIMATORS[self.method].title
-        return f"{f'Batch {name}' if self.agent is None else f'One pass of {name}'}, gamma {self.gamma:g}"
+        name = f"Batch {name}" if self.agent is None else f"One pass of {name}"
+        is_given = self.appraisal and self.appraisal.actions is not None and not self.appraisal.choose
+        return f"{'The given policy' if is_given else name}, {self._discount}"
+
+    @property
+    def _discount(self) -> str:
+        return f"gamma {self.gamma:g}" + f" per {self.per}" * (self.per is not None)
 
     def most_visited(self, states: int) -> pd.DataFrame:
         """The rows of `table` for the most visited states. If that is all of them, they keep their order.
@@ -148,7 +243,7 @@ class Fit:
             >>> found = td.fit(td.QLearning("tiny", seed=0).record(500))
             >>> top = found.most_visited(3)
         """
-        visits = self.counts.tries.sum(axis=1)[self._shown]
+        visits = self.counts.visits[self._shown]
         return self.table if self.states <= states else self.table.iloc[np.argsort(-visits, kind="stable")[:states]]
 
     def to_csv(self, path: FilePath) -> None:
@@ -188,7 +283,9 @@ class Fit:
             >>> print(*found.reading())
         """
         sizes = [counted(self.rows, "row"), counted(len(self.log.lengths), "episode"), counted(self.states, "state")]
-        sizes += [counted(np.count_nonzero(self.counts.tries.any(axis=0)), "action")] * ("action" in self.columns)
+        sizes += [counted(len(np.unique(self.counts.pairs.action[self.counts.tries > 0])), "action")] * (
+            "action" in self.columns
+        )
         roles = "; ".join(f"{role.replace('_', ' ')} = {', '.join(names)}" for role, names in self.columns.items())
         unused = f" Not used: {', '.join(self.log.unused)}." * bool(self.log.unused)
         return [f"{self.title}: {', '.join(sizes)}.", f"Columns: {roles}.{unused}", *self.notes]
@@ -200,26 +297,8 @@ class Fit:
             >>> found = td.fit(td.QLearning("tiny", seed=0).record(500))
             >>> print(*found.findings())
         """
-        controls = self.estimate.policy is not None
-        fitted = (
-            "recommended actions, on the rows that chose them (optimistic)" if controls else "acting as the log did"
-        )
-        figures = {"acting as the log did": self.behaviour_value, fitted: self.start_value}
-        if self.held_out:
-            figures["recommended policy, on held-out rows"] = self.held_out.value
-        lines = ["Value from the start:"]
-        lines += [f"{value:>12.6g}  {name}" for name, value in figures.items() if value is not None]
-        if self.held_out and self.held_out.coverage < 0.95:
-            lines.append(
-                f"The held-out rows could score the policy in {self.held_out.coverage:.0%} of their steps; "
-                "elsewhere that figure is for acting as the log did."
-            )
-        elif controls and not self.held_out and self.agent is None:
-            lines.append(self._unscored())
+        lines = findings(self.appraisal, self.start_value, self.estimate.policy is not None)
         return lines + [f"Warning: {warning}" for warning in self.warnings]
-
-    def _unscored(self) -> str:
-        return "The log is too thin to score the policy on held-out rows."
 
     def __repr__(self) -> str:
         table = self.table.drop(columns="state") if self.variables else self.table
@@ -228,10 +307,10 @@ class Fit:
 
     @cached_property
     def _shown(self) -> Array:
-        return np.flatnonzero(self.counts.tries.any(axis=1))
+        return np.flatnonzero(self.counts.visits)
 
     def _frame(self, state: Array, action: Array | None, value: Array, count: Array) -> pd.DataFrame:
-        rows, variables = self._shown.searchsorted(state), headed(self.variables, ("count", "low", "high"))
+        rows, variables = self._shown.searchsorted(state), headed(self.variables, ("count", *INTERVALS))
         return pd.DataFrame(
             {
                 "state": _spelt(self.log.state_labels, state),
@@ -243,12 +322,19 @@ class Fit:
         )
 
 
-def labelled_model(log: Log, counts: Counts, allowed: Array, gamma: float) -> MDP:
-    live: Any = allowed.any(axis=1)
+def labelled_model(log: Log, counts: Counts, allowed: Array) -> MDP:
+    live = counts.pairs.per_state(allowed) > 0
     start = start_weights(log) * live
     start = start if start.any() else live
-    labels = {"state_labels": log.state_labels, "action_labels": log.action_labels, "speaks_labels": True}
-    return counts.model(allowed, start=start / start.sum(), name="the log's model", gamma=gamma, **labels)
+    labels: Any = {"state_labels": log.state_labels, "action_labels": log.action_labels, "speaks_labels": True}
+    return counts.model(
+        allowed,
+        counts.pairs.action,
+        start=start / start.sum(),
+        name="the log's model",
+        actions=len(log.action_labels),
+        **labels,
+    )
 
 
 def _variable(column: str) -> str:
@@ -258,5 +344,8 @@ def _variable(column: str) -> str:
     return match[2] or f"state_{match[1]}"
 
 
-def _spelt(labels: Sequence[Any], indices: Array) -> list[Any]:
-    return [labels[index] for index in indices.tolist()]
+def _spelt(labels: Sequence[Any], indices: Array) -> Any:
+    """UNKNOWN gives None, beside which pandas must not round whole numbers to floats."""
+    if indices.min(initial=0) > UNKNOWN:
+        return [labels[index] for index in indices.tolist()]
+    return pd.Series(np.fromiter([*labels, None], object)[indices], dtype=object)

@@ -88,7 +88,7 @@ def plot_fit(fit: Fit, ax: Any = None, *, x: Any = None, y: Any = None, at: Any 
 def _listed(fit: Fit, view: tuple[Any, Any, Any]) -> Plane:
     table, labels = fit.table, fit.log.action_labels
     places = {label: place for place, label in enumerate(labels)}
-    actions = None if table["action"].isna().all() else np.array([places[label] for label in table["action"]])
+    actions = None if table["action"].isna().all() else np.array([places.get(label, 0) for label in table["action"]])
     return sliced(fit.variables, table["value"].to_numpy(), actions, labels, view, counts=table["count"].to_numpy())
 
 
@@ -132,7 +132,7 @@ def _colours(ax: Axes, table: "pd.DataFrame") -> Array:
 
 def _draw_named(ax: Axes, table: "pd.DataFrame", colours: Array) -> None:
     places = np.arange(len(table))
-    ax.scatter(table["value"], places, s=45, c=colours, zorder=3)
+    ax.scatter(table.get("estimate", table["value"]), places, s=45, c=colours, zorder=3)
     if "low" in table:
         ax.hlines(places, table["low"], table["high"], color=INK, linewidth=1.2)
     labels = [
@@ -141,6 +141,6 @@ def _draw_named(ax: Axes, table: "pd.DataFrame", colours: Array) -> None:
     ]
     ax.set_yticks(places, labels, parse_math=False)
     ax.set_ylim(len(table) - 0.4, -0.6 if len(table) else 0)
-    ax.set_xlabel("value" + ", with its 95% interval" * ("low" in table), fontsize=9)
+    ax.set_xlabel("estimated true value, with its 95% interval" if "low" in table else "value", fontsize=9)
     ax.grid(alpha=0.25)
     lighten_frame(ax)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +16,17 @@ from tdlab.errors import InputError, one_of
 from tdlab.io.files import FilePath
 from tdlab.io.header import find_roles, listed, plain, role_of
 from tdlab.io.labels import unguarded
-from tdlab.io.opening import open_table
-from tdlab.io.table import Table
+
+if TYPE_CHECKING:
+    from tdlab.io.table import Table
 
 Array = NDArray[Any]
 
 _Q_COLUMN = re.compile(r"\s*q\s*[:_ -]\s*(?!val(?:ue)?\s*$)(.+)", re.IGNORECASE)
 _INDEX_NAMES = ("", "index", "unnamed0")  # as pandas writes its index
+_DIRECTIONS = [
+    names.split() for names in ("up north u n ↑ ^", "right east r e → >", "down south d s ↓ v", "left west l w ← <")
+]
 
 
 def read_table(path: FilePath, env: Environment, use: str = "check") -> Array:
@@ -30,14 +34,16 @@ def read_table(path: FilePath, env: Environment, use: str = "check") -> Array:
 
     `use` is check, q0, policy or behavior. It decides what to take from a file that holds both values and actions.
     """
+    from tdlab.io.sources import read_source  # pandas is slow to import
+
     one_of("use", use, ["check", "q0", "policy", "behavior"])
     file = Path(path).expanduser()
     if file.suffix.lower() == ".npy":
         return _shaped(read_npy(file), env)
     actions = _Names("action", env)
     variables = list(headed(dict.fromkeys(variable_names(env), ())))
-    with open_table(file, lambda name: role_of(name) or actions.heads(name) or name in variables) as table:
-        return _Reader(table, env, actions, variables, use).read()
+    table = read_source(file, lambda name: role_of(name) or actions.heads(name) or name in variables)
+    return _Reader(table, env, actions, variables, use).read()
 
 
 def read_npy(path: Path) -> Array:
@@ -75,6 +81,9 @@ class _Names:
         self.loose: dict[str, int] = {}
         for index, label in enumerate(map(_loose, self.labels)):
             self.loose[label] = -1 if label in self.loose else index
+        if kind == "action" and all(self.loose.keys() & names[:2] for names in _DIRECTIONS):
+            for names in _DIRECTIONS:  # so that N, S, E, W are never taken in another order
+                self.loose = dict.fromkeys(names, self.loose.get(names[0], self.loose.get(names[1], -1))) | self.loose
         self.own = bool(env.model and env.model.speaks_labels)
 
     def find(self, label: Any) -> int:
@@ -99,7 +108,7 @@ class _Names:
 
 
 class _Reader:
-    def __init__(self, table: Table, env: Environment, actions: _Names, variables: list[str], use: str) -> None:
+    def __init__(self, table: "Table", env: Environment, actions: _Names, variables: list[str], use: str) -> None:
         self.table, self.env, self.actions, self.variables, self.use = table, env, actions, variables, use
         self.legal = env.legal_pairs()
         self.needed = self.legal & (env.model.reachable[:, None] if env.model else use != "q0")
@@ -178,6 +187,10 @@ class _Reader:
         """The column of each action, where the header names them."""
         marked = {column: match[1] for column, name in header.items() if (match := _Q_COLUMN.match(name))}
         names = marked or {column: name for column, name in header.items() if self.actions.find(name) >= 0}
+        for column in [column for column, name in names.items() if role_of(name) and not marked]:
+            twins = [other for other in names if self.actions.find(names[other]) == self.actions.find(names[column])]
+            if len(twins) > 1:  # s is then the state, or v a value
+                del names[column]
         if not marked and len(names) < self.actions.size:
             return {}
         found = self.actions.find_all(list(names.values())).tolist()
@@ -186,8 +199,14 @@ class _Reader:
         return dict(zip(found, names, strict=True))
 
     def _by_position(self, names: dict[int, str]) -> dict[int, int]:
-        """Columns such as a0, a1, ... or 0, 1, ..., which can only go in the order of the actions."""
+        """Columns such as a0, a1, ... go by their numbers, and those that name no action by their order."""
         digits = [int(match[1]) if (match := re.fullmatch(r"\D*(\d{1,9})", name)) else -1 for name in names.values()]
+        if len(names) == self.actions.size and max(digits) < 0 and max(map(self.actions.find, names.values())) < 0:
+            message = "%s: the columns %s were taken as the actions %s, in that order."
+            logging.getLogger("tdlab").warning(
+                message, self.table.source, listed([*names.values()]), listed(self.actions.labels)
+            )
+            return dict(enumerate(names))
         if len(names) != self.actions.size or min(digits) < 0 or len(set(digits)) != len(digits):
             raise self._wrong_columns(self.table.header)
         return dict(enumerate(column for _, column in sorted(zip(digits, names, strict=True))))
@@ -203,8 +222,8 @@ class _Reader:
         table, env = self.table, self.env
         grid = env.model.layout.shape if env.model and env.model.layout else None
         shapes = [(env.n_states, env.n_actions), (env.n_states, 1), (1, env.n_states), grid]
-        first = [(cell or "").strip() for cell in table.rows.limit(1).fetchall()[0]]
-        if not first[-1] and table.rows.filter(f"NOT is_empty(c{table.width - 1})").shape[0] == 0:
+        first = [table.cell(0, column).strip() for column in range(table.width)]
+        if not first[-1] and table.labels(table.width - 1, empty=True)[0] == [""]:
             first.pop()  # every line ends with a separator
         width = len(first)
         indexed = width > 1 and not first[0] and all(first[1:])

@@ -3,15 +3,17 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tdlab.io.labels import as_labels, in_order
-from tdlab.io.sources import Source
-from tdlab.logs.log import UNKNOWN, Array
+from tdlab.io.table import Table
 
+Array = NDArray[Any]
+UNKNOWN = -1  # in place of a label that is not given
 NOTHING = ("NA", "NaN", "nan", "None", "null", "NULL")  # how programs write an empty cell
 
 
-def read_labels(table: Source, roles: list[list[int]]) -> tuple[list[Any], Array]:
+def read_labels(table: Table, roles: list[list[int]]) -> tuple[list[Any], Array]:
     """The labels that state and next state, say, share, and (roles, rows) indices. Several columns give tuples."""
     parts = [_one_part(table, columns) for columns in zip(*roles, strict=True)]
     if len(parts) == 1:
@@ -42,7 +44,7 @@ def shared_labels(lists: list[list[Any]]) -> tuple[list[Any], list[Array | None]
     return labels, [np.append(piece, UNKNOWN).astype(np.int32) for piece in pieces]
 
 
-def _one_part(table: Source, columns: tuple[int, ...]) -> tuple[list[Any], Array]:
+def _one_part(table: Table, columns: tuple[int, ...]) -> tuple[list[Any], Array]:
     """An empty cell is UNKNOWN. So is a word such as NA, if it is never the first column's."""
     labels, codes = table.labels(*columns, empty=True)
     if type(labels[0]) is int:
