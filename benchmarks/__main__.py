@@ -15,6 +15,7 @@ SECTIONS = [
     "models",
     "sweeps",
     "logs",
+    "coverage",
     "features",
     "games",
     "solver",

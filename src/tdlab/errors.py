@@ -55,7 +55,9 @@ def one_of(kind: str, name: Any, known: Iterable[str]) -> str:
     by_lower = {option.lower(): option for option in known}
     typed = str(name).lower()
     shortened = [each for each in by_lower if min(len(each), len(typed)) > 2 and _one_begins_other(each, typed)]
-    near = difflib.get_close_matches(typed, by_lower, 1, 0.75) or difflib.get_close_matches(typed, shortened, 1, 0.4)
+    swapped = [each for each in by_lower if sorted(each) == sorted(typed)]
+    near = difflib.get_close_matches(typed, swapped, 1, 0.75) or difflib.get_close_matches(typed, by_lower, 1, 0.75)
+    near = near or difflib.get_close_matches(typed, shortened, 1, 0.4)
     hint = f"did you mean {by_lower[near[0]]!r}?" if near else f"choose from {', '.join(known[:30])}"
     raise InputError(f"unknown {kind} {name!r}; {hint}")
 

@@ -189,7 +189,7 @@ def test_labels_that_look_like_numbers():
         ("episode,s,a,r,sp\n1,x,go,1,y\n", "looks like a log"),
         ("state,action,value\nx,go,1\n", "no column for next state"),
         (HEADER, "no rows"),
-        (ROWS, "a model needs the header"),
+        (ROWS, "under the header state,action"),
     ],
 )
 def test_bad_files_are_refused_by_line(text, cause):

@@ -18,7 +18,8 @@ Cell = str | float  # a letter, or the reward of an open cell
 
 _LETTERS = {letter: letter for letter in ".F#SGCH"}  # most cells, which need no closer look
 _MEANINGS = {"wall": "#", "open": ".", "floor": ".", "start": "S", "goal": "G", "cliff": "C", "hole": "H"}
-EXAMPLE_LEGEND = "legend='1=wall space=open 2=start 3=goal'"
+_LEGEND_ENTRY = re.compile(r"(\S{1,20}?)\s*[=:]\s*([^\s,;]+)[\s,;]*")
+EXAMPLE_LEGEND = "legend='1=wall 0=open 2=start 3=goal'"
 _PADDING = ",;| \t\xa0\u200b\ufeff\x1a\"'"
 SETTING = re.compile(r"([A-Za-z][\w -]{1,30}?)\s*[:=]\s*(.*)")
 _PLACE = r"(\(\s*\d+\s*,\s*\d+\s*\)|[^\s,;=()])"
@@ -70,10 +71,9 @@ def read_map(source: Any, legend: Any = None) -> tuple[list[list[Cell]], dict[st
 def read_legend(given: Any) -> dict[str, Cell]:
     """From each cell of another alphabet to a letter of ours, or a reward."""
     if isinstance(given, str):
-        entries = [entry.strip() for entry in re.findall(r"\S\w*?\s*[=:]\s*[^\s,;]+|[^\s,;]+", given)]
-        if not all(pairs := [re.fullmatch(r"(.+?)\s*[=:]\s*(.+)", entry) for entry in entries]):
+        if _LEGEND_ENTRY.sub("", given.strip()):
             raise InputError(f"cannot read the legend {given!r}; write it like {EXAMPLE_LEGEND}")
-        given = {pair[1]: pair[2] for pair in pairs if pair}
+        given = dict(_LEGEND_ENTRY.findall(given))
     if not isinstance(given, Mapping | None):
         raise InputError(f"a legend is a dict, or text like {EXAMPLE_LEGEND}, not {given!r}")
     legend: dict[str, Cell] = {}
@@ -133,17 +133,18 @@ def _sized(rows: list[Any]) -> list[Any]:
     lengths = list(map(len, rows))
     if sum(lengths) > MAX_CELLS:
         raise InputError(f"a grid may have at most {MAX_CELLS:,} cells")
-    if len(rows) > 2 and len(set(lengths[1:])) == 1 and lengths[0] != lengths[1]:
+    if len(set(lengths)) < 2:
+        return rows
+    odd, hint = next(row for row, length in enumerate(lengths) if length != lengths[0]), ""
+    if any(isinstance(cell, str) and len(cell) > 1 and scalar(cell) == cell for cell in rows[odd]):
+        hint = "; if spaces are cells, say what each cell means, as in legend='%=wall space=open P=start'"
+    elif len(rows) > 2 and len(set(lengths[1:])) == 1:
         first = " ".join(map(str, rows[0]))[:30]
         raise InputError(
             f"the first line of the map, {first!r}, has {lengths[0]} cells, but the other rows have {lengths[1]}; "
             "if it is a title or a size, remove it"
         )
-    for row in (row for row, length in enumerate(lengths) if length != lengths[0]):
-        spaced = any(isinstance(cell, str) and len(cell) > 1 and scalar(cell) == cell for cell in rows[row])
-        hint = f"; if spaces are cells, say so in a legend, such as {EXAMPLE_LEGEND}" * spaced
-        raise InputError(f"row {row} of the map has {lengths[row]} cells, but row 0 has {lengths[0]}{hint}")
-    return rows
+    raise InputError(f"row {odd} of the map has {lengths[odd]} cells, but row 0 has {lengths[0]}{hint}")
 
 
 def scalar(text: str) -> Any:

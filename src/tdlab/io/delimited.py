@@ -62,7 +62,7 @@ def _without_titles(text: str, start: Start) -> tuple[str, str]:
 
 
 def _parsed(source: str, text: str, separator: str, first_line: int) -> pa.Table:
-    most = text.count(separator, 0, text.index("\n")) + 1
+    most = re.sub('"[^"]*"', "", text[:1_000_000]).partition("\n")[0].count(separator) + 1
     as_text = csv.ConvertOptions(column_types={f"f{i}": pa.string() for i in range(most)}, check_utf8=False)
     faults: list[Any] = []
 
@@ -73,7 +73,10 @@ def _parsed(source: str, text: str, separator: str, first_line: int) -> pa.Table
     def parse(text: str, on_fault: Any = None) -> pa.Table:
         reading = csv.ReadOptions(autogenerate_column_names=True, block_size=1 << 23, use_threads=not on_fault)
         parsing = csv.ParseOptions(delimiter=separator, newlines_in_values='"' in text, invalid_row_handler=on_fault)
-        return csv.read_csv(pa.BufferReader(text.encode()), reading, parsing, as_text)
+        rows = csv.read_csv(pa.BufferReader(text.encode()), reading, parsing, as_text)
+        if rows.num_columns > most:
+            raise InputError(f"{source}, line {first_line}: a stray quotation mark")
+        return rows
 
     try:
         return parse(text)

@@ -60,7 +60,8 @@ def _sheet(path: FilePath, content: bytes, name: str | None) -> str:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names if name is None else [one_of(f"sheet of {path}", name, book.sheet_names)]
-        sheets = {name: rows for name in names if (rows := book.get_sheet_by_name(name).to_python(False))}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False) for name in names}
+        sheets = {name: rows for name, rows in sheets.items() if rows}
     except CalamineError:
         raise InputError(f"{path} is a zip archive, or a workbook that is damaged or locked; save it as CSV") from None
     if len(sheets) > 1:

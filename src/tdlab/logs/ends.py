@@ -67,31 +67,33 @@ def _by_evidence(log: Log, gamma: float, cut: Array, told: bool) -> Array:
         return dead_end
 
     keys, at_limit = list(_keys(log)), _at_the_limit(log) & ends & ~blank
+
+    def are_tied(ends: Array, among: Array) -> tuple[bool, float]:
+        chance = _chance_of_ties(log, keys, ends, among)
+        is_clean = any((_only_ends(key, log.last) >= ends).all() for key in keys)
+        return chance <= (0.05 if is_clean else 0.002), chance
+
     certain = np.any([blank, dead_end & ~at_limit, *(_always_ends(key, log.last) for key in keys)], axis=0) & ends
+    if 0 < ends.sum() < ENOUGH and are_tied(ends, ~cut)[0]:  # too few for each step to show it alone
+        certain = ends
     note(certain, "counted as terminal, for ending on a step that always ends one")
     note(at_limit := at_limit & ~certain, "counted as cut off, for stopping at one fixed length")
     doubtful = ends & ~certain & ~at_limit
-    doubtful[-1] &= certain.sum() + at_limit.sum() < 3  # a file has to stop somewhere
-    if not doubtful.any():
-        return certain
-    chance = _chance_of_ties(log, keys, doubtful, ~log.last | doubtful)
-    if (
-        told
-        or chance <= 0.002
-        or (chance <= 0.05 and any((_only_ends(key, log.last) >= doubtful).all() for key in keys))
-    ):
-        note(
-            doubtful, "counted as terminal, as those ends go with certain steps" if not told else "counted as terminal"
-        )
+    doubtful[-1] &= log.last.sum() - doubtful.sum() < 3  # a file has to stop somewhere
+    if told or not doubtful.any():
+        note(doubtful, "counted as terminal, as nothing says that they were cut off")
         return certain | doubtful
-    if chance > 0.02 and min(doubtful.sum(), np.count_nonzero(~log.last)) >= ENOUGH:
-        note(
-            doubtful,
-            f"counted as cut off, as those ends are unrelated to the step; or say {option('ends', 'terminal')}",
+    tied, chance = are_tied(doubtful, ~log.last | doubtful)
+    if tied:
+        is_terminal, reason = True, "as those ends go with certain steps"
+    elif chance > 0.02 and min(doubtful.sum(), np.count_nonzero(~log.last)) >= ENOUGH:
+        is_terminal, reason = (
+            False,
+            f"as those ends are unrelated to the step. If not, say {option('ends', 'terminal')}",
         )
-        return certain
-    is_terminal = _either_will_do(log, gamma, certain, doubtful)
-    note(doubtful, f"counted as {'terminal' if is_terminal else 'cut off'}, though the log does not show which")
+    else:
+        is_terminal, reason = _either_will_do(log, gamma, certain, doubtful), "though the log does not show which"
+    note(doubtful, f"counted as {'terminal' if is_terminal else 'cut off'}, {reason}")
     return certain | (doubtful & is_terminal)
 
 
@@ -113,7 +115,7 @@ def _at_the_limit(log: Log) -> Array:
         heap = lengths == lengths.max()
         below = np.count_nonzero((lengths >= lengths.max() - 3) & ~heap) / min(3, max(lengths.max() - 1, 1))
         heap &= lengths.max() > 1 and (heap.all() or (heap.sum() >= 3 and heap.sum() > 3 * below))
-    at_limit[(log.first_steps + lengths - 1)[heap]] = heap.sum() > 1
+    at_limit[(log.first_steps + lengths - 1)[heap]] = heap.sum() > 2 or (heap.all() and len(heap) > 1)
     return at_limit
 
 
@@ -132,9 +134,8 @@ def _keys(log: Log) -> Iterator[Array]:
         )
         return
     yield from [log.state, pd.factorize(log.state * np.int64(len(log.action_labels)) + log.action)[0]]
-    yield from [np.where(is_unknown(log.next_state), len(log.state_labels), log.next_state)] * (
-        "next_state" in log.columns
-    )
+    if shows_next:
+        yield np.where(is_unknown(log.next_state), len(log.state_labels), log.next_state)
 
 
 def _only_ends(key: Array, last: Array) -> Array:

@@ -88,7 +88,7 @@ def _is_newest_first(cells: Cells) -> bool:
         if (forward := count(leads_to(next_state[:-1], state[1:]))) == np.count_nonzero(together):
             return False
         backward, links = count(leads_to(next_state[1:], state[:-1])), int(together.sum())
-        return backward > forward and (backward == links or (backward > links / 2 and backward - forward > 3))
+        return backward > forward and (backward == links or (backward > links / 2 and backward > 2 * forward))
     flagged = [cells[role] for role in ("terminated", "truncated", "done") if role in cells]
     if "episode" not in cells or not flagged:
         return False

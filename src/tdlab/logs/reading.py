@@ -134,14 +134,14 @@ def _times(table: Table, columns: list[int], cells: dict[str, Array], exactly: b
     if one is not other:
         rows = np.lexsort((one, cells.get("episode", np.zeros(len(one)))))
         disagree = np.zeros(len(one), bool)
-        disagree[rows[1:]] = (np.diff(other[rows]) < np.timedelta64(0)) & (
-            np.diff(cells.get("episode", 0 * rows)[rows]) == 0
-        )
+        disagree[rows[1:]] = (other[rows][1:] < other[rows][:-1]) & (np.diff(cells.get("episode", 0 * rows)[rows]) == 0)
         rule = "that could be day/month or month/day; write dates as 2024-01-31"
         table.refuse(one != other if exactly else disagree, columns[0], rule)
     known = np.isfinite(one)
     return (
-        one if known.all() or not known.any() else np.where(known, one, one[known].max() + 1)
+        one
+        if known.all() or not known.any()
+        else np.where(known, one, one[known].max() + np.ones(1, np.diff(one[:2]).dtype))
     )  # closing rows come last
 
 

@@ -9,6 +9,7 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from tdlab.envs.builtin.blackjack import blackjack
 from tdlab.envs.builtin.book_tasks import ForgivingMDP
+from tdlab.envs.changing import Changing
 from tdlab.envs.grid import STEPS, GridWorld
 from tdlab.envs.gym.pauses import own_attributes
 from tdlab.envs.layout import Layout
@@ -54,7 +55,7 @@ def why_not_a_table(env: gymnasium.Env[Any, Any]) -> str | None:
     core = layers(env)[-1]
     if reason := why_not_itself(env):
         return reason
-    if class_of(core) not in (*ACTIONS, BLACKJACK) and type(core) not in (MDP, GridWorld, ForgivingMDP):
+    if class_of(core) not in (*ACTIONS, BLACKJACK) and type(core) not in (MDP, GridWorld, ForgivingMDP, Changing):
         return f"its class {type(core).__name__} is not exactly one whose transition table tdlab knows"
     if getattr(core, "fickle_passenger", False):
         return "a fickle passenger changes destination, which the transition table leaves out"

@@ -155,7 +155,7 @@ def _rewards_apart(path: Any, given: dict[str, list[str]], keys: dict[str, tuple
 
 def _slips(labels: list[Any], in_both_columns: NDArray[np.bool_], settings: dict[str, Any]) -> NDArray[np.bool_]:
     """(states,) those that look like a slip of the pen, such as Low for low, which would silently be terminal."""
-    if in_both_columns.all() or type(labels[0]) is int:
+    if in_both_columns.all() or type(labels[0]) is not str:
         return np.zeros(len(labels), bool)
     loose = list(map(loosely, labels))
     spellings = Counter(loose)
