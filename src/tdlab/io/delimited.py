@@ -15,6 +15,7 @@ from tdlab.errors import InputError
 from tdlab.io.header import Start, cells_of, find_any_header, find_start, row_among_titles, separator_of
 from tdlab.io.table import Table
 
+LONGEST_ROW = 1 << 24  # bytes
 _BLANK = " \t\xa0\x1a"
 _FILLED_LINE = re.compile(r'^[^\n]*?[^\s,;|"\x1a]', re.MULTILINE)
 
@@ -71,7 +72,8 @@ def _parsed(source: str, text: str, separator: str, first_line: int) -> pa.Table
         return "error" if faults else "skip"
 
     def parse(text: str, on_fault: Any = None) -> pa.Table:
-        reading = csv.ReadOptions(autogenerate_column_names=True, block_size=1 << 23, use_threads=not on_fault)
+        block = LONGEST_ROW if on_fault else 1 << 18  # small ones stay in the cache
+        reading = csv.ReadOptions(autogenerate_column_names=True, block_size=block, use_threads=not on_fault)
         parsing = csv.ParseOptions(delimiter=separator, newlines_in_values='"' in text, invalid_row_handler=on_fault)
         rows = csv.read_csv(pa.BufferReader(text.encode()), reading, parsing, as_text)
         if rows.num_columns > most:
@@ -80,7 +82,7 @@ def _parsed(source: str, text: str, separator: str, first_line: int) -> pa.Table
 
     try:
         return parse(text)
-    except pa.ArrowInvalid:  # perhaps for no more than blank rows, or spare separators at the ends of rows
+    except pa.ArrowInvalid:  # perhaps for no more than a long row, a blank one, or spare separators
         mark = re.escape(separator)
         text = re.sub(rf"(?m)^((?:[^{mark}\n]*+{mark}){{{most - 1}}}[^{mark}\n\"]*+){mark}+$", r"\1", text)
     try:
@@ -102,8 +104,9 @@ def _without_blanks(rows: pa.Table) -> pa.Table:
     def is_blank(column: Any) -> Any:
         return pc.equal(pc.utf8_trim(column, _BLANK), "").to_numpy(zero_copy_only=False)
 
-    blank = np.flatnonzero(is_blank(rows.column(0)))
-    for column in rows.columns[1:]:
+    may_be_blank = pc.or_(pc.less(rows.column(0), "!"), pc.starts_with(rows.column(0), "\xa0"))
+    blank = pc.indices_nonzero(may_be_blank).to_numpy()
+    for column in rows.columns:
         blank = blank[is_blank(column.take(blank))] if len(blank) else blank
     return rows.filter(~np.isin(np.arange(len(rows)), blank)) if len(blank) else rows
 

@@ -56,7 +56,14 @@ def numbered(texts: Sequence[str], codes: NDArray[Any]) -> tuple[list[Any], NDAr
     meant = as_labels(texts)
     labels = in_order(meant)
     index = {label: i for i, label in enumerate(labels)}
-    return labels, np.array([index[label] for label in meant], np.int32)[codes]
+    return labels, renumbered(codes, np.array([index[label] for label in meant], np.int32))
+
+
+def renumbered(codes: NDArray[Any], numbers: NDArray[Any]) -> NDArray[Any]:
+    """numbers[codes], in place. In a large log, fresh memory costs more than the work does."""
+    for block in np.array_split(codes.reshape(-1), 1 + codes.size // 100_000):
+        block[:] = numbers.take(block)
+    return codes
 
 
 def spelled(row: dict[str, Any], columns: list[str]) -> str:

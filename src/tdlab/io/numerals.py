@@ -65,13 +65,19 @@ def doubtful_mark(columns: list[Any], points_may_group: bool) -> str | None:
         return any(not pc.all(pc.match_substring_regex(cells, unless), min_count=0).as_py() for cells in marked)
 
     thousands = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
-    marks = {mark for mark in ".," for cells in columns if pc.any(pc.match_substring(cells, mark)).as_py()}
+    marks = {mark for mark in ".," for cells in columns if _holds(cells, mark)}
     if "," in marks:
         return "," if not some(",", unless=thousands) else "." if "." in marks else None
     if not marks or some(r"\.", unless=thousands) or some(r"^-?\d{4,}$"):
         return None
     # A program that writes 1.200 for 1.2 would not write 950 without decimals.
     return "." if points_may_group or (some(r"\.\d\d0$") and some(r"^-?[1-9]\d*$")) else None
+
+
+def _holds(cells: Any, mark: str) -> bool:
+    """A look at the bytes rules out most chunks quickly."""
+    chunks = (chunk for chunk in pa.chunked_array(cells).chunks if mark.encode() in bytes(chunk.buffers()[2] or b""))
+    return any(pc.any(pc.match_substring(chunk, mark)).as_py() for chunk in chunks)
 
 
 def as_times(texts: list[str]) -> list[Any]:

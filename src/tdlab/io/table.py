@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from tdlab.errors import InputError
 from tdlab.io.header import listed, plain
-from tdlab.io.labels import numbered, unfit
+from tdlab.io.labels import numbered, renumbered, unfit
 from tdlab.io.numerals import as_numbers, as_times, as_vector, doubtful_mark
 
 _TRUE, _FALSE = re.compile(r"true|t|yes|y|1([.,]0*)?"), re.compile(r"|false|f|no|n|0([.,]0*)?")
@@ -144,9 +144,8 @@ class Table:
         else:
             texts, (codes,) = self._texts(column)
             words = [text.strip().casefold() for text in texts]
-            values = np.array([1 if _TRUE.fullmatch(w) else 0 if _FALSE.fullmatch(w) else 2 for w in words], np.int8)[
-                codes
-            ]
+            meanings = [1 if _TRUE.fullmatch(word) else 0 if _FALSE.fullmatch(word) else 2 for word in words]
+            values = renumbered(codes, np.array(meanings))
         if values.min() < 0 or values.max() > 1:
             self.refuse((values < 0) | (values > 1), column, "must be true or false, yes or no, or 1 or 0")
         return values.astype(bool)
@@ -167,8 +166,8 @@ class Table:
         return numbered(texts, codes)
 
     def _strings(self, column: int) -> Any:
-        if self.columns[column].dtype == _TEXT and not self.columns[column].hasnans:
-            return pa.array(self.columns[column])
+        if self.columns[column].dtype == _TEXT and not (cells := pa.array(self.columns[column])).null_count:
+            return cells
         texts, (codes,) = self._texts(column)
         return pa.array(texts, pa.string()).take(codes)
 
@@ -176,14 +175,17 @@ class Table:
         texts: list[str] = []
         codes = np.empty((len(columns), self.size), np.int32)
         for own, column in zip(codes, columns, strict=True):
-            cells = self.columns[column]
-            try:
-                own[:], distinct = pd.factorize(cells, use_na_sentinel=False)
-            except TypeError:  # lists or dicts
-                own[:], distinct = pd.factorize(cells.map(_text))
-            if texts:
-                own += len(texts)
-            texts += map(_text, distinct.tolist() if cells.dtype == _TEXT else distinct)
+            if (cells := self.columns[column]).dtype == _TEXT:
+                chunks = pc.dictionary_encode(pa.chunked_array(pa.array(cells)), "encode").chunks
+                np.concatenate([chunk.indices for chunk in chunks], out=own)
+                distinct = chunks[-1].dictionary.to_pylist()
+            else:
+                try:
+                    own[:], distinct = pd.factorize(cells, use_na_sentinel=False)
+                except TypeError:  # lists or dicts
+                    own[:], distinct = pd.factorize(cells.map(_text))
+            own += len(texts)
+            texts += map(_text, distinct)
         return texts, codes
 
 

@@ -162,12 +162,13 @@ class Appraisal:
 def _tested(counts: Counts, rest: Counts, held: Array, policy: Array, guide: Array) -> Array:
     """The values of `guide` by the `rest`, plus the TD errors of `policy` in the tries that were `held` out."""
     without = counts.with_sums(rest.sums + 1e-9 * counts.sums)  # so that no pair is lost
-    if not np.isfinite(v := values(without, guide)).all():
+    along = carrier(way := without.chain(guide))
+    if not np.isfinite(v := along(way.reward) if counts.gamma < 1 else values(without, guide)).all():
         return v
     toward = held * share(STEP / (1 - STEP) * rest.tries, counts.per_pair(held[0]))[counts.pair]
     chains = without.chain(policy), counts.with_sums(without.sums + toward).chain(policy)
     before, after = (chain.reward + chain.moves @ v - v for chain in chains)
-    return v + carrier(without.chain(guide))(before + (after - before) / STEP)
+    return v + along(before + (after - before) / STEP)
 
 
 def scored(variation: Variation) -> Score:

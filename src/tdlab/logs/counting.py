@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 
 from tdlab.envs.mdp import MDP, Outcomes
 from tdlab.exact.problem import Chain
+from tdlab.io.labels import renumbered
 from tdlab.logs.log import UNKNOWN, Array, Log
 
 
@@ -79,9 +80,10 @@ class Tally:
             key *= size
             key += digit
             span *= size
-        self.outcome, keys = pd.factorize(key, sort=True)  # of each step
+        codes, keys = pd.factorize(key)
+        self.outcome = renumbered(codes, keys.argsort().argsort())  # of each step
         self.size, example = len(keys), np.empty(len(keys), np.intp)
-        example[self.outcome] = np.arange(len(log))
+        example[self.outcome] = np.arange(len(log), dtype=np.uint32)
         state, action = log.state[example], log.action[example]
         is_new = (np.diff(state, prepend=-1) != 0) | (np.diff(action, prepend=-1) != 0)
         pairs = Pairs(state[is_new].astype(np.int64), action[is_new].astype(np.int64), states)
@@ -91,7 +93,7 @@ class Tally:
 
     def sums(self, weight: Array | None, part: Array | None = None, parts: int = 1, steps: Any = slice(None)) -> Array:
         """[count or reward or discount, part, outcome]: sums over these steps, which have these weights and parts."""
-        cells = self.outcome[steps] if part is None else self.outcome[steps] + self.size * part.astype(np.intp)
+        cells = self.outcome[steps] if part is None else self.outcome[steps] + np.int32(self.size) * part
         amounts = [each[steps] for each in (self.log.reward, self.discount) if each is not None]
         weighted = [weight, *(each if weight is None else each * weight for each in amounts)]
         return np.array([np.bincount(cells, each, self.size * parts) for each in weighted], float).reshape(

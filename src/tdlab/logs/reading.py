@@ -1,6 +1,7 @@
 """From files and frames to a Log."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -70,20 +71,28 @@ def _read_table(table: Table, given: dict[str, list[str]], numeric: bool, per: A
     found = find_columns(table, given)
     cells: dict[str, Array] = {}
     labels: dict[str, list[Any]] = {"state": [], "action": [ONLY_ACTION]}
-    for role in "state", "action", "episode":
-        roles = [one for one in (role, f"next_{role}") if one in found]
-        if role == "state" and numeric:
-            cells |= {one: table.numbers(*found[one], finite=False).T for one in roles}
-            for one in roles:
-                for column, values in zip(found[one], cells[one].T, strict=True):
-                    table.refuse(np.isinf(values), column, "must be finite")
-        elif roles:
-            labels[role], codes = read_labels(table, [found[one] for one in roles])
-            cells |= dict(zip(roles, codes, strict=True))
+    alike = {role: [one for one in (role, f"next_{role}") if one in found] for role in ("state", "action", "episode")}
+    for role in alike.pop("state") if numeric else ():
+        cells[role] = table.numbers(*found[role], finite=False).T
+        for column, values in zip(found[role], cells[role].T, strict=True):
+            table.refuse(np.isinf(values), column, "must be finite")
+    with ThreadPoolExecutor(2) as pool:  # Arrow lets go of the GIL
+        named = {
+            role: pool.submit(read_labels, table, [found[one] for one in own]) for role, own in alike.items() if own
+        }
+        flags = {
+            role: pool.submit(table.flags, *found[role])
+            for role in ("terminated", "truncated", "done")
+            if role in found
+        }
+        rewards = pool.submit(table.numbers, *found["reward"], finite=False)
+    for role, job in named.items():
+        labels[role], codes = job.result()
+        cells |= dict(zip(alike[role], codes, strict=True))
     for role in sorted({"state", "episode"} & found.keys()):
         table.refuse(is_unknown(cells[role]), found[role][0], f"every row needs its {role}, in full")
-    cells |= {role: table.flags(*found[role]) for role in ("terminated", "truncated", "done") if role in found}
-    cells["reward"] = reward = table.numbers(*found["reward"], finite=False)[0]
+    cells |= {role: job.result() for role, job in flags.items()}
+    cells["reward"] = reward = rewards.result()[0]
     if not -LARGEST_VALUE < reward.min() <= reward.max() < LARGEST_VALUE:
         table.refuse(abs(reward) >= LARGEST_VALUE, found["reward"][0], f"must be finite, and below {LARGEST_VALUE:g}")
     if "count" in found:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 DASHES, MARKERS = ["-", "--", ":"], "os^Dv"
 MOST_LINES, MOST_FAINT_LINES, FAINT_POINTS, MOST_TICKS = 10, 200, 12, 9
+WILD = 10  # times the usual size of a score, past which a bad one runs off the scale
 MOST_PANELS, MOST_WORLDS = 150, 6  # so many environments each get their own panels unasked
 TITLES = {"return": "Learning curves", "rms_error": "True error of the values", "length": "Length of an episode"}
 TITLES |= {"total_reward": "Cumulative reward", "regret": "Regret", "discounted_return": "Discounted return"}
@@ -322,7 +323,7 @@ def _draw_sensitivity(ax: Axes, study: Study, rows: "pd.DataFrame", axis: str, m
     best = f", at the best {' and '.join(within)}" if within and not each else ""
     _dress(ax, (f"Sensitivity to {axis}" if axis != "method" else "Methods") + best, axis, NAMES.get(metric, metric))
     _mark_places(ax, places, ordered)
-    _frame_scores(ax, np.concatenate(means), room=0.04 * marked)
+    _frame_scores(ax, np.concatenate(means), rows["mean"].iloc[0], room=0.04 * marked)
     entries = entries if len(entries) > 1 or is_partial else []
     if marked:
         entries.append((Line2D([], [], color=INK, marker="x", linestyle=""), "failed or infinite runs"))
@@ -352,14 +353,18 @@ def _closest(x: Array) -> float:
     return float(np.diff(x).min() / (x[-1] - x[0]))
 
 
-def _frame_scores(ax: Axes, means: Array, room: float) -> None:
+def _frame_scores(ax: Axes, means: Array, best: float, room: float) -> None:
     """Use a log axis for scores of very different sizes, and leave this share free at the foot."""
     if not len(means):
         _say_empty(ax)
         return
+    is_wild = abs(means) > WILD * np.fmax(np.median(abs(means)), abs(best))
+    if is_wild.any() and np.ptp(means[~is_wild]):  # such as a setting that all but diverged
+        means = means[~is_wild]
+        ax.set_ylim(means.min() - np.ptp(means) / 20, means.max() + np.ptp(means) / 20)
     sizes = np.abs(means)
     if sizes.min() > 0 and sizes.max() > 50 * sizes.min() and np.ptp(np.sign(means)) == 0:
-        ax.set_yscale("symlog", linthresh=sizes.min() / 2, linscale=0.2)
+        ax.set_yscale("log") if means[0] > 0 else ax.set_yscale("symlog", linthresh=sizes.min() / 2, linscale=0.2)
         ax.set_ylim(*sorted(np.sign(means[0]) * np.array([sizes.min() / 1.5, sizes.max() * 2])))
     scale = ax.yaxis.get_transform()
     low, high = scale.transform(np.array(ax.get_ylim()))
