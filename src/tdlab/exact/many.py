@@ -9,7 +9,7 @@ from tdlab.envs.reach import reached
 from tdlab.exact.chains import long_run, total_reward
 from tdlab.exact.problem import Array, Chain, Problem
 
-BITS, DOUBT = 40, 0.02  # that are kept of a value; and how near to halfway its rounding is in doubt
+BITS, DOUBT = 40, 0.004  # that are kept of a value; and how near to halfway its rounding is in doubt
 
 
 def start_values(problem: Problem, start: Array, policies: Array, *, average: bool) -> tuple[Array, Array]:
