@@ -29,9 +29,11 @@ class Episodes(NamedTuple):
 
     def go_on(self, world: World, learner: Learner, run: Record) -> bool:
         """Begin an episode if one is due. Returns whether the run is playing."""
-        if run.status == BETWEEN_EPISODES and run.episodes < run.last_episode:
+        if run.episodes >= run.last_episode:
+            return False
+        if run.status == BETWEEN_EPISODES:
             self.begin(world, learner, run)
-        return run.status == PLAYING and run.episodes < run.last_episode
+        return run.status == PLAYING
 
     def begin(self, world: World, learner: Learner, run: Record) -> None:
         for_action, for_world = acting_draws(run)
