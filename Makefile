@@ -7,6 +7,7 @@ demo: .venv/installed
 	$(BIN)/tdlab train cliff --plot demo.png
 
 test: .venv/installed-dev
+	@$(BIN)/python -m compileall -q src  # once, and not in each process that a test starts
 	$(BIN)/pytest -n auto --dist worksteal
 
 test-install:

@@ -53,17 +53,23 @@ def one_of(kind: str, name: Any, known: Iterable[str]) -> str:
     if isinstance(name, str) and name in known:
         return name
     by_lower = {option.lower(): option for option in known}
-    typed = str(name).lower()
-    shortened = [each for each in by_lower if min(len(each), len(typed)) > 2 and _one_begins_other(each, typed)]
-    swapped = [each for each in by_lower if sorted(each) == sorted(typed)]
-    near = difflib.get_close_matches(typed, swapped, 1, 0.75) or difflib.get_close_matches(typed, by_lower, 1, 0.75)
-    near = near or difflib.get_close_matches(typed, shortened, 1, 0.4)
-    hint = f"did you mean {by_lower[near[0]]!r}?" if near else f"choose from {', '.join(known[:30])}"
+    near = _near_miss(str(name).lower(), list(by_lower))
+    hint = f"did you mean {by_lower[near]!r}?" if near else f"choose from {', '.join(known[:30])}"
     raise InputError(f"unknown {kind} {name!r}; {hint}")
 
 
-def _one_begins_other(one: str, other: str) -> bool:
-    return one.startswith(other) or other.startswith(one)
+def _near_miss(typed: str, known: list[str]) -> str | None:
+    """One with letters swapped, with a slip or two, or with another ending."""
+    swapped = [each for each in known if sorted(each) == sorted(typed)]
+    akin = [
+        each
+        for each in known
+        if len(short := min(each, typed, key=len)) > 2 and typed[: len(short)] == each[: len(short)]
+    ]
+    for candidates, likeness in (swapped, 0.6), (known, 0.75 if len(typed) > 3 else 0.6), (akin, 0.4):
+        for near in difflib.get_close_matches(typed, candidates, 1, likeness):
+            return near
+    return None
 
 
 def _is_real(value: Any) -> bool:

@@ -73,7 +73,7 @@ def test_a_fit_uses_the_names_of_the_log_and_its_table_is_a_policy_file(tmp_path
     rows = [(*cell, action, reward) for n, cell in enumerate(CELLS) for action, reward in [("stay", 2.5), ("go", n)]]
     log = pd.DataFrame(rows, columns=["low", "p", "action", "reward"]).assign(terminated=True)
     fit = td.fit(log, state=["low", "p"], bootstrap=20)
-    assert list(fit.table) == ["state", "state_low", "p", "action", "value", "count", "low", "high"]
+    assert list(fit.table) == ["state", "state_low", "p", "action", "value", "count", "estimate", "low", "high"]
     for table in fit.table, fit.action_values:
         assert list(zip(table["state_low"], table["p"], strict=True)) == table["state"].tolist()
     fit.to_csv(tmp_path / "fit.csv")

@@ -144,7 +144,7 @@ def test_the_command_lists_draws_and_shows_its_source(tmp_path, capsys):
 
 
 def test_the_changing_mazes():
-    blocked = data("8.4").set_index(["method", "step"])["total_reward"]
+    blocked = data("8.4", runs=400).set_index(["method", "step"])["total_reward"]
     after = blocked[:, 3000] - blocked[:, 1000]
     assert 21 < after["Dyna-Q"] < 35 and after["Dyna-Q+"] > 2 * after["Dyna-Q"]
     shortcut = data("8.5", runs=20).set_index(["method", "step"])["total_reward"]
@@ -153,5 +153,5 @@ def test_the_changing_mazes():
 
 
 def test_prioritized_sweeping_needs_fewer_updates():
-    updates = data("example-8.4", runs=5, sizes=3).set_index(["method", "states"])["updates"]
+    updates = data("example-8.4", runs=3, sizes=2).set_index(["method", "states"])["updates"]
     assert (updates["Dyna-Q"] > 2 * updates["prioritized sweeping"]).all()

@@ -131,7 +131,7 @@ def test_starts_that_are_walled_in_are_not_the_policys_fault():
 @pytest.mark.parametrize("gamma", ["0.99", "1"])
 def test_each_command_says_that_a_goal_is_missing_or_walled_off(text, words, gamma, tmp_path, capsys, caplog):
     (grid := tmp_path / "grid.txt").write_text(text)
-    np.save(policy := tmp_path / "policy.npy", np.zeros(td.make(grid).n_states))
+    np.save(policy := tmp_path / "policy.npy", np.zeros(td.make(text).n_states))
     for command in ["solve"], ["check", policy], ["train", "--steps", 100]:
         caplog.clear()
         main([*map(str, command), str(grid), "--gamma", gamma])

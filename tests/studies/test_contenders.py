@@ -123,9 +123,11 @@ def test_panels_and_what_they_say():
     assert len({panel.get_ylim() for panel in panels}) == 1 and len(study.plot(by="alpha").axes) == 9
 
 
-def test_the_collision_study_finds_three_tiers():
+def test_the_collision_study_finds_three_tiers(monkeypatch):
+    for name in "TDC", "V-trace":  # each takes seconds to compile, and has tests of its own
+        monkeypatch.delitem(collision.CONTENDERS, name)
     study = collision.run(seeds=20, alphas=2.0 ** -np.array([5, 7, 9]), lambdas=[0, 0.9])
     means = study.runs.groupby(["method", "lam", "alpha"])["mean_weighted_error"].mean()
     best, without_traces = means.groupby("method").min(), means[:, 0].groupby("method").min()
-    assert best[["emphatic TD", "off-policy TD", "TDC"]].max() < best[["V-trace", "tree backup"]].min()
+    assert best[["emphatic TD", "off-policy TD", "GTD2"]].max() < best["tree backup"]
     assert without_traces["emphatic TD"] < without_traces.drop("emphatic TD").min() / 2

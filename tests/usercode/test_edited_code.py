@@ -144,7 +144,7 @@ def test_a_large_folder_repeats_a_twentieth_with_its_best_run(ran, monkeypatch):
         return Paying(lambda env: prize * (env.np_random.random() < 0.002))
 
     monkeypatch.setattr(evidence, "FEW_STEPS", 0)
-    monkeypatch.setattr(evidence, "take_probes", lambda plan: {})
+    monkeypatch.setattr(evidence, "take_probes", lambda plan, names: {})
     assert 0 < (sweep(lottery(1), seeds=200, steps=20).runs["reward_per_step"] > 0).mean() < 0.1
     ran.clear()
     sweep(lottery(1), seeds=200, steps=20)

@@ -39,15 +39,13 @@ def _about_rivals(appraisal: Appraisal, subject: str) -> Iterator[str]:
     yield "One action taken everywhere:"
     yield from (f"  {labels[action]}: {_figure(scored(rival))}" for action, rival in rivals[:MOST_SHOWN])
     action, best = max(rivals, key=lambda rival: scored(rival[1]).low)  # the highest mean may be luck too
-    lead, score = appraisal.score(best), appraisal.score()
-    if not (lead and score) or np.allclose(best.visits * best.v, own.visits * own.v):
+    if not (lead := appraisal.score(best)) or np.allclose(best.visits * best.v, own.visits * own.v):
         return
-    ahead = _figure(Score(-lead.value, -lead.high, -lead.low, 1))
     if lead.value < 0:
         advice = "Prefer it." if lead.high < 0 else "That may be chance, but it is also simpler."
-        yield f"Always {labels[action]} beats {subject}, by {ahead}. {advice}"
-    elif lead.low < 0 and scored(best).low > score.low:
-        yield f"Always {labels[action]} may be as good as {subject}, and is the safer choice: its lead is {ahead}."
+        yield f"Always {labels[action]} beats {subject}, by {_figure(Score(-lead.value, -lead.high, -lead.low, 1))}. {advice}"
+    elif lead.low < 0:
+        yield f"Always {labels[action]} is simpler, and may well be better: {subject} leads it by only {_figure(lead)}."
 
 
 def _figure(score: Score) -> str:

@@ -97,9 +97,7 @@ def _read_table(table: Table, given: dict[str, list[str]], numeric: bool, per: A
         table.refuse(abs(reward) >= LARGEST_VALUE, found["reward"][0], f"must be finite, and below {LARGEST_VALUE:g}")
     if "count" in found:
         cells["count"] = np.where(np.isnan(reward), 0, table.numbers(*found["count"], finite=False)[0])
-        table.refuse(
-            ~(abs(cells["count"] - 5e14) <= 5e14) | (cells["count"] < 0), found["count"][0], "must be from 0 to 1e15"
-        )
+        table.refuse(~((cells["count"] >= 0) & (cells["count"] <= 1e15)), found["count"][0], "must be from 0 to 1e15")
     for role in found.keys() & {"step", "time"}:
         cells[role] = _times(table, found[role], cells, exactly=role == "time" and per is not None)
     unit = None if per is None else _unit(per, cells.get("time"))
