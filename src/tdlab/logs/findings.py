@@ -43,7 +43,8 @@ def _about_rivals(appraisal: Appraisal, subject: str) -> Iterator[str]:
         return
     if lead.value < 0:
         advice = "Prefer it." if lead.high < 0 else "That may be chance, but it is also simpler."
-        yield f"Always {labels[action]} beats {subject}, by {_figure(Score(-lead.value, -lead.high, -lead.low, 1))}. {advice}"
+        ahead = Score(-lead.value, -lead.high, -lead.low, lead.support)
+        yield f"Always {labels[action]} beats {subject}, by {_figure(ahead)}. {advice}"
     elif lead.low < 0:
         yield f"Always {labels[action]} is simpler, and may well be better: {subject} leads it by only {_figure(lead)}."
 
