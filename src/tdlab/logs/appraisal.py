@@ -61,9 +61,9 @@ class Appraisal:
     @cached_property
     def obstacle(self) -> str | None:
         """Why there is no score."""
-        if self.own is None or (self.own.noise == self.own.noise and self.correction is None):
+        if self.own is None or (not np.isnan(self.own.noise) and self.correction is None):
             return "At gamma = 1 it may loop forever in the log, or in a part of it."
-        if self.sample.rows.sum() < FEWEST_STEPS or self.own.noise != self.own.noise or not self.own.start.any():
+        if self.sample.rows.sum() < FEWEST_STEPS or np.isnan(self.own.noise) or not self.own.start.any():
             return "The log is too thin."
         return None
 

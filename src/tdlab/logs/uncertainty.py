@@ -123,7 +123,7 @@ class Variation:
         errors += (policy[pair] < 1) * (q[pair] - v[state])  # where it is the log's, the choice of action varies too
         moves = sample.spread * errors * share(policy, counts.tries)[pair]
         unseen = counts.pairs.per_state(share(policy, rows) ** 2)
-        usual = noise if noise == noise else np.average((q[pair] - np.mean(q[pair])) ** 2)
+        usual = np.var(q[pair]) if np.isnan(noise) else noise
         return cls(sample, v, moves, usual * unseen, counts.chain(guide), supported, noise)
 
     @classmethod
