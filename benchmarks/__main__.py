@@ -17,7 +17,9 @@ SECTIONS = [
     "logs",
     "coverage",
     "features",
+    "networks",
     "games",
+    "gammon",
     "solver",
     "startup",
 ]

@@ -45,6 +45,7 @@ def test_self_play_finds_the_exact_values_and_moves_to_one_position_share_them(k
     [
         ({"legal": None}, r"move\(\d, \d\): state -\d is not in"),
         ({"move": lambda heap, n: (heap - n, 0.0, False)}, "position 0 has no legal move"),
+        ({"turn": lambda heap: heap}, r"turn\(\d+\): it must return 0 or 1"),
     ],
 )
 def test_broken_rules_are_named(changes, message):

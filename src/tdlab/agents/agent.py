@@ -9,7 +9,8 @@ import numpy as np
 
 from tdlab.agents.results import Results
 from tdlab.engine.runs import DIVERGED, PLAYING
-from tdlab.envs.game import AnyGame
+from tdlab.envs.game import AnyGame, Game
+from tdlab.envs.gym.bridge import wants_points
 from tdlab.envs.make import make
 from tdlab.envs.simulator import Simulator
 from tdlab.errors import InputError, as_reward, count, flag
@@ -18,7 +19,6 @@ from tdlab.jit import Array
 from tdlab.methods import defaults
 from tdlab.methods.method import Method
 from tdlab.methods.settling import describe, settle
-from tdlab.methods.value_functions import MASKS
 from tdlab.runtime import history
 from tdlab.runtime.batch import Batch
 from tdlab.runtime.masks import barring
@@ -54,6 +54,8 @@ class Agent(Results):
 
     def __init__(self, env: Any, *, seed: int | None = None, **keywords: Any) -> None:
         env = make(env)
+        if wants_points(keywords.get("features"), env):
+            env = env.as_points()
         if isinstance(env, Simulator):
             env.read_legal()
             if env.continuous and self.declaration.prediction and callable(keywords.get("policy")):
@@ -192,7 +194,7 @@ class Agent(Results):
         write_table(self.table, path)
 
     def act(self, observation: Any, *, mask: Any = None, greedy: bool = False) -> Any:
-        """Choose an action, in the form that the environment's `step` takes.
+        """Choose an action, in the form that the environment's `step` takes. In a game of `moves`, that is a position.
 
         Args:
             observation: The state, as the environment's `reset` or `step` gave it.
@@ -222,6 +224,8 @@ class Agent(Results):
             action = ~action
             if (self.gamma == 1 or self.settings.predicts) and not self.env.continuous:
                 action = int(self.policy[state])
+        if env.continuous and isinstance(env, Game) and env.lists:
+            return env.options(env.state_label(env.state_index(observation)))[action][0]
         return env.action_at(action)
 
     def update(
@@ -334,15 +338,15 @@ class Agent(Results):
     def _slot(self, point: Any, *, keep: bool) -> int:
         """The engine's state number for a continuous observation. If the run is at that point, its number is reused."""
         (run,), points = self.batch.runs, self.batch.memory["points"][0]
-        if run["status"] == PLAYING and (points[run["state"]] == point).all():
+        if run["status"] == PLAYING and not isinstance(self.env, AnyGame) and (points[run["state"]] == point).all():
             return int(run["state"])
         return self.batch.take_in(point, keep)
 
     def _restrict(self, state: int, mask: Any) -> None:
         """Make `mask` say which actions are legal in a state, among those that the environment allows."""
         actions, settings = self.env.n_actions, self.settings
-        if self.env.continuous or MASKS in settings.value_function.lacks:
-            raise InputError("masks need numbered states, on a table or linear features")
+        if isinstance(self.env, AnyGame):
+            raise InputError("a game's own rules say which moves are legal, so it takes no mask")
         legal = np.ones(actions, bool) if self.env.mask is None else barring(self.env.mask[state]) == 0
         if mask is not None:
             given = np.asarray(mask)

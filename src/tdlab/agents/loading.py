@@ -7,14 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.lib import recfunctions
 
 from tdlab.agents.agent import Agent
 from tdlab.agents.builtin import BY_NAME
+from tdlab.agents.earlier import from_version_1
 from tdlab.agents.lookup import method_class
 from tdlab.agents.saving import FORMAT, SPARSE, VERSION, feature_function
-from tdlab.engine.credit.window import EXTENT, WAITING
-from tdlab.engine.runs import RUN
 from tdlab.envs import probes, storing
 from tdlab.envs.make import make
 from tdlab.errors import InputError, flag
@@ -68,10 +66,10 @@ def _rebuild(
         {name.partition(".")[2]: array for name, array in arrays.items() if name.startswith(f"{group}.")}
         for group in ("memory", "settings", "environment", "probe")
     )
-    if header["version"] == 1:
-        _from_version_1(memory)
     kind, facts = _method(header, method, transfer), header["environment"]
     env = storing.restore(facts, model, env, transfer)
+    if header["version"] == 1:
+        from_version_1(header["settings"], memory, env)
     keywords = header["settings"] | tables
     if isinstance(facts := keywords.get("features"), dict):
         keywords["features"] = _linear(facts, keywords, features)
@@ -119,24 +117,6 @@ def _method(header: dict[str, Any], given: Any, transfer: bool) -> type[Agent]:
     if kind.method != name and not (transfer and is_own):
         raise InputError(f"it learned by {name}, not by {kind.method}")
     return kind
-
-
-def _from_version_1(memory: dict[str, Any]) -> None:
-    """Bring the arrays of a format 1 file up to format 2, in place.
-
-    Format 1 kept the credit part's counters, `held` and `oldest`, in each run's record. They now have an array of
-    their own. The field `v_next` of a stored step also had another name, and visits were marked but not counted.
-    """
-    if "visited" in memory:
-        memory["visited"] = memory["visited"].astype(np.uint8) * 255
-    runs = memory["runs"]
-    memory["runs"] = recfunctions.repack_fields(runs[list(RUN.names or ())])
-    for name in memory.keys() & {"waiting", "replay"}:
-        memory[name] = memory[name].astype(WAITING)
-    if "waiting" in memory:
-        memory["extent"] = runs[["held", "oldest"]].astype(EXTENT)
-    elif memory.keys() & {"traces", "tried", "replay"}:
-        memory["count"] = runs["held"].copy()
 
 
 def _require_same_code(agent: Agent, probe: dict[str, Any]) -> None:

@@ -159,14 +159,16 @@ class Results:
         """
         self.batch.settle_weights()
         weights = self.batch.memory["weights"]
-        if weights.ndim == 2:
-            return _read_only(weights[0].copy())
+        if net := self.batch.parts.built.network:
+            own = weights.mean(axis=0) if self.settings.double and not self.settings.replays else weights[0].copy()
+            last = net.layers[0, -1]
+            return _read_only(own[: last["first_weight"] + (last["inputs"] + 1) * last["outputs"]])
         return _read_only(weights.mean(axis=0)[0, :, 0 if self.settings.predicts else slice(self.env.n_actions)])
 
     def values(self, observations: Any) -> Array:
         """Return the action values of some states, shaped (observations, actions). In prediction there is one column.
 
-        Unlike `q`, this also works for continuous states and games.
+        Unlike `q`, this also works for continuous states and games. In a game of `moves`, columns follow its list.
 
         Args:
             observations: A list of states, as the environment gives them.
@@ -179,7 +181,10 @@ class Results:
         if not np.iterable(observations):
             raise InputError(f"values takes a list of observations, not {observations!r}")
         states = np.array([self.env.state_index(observation) for observation in observations])
-        return self.batch.values_at(states)[0] if self.env.continuous else self.q[states.astype(int)]
+        if not self.env.continuous:
+            return self.q[states.astype(int)]
+        values = self.batch.values_at(states)[0]
+        return values[:, np.isfinite(values).any(axis=0)] if getattr(self.env, "lists", False) else values
 
 
 def _read_only(array: Array) -> Array:

@@ -21,6 +21,7 @@ def evaluate(
     env: Annotated[str | None, Parameter(metavar="ENV")] = None,
     env_arg: EnvArgs = (),
     method: Annotated[str | None, Parameter(metavar="NAME")] = None,
+    opponent: Annotated[str | None, Parameter(metavar="FILE")] = None,
     transfer: Transfer = False,
     json: Json = False,
 ) -> None:
@@ -33,12 +34,16 @@ def evaluate(
         seed: The default follows from the agent's own.
         env: The environment, where that is your own code.
         method: The method, where that is not built in: one of td.rules, or FILE.py:NAME.
+        opponent: In a game for two, another saved agent. The default is random play.
     """
     world = None if env is None else environment(env, env_arg)
     agent = tdlab.load(file, world, method=to_load(method), transfer=transfer)
-    result = tdlab.evaluate(agent, as_number(episodes), max_steps=as_number(max_steps), seed=as_number(seed))
+    rival = opponent if opponent in (None, "random") else tdlab.load(opponent, world, transfer=transfer)
+    limits = {"max_steps": as_number(max_steps), "seed": as_number(seed)}
+    result = tdlab.evaluate(agent, as_number(episodes), opponent=rival, **limits)
     if json:
-        figures = {name: getattr(result, name) for name in ("mean", "interval", "cut_off", "max_steps")}
+        names = "mean", "interval", "cut_off", "max_steps", "wins", "wins_interval", "draws", "losses", "wins_by_side"
+        figures = {name: getattr(result, name) for name in names if hasattr(result, name)}
         show_json({"env": agent.env.name, "episodes": len(result.returns)} | figures)
         return
     show(f"{agent.method} on {agent.env.name}, after {agent.steps:,} steps", style="bold")

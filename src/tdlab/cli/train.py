@@ -189,6 +189,7 @@ def _judge(agent: "Agent", in_a_hurry: bool) -> dict[str, Any]:
         return unknown | {"verdict": "Not checked, as that would take a while."}
     try:
         result: Any = tdlab.check(agent, quiet=True)
-        return figures(result, agent.env) if result.start_value is not None else vars(result) | {"verdict": str(result)}
+        is_exact = result.start_value is not None and not agent.env.continuous
+        return figures(result, agent.env) if is_exact else vars(result) | {"verdict": str(result)}
     except NoFiniteAnswer as error:
         return unknown | {"v": None, "verdict": f"The estimates cannot settle, as there is {error}."}

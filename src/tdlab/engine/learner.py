@@ -63,7 +63,7 @@ class Learner(NamedTuple):
 
     def td_error(self, values: Values, run: Record, step: Step, v_next: float) -> Backup:
         """error = reward + gamma * v_next - Q(s, a)"""
-        target, estimate = self.objective.backup(run, step.reward, v_next), values.value(run, step.state, step.action)
+        target, estimate = self.objective.backup(run, step, v_next), values.value(run, step.state, step.action)
         return Backup(v_next, target, estimate, target - estimate)
 
     def move(self, q: Roles, run: Record, step: Step, backup: Backup, weight: float, visits: float) -> None:

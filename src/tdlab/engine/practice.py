@@ -94,7 +94,7 @@ class Listed(NamedTuple):
 class Met(NamedTuple):
     """The states that a simulator has been in. Others might be impossible, and its code need not allow for them."""
 
-    cells: "OwnNumbers | GridCells"
+    cells: "OwnNumbers | PositionNumbers | GridCells"
     size: int
     found: Array  # [run, cell]: in order of discovery
     counts: Array  # [run]: how many of those there are
@@ -133,6 +133,30 @@ class OwnNumbers(NamedTuple):
 
     def return_to(self, world: World, run: Record, cell: int) -> int:
         return cell
+
+
+@part
+class PositionNumbers(NamedTuple):
+    """A game's positions, numbered as its table numbers them."""
+
+    points: Array  # the board's own
+    lows: Array  # [cell]
+    strides: Array
+    position: Array  # room for one
+
+    def cell_of(self, run: Record, state: int) -> int:
+        first, number = (run.first_row + state) * len(self.lows), 0
+        for i in range(len(self.lows)):
+            number += (int(self.points[first + i]) - self.lows[i]) * self.strides[i]
+        return number
+
+    def replaces(self, run: Record, state: int, cell: int) -> bool:
+        return False
+
+    def return_to(self, world: Part, run: Record, cell: int) -> int:
+        for i in range(len(self.lows)):
+            self.position[i], cell = self.lows[i] + cell // self.strides[i], cell % self.strides[i]
+        return world.arrive(run, self.position, 0, -1.0)
 
 
 @part

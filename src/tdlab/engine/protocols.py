@@ -27,6 +27,9 @@ class Shape(Protocol):
 
     def vectors(self) -> int: ...
 
+    def holding(self, actions: int) -> "Shape":
+        """The shape of a row in which only the first so many actions can be legal."""
+
     def pick_reaching(self, row: Any, floor: float, draw: int) -> int:
         """One of the actions whose values reach the floor, each equally likely."""
 
@@ -136,10 +139,10 @@ class Target(Protocol):
 
 
 class Objective(Protocol):
-    @property
-    def gamma(self) -> float: ...
+    def discount(self, run: Record, state: int) -> float:
+        """Gamma, for the step that led to this state."""
 
-    def backup(self, run: Record, reward: float, v_next: float) -> float:
+    def backup(self, run: Record, step: Step, v_next: float) -> float:
         """The return of a step: reward + gamma * v_next."""
 
     def behold(self, run: Record, step: Step) -> None:

@@ -99,8 +99,11 @@ class Discounted(NamedTuple):
     def common_value(self, run: Record) -> float:
         return 0.0
 
-    def backup(self, run: Record, reward: float, v_next: float) -> float:
-        return reward + self.gamma * v_next
+    def discount(self, run: Record, state: int) -> float:
+        return self.gamma
+
+    def backup(self, run: Record, step: Step, v_next: float) -> float:
+        return step.reward + self.gamma * v_next
 
     def settle(self, run: Record, estimate: float, error: float) -> None:
         pass
@@ -119,8 +122,11 @@ class Differential(NamedTuple):
     def common_value(self, run: Record) -> float:
         return 0.0
 
-    def backup(self, run: Record, reward: float, v_next: float) -> float:
-        return reward - run.average_reward + self.gamma * v_next
+    def discount(self, run: Record, state: int) -> float:
+        return self.gamma
+
+    def backup(self, run: Record, step: Step, v_next: float) -> float:
+        return step.reward - run.average_reward + self.gamma * v_next
 
     def settle(self, run: Record, estimate: float, error: float) -> None:
         run.average_reward += self.beta.visit(run, run.index, 1.0) * error
@@ -144,8 +150,11 @@ class Centred(NamedTuple):
             self.ended[run.index] = step.terminated and self.gamma < 1
             run.average_reward = 0.0 if self.ended[run.index] else run.average_reward if run.steps else step.reward
 
-    def backup(self, run: Record, reward: float, v_next: float) -> float:
-        return self.differential.backup(run, reward, v_next)
+    def discount(self, run: Record, state: int) -> float:
+        return self.gamma
+
+    def backup(self, run: Record, step: Step, v_next: float) -> float:
+        return self.differential.backup(run, step, v_next)
 
     def settle(self, run: Record, estimate: float, error: float) -> None:
         self.floor[run.index] += (estimate - SUNK * abs(error) - self.floor[run.index]) * FLOOR_RATE

@@ -128,6 +128,10 @@ class Environment(gymnasium.Env[Any, Any]):
         """(states, actions)"""
         return np.ones((self.n_states, self.n_actions), bool) if self.mask is None else self.mask
 
+    def legal_now(self, info: Any) -> Any:
+        """(actions,) true where legal, after the step or reset that gave `info`."""
+        return info["action_mask"]
+
     def _info(self, state: int) -> dict[str, Any]:
         return {"action_mask": self.mask[state].astype(np.int8)} if self.masked else {}
 

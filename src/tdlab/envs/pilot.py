@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdlab.envs.gym.chance import Streams
+from tdlab.errors import as_reward
 
 STEPS, EPISODES = 20_000, 400  # at most
 ENDLESS = 5000  # steps; an episode that lasts so long is taken never to end
@@ -64,20 +65,30 @@ def _walks(env: Any) -> Iterator[_Walk]:
             yield _Walk(rewards, False)
 
 
-def points_met(env: Any) -> Any:
-    """[step, dimension]: continuous states, under random actions that are held for a shorter or longer time."""
-    rng, points, seed = np.random.default_rng(0), list[Any](), 0
+class Play(NamedTuple):
+    points: Any  # [step, dimension], where states are continuous
+    rewards: list[list[float]]  # of each episode
+
+
+def random_play(env: Any, steps: int = ENDLESS) -> Play:
+    """Random actions that are held for a shorter or longer time."""
+    rng, points, rewards = np.random.default_rng(0), list[Any](), list[list[float]]()
     act = getattr(env, "action_sent", env.action_at)
     with Streams((env, None), 0).in_use(), suppress(Exception):
         for episode in range(EPISODES):
-            points.append(env.state_index(env.reset(seed=None if episode else seed)[0]).copy())
+            seen, info = env.reset(seed=None if episode else 0)
+            points.append(np.copy(env.state_index(seen)))
+            rewards.append([])
             for step in range(min(env.limit or ENDLESS // 10, ENDLESS // 10)):
                 if not step or rng.random() < (1, 0.1, 0.01)[episode % 3]:
                     action = int(rng.integers(env.n_actions))
-                seen, _, terminated, truncated, _ = env.step(act(action))
+                if env.masked and not (legal := env.legal_now(info))[action]:
+                    action = int(rng.choice(np.flatnonzero(legal)))
+                seen, reward, terminated, truncated, info = env.step(act(action))
+                rewards[-1].append(as_reward(reward))
                 if terminated or truncated:
                     break
-                points.append(env.state_index(seen).copy())
-            if len(points) > ENDLESS:
+                points.append(np.copy(env.state_index(seen)))
+            if len(points) > steps:
                 break
-    return np.array(points)
+    return Play(np.array(points), rewards)

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from tdlab.engine.worlds.requests import CANONICAL_OP, LEGAL_OP, MOVE_OP, OPS, RESPOND_OP
 from tdlab.envs.game import Game
 from tdlab.envs.gym.bridge import Bridge
 from tdlab.envs.gym.chance import Streams
@@ -173,27 +172,25 @@ class _Simulated(_Walker):
 
 
 class _Played(_Walker):
-    canonical = 0  # what the symmetry made of the latest move's position
+    seen = 0.0  # what the turn, the symmetry and the features made of the latest move's position
 
     def start(self) -> Any:
-        return self.env.rules.first_row(self.rng)
-
-    def ask(self, op: int, state: int, column: int = 0) -> Step:
-        return self.env.rules.transition(state, column * OPS + op, self.rng)
+        return self.env.opening(self.rng)
 
     def move(self, state: Any, column: int) -> Step:
-        after, reward, over = self.ask(MOVE_OP, state, column)
-        if not over:
-            self.canonical = self.ask(CANONICAL_OP, after)[0]
-            after, answer, over = self.ask(RESPOND_OP, after)
-            reward += answer
-        return after, reward, over
+        game, (after, reward, over) = self.env, self.options[column]
+        if over:
+            return state, reward, over
+        self.seen = game.mover(after) + 2 * _blend(game.described(game.canonical(after)))
+        after, answer, over = game.response(after, self.rng)
+        return state if over else after, reward + answer, over
 
     def legal(self, state: Any) -> Any:
-        return [column for column in range(self.env.n_actions) if self.ask(LEGAL_OP, state, column)[2]]
+        self.options = self.env.options(state)
+        return [column for column, option in enumerate(self.options) if option]
 
     def row(self, state: Any, reward: float, end: int, legal: Any) -> tuple[float, ...]:
-        return super().row(state + 7 * self.canonical + self.env.players, reward, end, legal)
+        return super().row(np.append(self.env.state_index(state), [self.seen, self.env.players]), reward, end, legal)
 
 
 def _blend(vector: Any) -> float:

@@ -43,7 +43,7 @@ class Simulator(Environment):
         >>> env = td.Simulator(step, states=6, actions=2)
     """
 
-    has_table, starts_anywhere = True, True
+    starts_anywhere = True
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class Simulator(Environment):
         if self.continuous and (legal is not None or start is None):
             raise InputError("a simulator with continuous states needs start=, and cannot take legal=")
         table = f"a table of {self.n_states:,} states by {self.n_actions:,} actions"
-        require_room(table, self.n_states * self.n_actions * 8 * self.has_table)
+        require_room(table, self.n_states * self.n_actions * 8)
         self.start = self._starts(start)
         self.read_legal()
 

@@ -114,6 +114,13 @@ def is_continuous(space: Space[Any]) -> bool:
     return isinstance(space, spaces.Box) and np.dtype(space.dtype).kind == "f"
 
 
+def is_numbers(space: Space[Any]) -> bool:
+    """Whether a member is several numbers, rather than one label, or text."""
+    if (parts := _parts(space)) is not None:
+        return all(isinstance(part, spaces.Discrete) or is_numbers(part) for _, part in parts)
+    return isinstance(space, spaces.Box | spaces.MultiBinary | spaces.MultiDiscrete)
+
+
 def brief(value: Any) -> str:
     text = " ".join(repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value).split())
     return text if len(text) <= 80 else text[:77] + "..."

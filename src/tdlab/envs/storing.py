@@ -63,8 +63,8 @@ def restore(facts: dict[str, Any], arrays: dict[str, Any], given: Environment | 
 def _describe_code(env: Any) -> dict[str, Any]:
     rows = env.rows if isinstance(env, Bridge) else env
     facts = {"kind": "code", "name": env.name, "actions": env.n_actions, "recipe": None, "appeared": None}
-    numbered = isinstance(env, AnyGame) or not env.continuous
-    facts["ranges"] = len(env.bounds()[0]) if not numbered else [[d.start, d.stop] for d in rows.coding.ranges]
+    ranges = env.ranges if isinstance(env, AnyGame) else None if env.continuous else rows.coding.ranges
+    facts["ranges"] = [[digit.start, digit.stop] for digit in ranges] if ranges else len(env.bounds()[0])
     if isinstance(env, Bridge):
         facts["appeared"] = list(map(hex, env.rows.numbers)) if env.grows else None
         with suppress(TypeError, ValueError):  # keywords that JSON cannot hold
@@ -78,6 +78,8 @@ def _reconnect(facts: dict[str, Any], env: Environment | None) -> Environment:
         if name not in gymnasium.registry:  # so a file can name only what this program has already registered
             raise InputError(f"it learned on your own code, {facts['name']}, which no file holds; give that as its env")
         env = make(name, **keywords)
+    if isinstance(env, Bridge) and isinstance(facts["ranges"], int) and not env.continuous:
+        env = env.as_points()
     own = {} if isinstance(env, MDP) else _describe_code(env)
     if [own.get("ranges"), own.get("actions")] != [facts["ranges"], facts["actions"]]:
         raise InputError(f"it learned on {facts['name']}, and this {env.name} has other states or actions")

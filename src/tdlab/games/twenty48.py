@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from tdlab.agents.agent import Agent
-from tdlab.envs.builtin.game2048 import LINE, Sliding
+from tdlab.envs.builtin.game2048 import LINE
 from tdlab.envs.game import AnyGame
 from tdlab.envs.spaces import Coding
 from tdlab.errors import count
@@ -33,15 +33,22 @@ class Twenty48(AnyGame):
 
     def __init__(self) -> None:
         self.coding = Coding(spaces.Tuple([spaces.Discrete(16)] * 16), "position")
+        self.ranges = self.coding.ranges
         self.usual = {"alpha": 0.1, "epsilon": 0.0, "features": NETWORK}
 
     @cached_property
-    def rules(self) -> Sliding:
+    def lines(self) -> Any:
         lines, cells = np.zeros(1 << 16, LINE), np.arange(1 << 16)[:, None] >> np.arange(0, 16, 4) & 15
         slid, lines["score"] = _slide(cells)
         lines["toward_first"] = slid @ 16 ** np.arange(4)
         lines["toward_last"] = _slide(cells[:, ::-1])[0] @ 16 ** np.arange(4)[::-1]
-        return Sliding(lines)
+        return lines
+
+    def state_index(self, observation: Any) -> Any:
+        return np.array([self.coding.number(observation)], np.uint64).view(np.int64)
+
+    def state_label(self, state: Any) -> Any:
+        return self.coding.member(int(np.ravel(state)[0]) % 2**64)
 
     def action_index(self, action: Any) -> int:
         return self.moves.index(action) if action in self.moves else count("action", action, high=3)

@@ -5,10 +5,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import get_cython_function_address, intrinsic
+from numba.extending import intrinsic
 
 from tdlab.jit.memory import Flat
-from tdlab.jit.vectors import I32, I64
+from tdlab.jit.vectors import I64
 
 
 @intrinsic
@@ -147,30 +147,3 @@ def spill(_: Any, arguments: Any, frame: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(arguments, frame), generate
-
-
-def dgemm_address() -> int:
-    return get_cython_function_address("scipy.linalg.cython_blas", "dgemm")
-
-
-@intrinsic
-def multiply(_: Any, dgemm: Any, sizes: Any, a: Any, b: Any, c: Any) -> Any:
-    """c = a @ b by BLAS, for sizes (m, n, k). Each matrix is (address, row length, 1 if transposed), in C order."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def by_reference(value: Any) -> Any:
-            return builder.ptrtoint(cgutils.alloca_once_value(builder, value), I64)
-
-        def whole(value: Any) -> Any:
-            return by_reference(builder.trunc(value, I32))
-
-        (m, n, k), a, b, c = (cgutils.unpack_tuple(builder, argument) for argument in arguments[1:])
-        letters = [builder.select(builder.trunc(x[2], ir.IntType(1)), *map(ir.IntType(8), b"TN")) for x in (b, a)]
-        one, zero = (by_reference(ir.DoubleType()(x)) for x in (1.0, 0.0))
-        # Fortran sees each matrix transposed, and (a @ b).T = b.T @ a.T.
-        passed = [*map(by_reference, letters), whole(n), whole(m), whole(k), one, b[0], whole(b[1]), a[0], whole(a[1])]
-        passed += [zero, c[0], whole(c[1])]
-        builder.call(builder.inttoptr(arguments[0], ir.FunctionType(ir.VoidType(), [I64] * 13).as_pointer()), passed)
-        return context.get_dummy_value()
-
-    return types.none(types.int64, *[types.UniTuple(types.int64, 3)] * 4), generate

@@ -12,20 +12,22 @@ from numba.extending import intrinsic, models, register_model
 from tdlab.jit.memory import address_of
 
 I32, I64, I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
+DOUBLE = ir.DoubleType()
+FUSED = ("contract",)
 
 
 class Vector(types.Type):
     """A few floats in one register. Their number is a power of two."""
 
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Vector({width})")
+    def __init__(self, width: int, dtype: Any = types.float64) -> None:
+        self.width, self.dtype = width, dtype
+        super().__init__(f"Vector({width}, {dtype})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(ir.DoubleType(), vector.width))
+        super().__init__(manager, vector, ir.VectorType(manager[vector.dtype].get_value_type(), vector.width))
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -33,6 +35,7 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
 
 
 def _repeat(builder: Any, value: Any, like: Any) -> Any:
+    value = builder.fptrunc(value, like.type.element)  # nothing, unless the vector is of single precision
     return _shuffle(builder, builder.insert_element(like, value, I32(0)), [0] * like.type.count)
 
 
@@ -40,7 +43,7 @@ def _reduce(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> An
     while half := vector.type.count // 2:
         low, high = (_shuffle(builder, vector, list(range(first, first + half))) for first in (0, half))
         vector = combine(low, high)
-    return builder.extract_element(vector, I32(0))
+    return builder.fpext(builder.extract_element(vector, I32(0)), DOUBLE)
 
 
 @intrinsic
@@ -49,9 +52,9 @@ def load(_: Any, values: Any, first: Any, width: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
-        return builder.load(builder.bitcast(address_of(context, builder, *arguments[:2]), vector.as_pointer()), align=8)
+        return builder.load(builder.bitcast(address_of(context, builder, *arguments[:2]), vector.as_pointer()), align=4)
 
-    return Vector(len(width))(values, types.int64, width), generate
+    return Vector(len(width), values.dtype)(values, types.int64, width), generate
 
 
 @intrinsic
@@ -198,12 +201,31 @@ def plus_scaled(_: Any, x: Any, y: Any, scale: Any) -> Any:
 
 
 @intrinsic
+def fused(_: Any, x: Any, y: Any, scale: Any) -> Any:
+    """x + y * scale, rounded once where the CPU can do that. It is quicker, but its last bit depends on the CPU."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        x, y, scale = arguments
+        scale = scale if scale.type == y.type else _repeat(builder, scale, y)
+        return builder.fadd(x, builder.fmul(y, scale, flags=FUSED), flags=FUSED)
+
+    return x(x, y, scale), generate
+
+
+@intrinsic
+def widened(_: Any, x: Any) -> Any:
+    """x in double precision"""
+    wide = ir.VectorType(DOUBLE, x.width)
+    return Vector(x.width)(x), lambda context, builder, signature, arguments: builder.fpext(arguments[0], wide)
+
+
+@intrinsic
 def store(_: Any, values: Any, first: Any, x: Any) -> Any:
     """values[first : first + len(x)] = x"""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         place = builder.bitcast(address_of(context, builder, *arguments[:2]), arguments[2].type.as_pointer())
-        builder.store(arguments[2], place, align=8)
+        builder.store(arguments[2], place, align=4)
         return context.get_dummy_value()
 
     return types.none(values, types.int64, x), generate

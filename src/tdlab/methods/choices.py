@@ -242,6 +242,8 @@ def read_spelled(name: str, text: str, kinds: tuple[type[Spelled], ...]) -> Any:
 
     def argument(node: ast.expr) -> Any:
         """Bare words and inner schedules stay text."""
+        if isinstance(node, ast.Name) and node.id in ("true", "false"):
+            return node.id == "true"
         return ast.unparse(node) if isinstance(node, ast.Name | ast.Call | ast.BinOp) else ast.literal_eval(node)
 
     word, _, rest = text.strip().lower().partition("(")

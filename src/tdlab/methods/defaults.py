@@ -13,6 +13,7 @@ from tdlab.methods.choices import CyclicDecay, LinearDecay, Schedule, VisitDecay
 from tdlab.methods.value_functions import AFTERSTATES, NETWORK, TABLE
 
 GAME_STEPS = 2_000_000
+PLAIN_GAME = {"alpha": LinearDecay(0.3, 0.01, steps=GAME_STEPS), "epsilon": 0.3}
 BETA = VisitDecay(0.01, scale=10_000)
 
 
@@ -43,10 +44,16 @@ def centring(s: Any) -> bool:
     if s.given.keys() & {"alpha", "q0", "epsilon", "exploration"} or s.method.is_users_code or s.gamma == 1:
         return False
     may_go_on = not (s.env.model and s.env.model.terminated.any())
-    return may_go_on and _can(s, "centring") and (s.env.starts_anywhere or not s.features)
+    return (
+        may_go_on
+        and _can(s, "centring")
+        and (not s.features or (s.env.starts_anywhere and s.value_function != NETWORK))
+    )
 
 
 def practice(s: Any) -> bool:
+    if s.value_function == AFTERSTATES:
+        return _table_under_chance(s.env, s.features) and not s.textbook
     is_classic = s.env.continuous and s.env.compiled and not s.env.starts_anywhere  # whose rewards are easily found
     return not (s.textbook or is_classic) and _can(s, "practice") and s.value_function != NETWORK
 
@@ -96,26 +103,50 @@ def for_value_function(s: Any) -> dict[str, Any]:
     if s.value_function == TABLE or (has_cells(s) and s.env.starts_anywhere and not s.textbook):
         return {}
     if s.value_function == AFTERSTATES:
-        return {"alpha": LinearDecay(0.3, 0.01, steps=GAME_STEPS), "epsilon": 0.3} | s.env.usual
+        return _for_game(s) | s.env.usual
+    if s.value_function == NETWORK:
+        return _for_network(s)
     usual = without_counts(s)
     if s.practice and isinstance(alpha := usual["alpha"], LinearDecay):  # in cycles, so that it suits any length
         usual |= {"alpha": CyclicDecay(alpha.start, alpha.end), "epsilon": CyclicDecay(0.1, 0.01)}
     return usual
 
 
+def _for_game(s: Any) -> dict[str, Any]:
+    if _is_network(s.features):
+        return {"alpha": falling(s, 0.1), "epsilon": 0.1} | ({} if "n" in s.given else {"lam": 0.7})
+    if _table_under_chance(s.env, s.features):
+        return {"alpha": falling(s, 0.15), "epsilon": 0.5 if s.method.greedy else falling(s, 0.5)}
+    return PLAIN_GAME
+
+
+def _table_under_chance(game: Any, features: Any) -> bool:
+    """Each position then needs many visits, to average the noise away."""
+    return isinstance(game, AnyGame) and game.responds and isinstance(features, str)
+
+
+def _for_network(s: Any) -> dict[str, Any]:
+    length = steps(s.env, 1, s.features)
+    if s.replays:
+        return {"alpha": falling(s, 5e-4)} | exploring(s, LinearDecay(1, 0.1, steps=length // 5))
+    return {"alpha": falling(s, 0.1)} | exploring(s, LinearDecay(0.3, 0.02, steps=length // 2))
+
+
+def _is_network(features: Any) -> bool:
+    return getattr(features, "kind", None) == NETWORK
+
+
 def without_counts(s: Any) -> dict[str, Any]:
-    """With no visits to count, step sizes and exploration fall in a line over the default budget."""
-    network, length = s.value_function == NETWORK, steps(s.env, 1, s.features)
-    usual: dict[str, Any] = (
-        {} if s.solver == "lstd" else {"alpha": falling(s, 1e-3 if network else 0.05 if s.predicts else 0.2)}
-    )
-    if not s.predicts and not s.given.keys() & {"epsilon", "exploration", "exploring_starts", "behavior"}:
-        last = 0.3 if s.method.greedy else 0.05  # off-policy, a network can afford to go on seeing mistakes
-        usual["epsilon"] = LinearDecay(1, last, steps=length // 10) if network else LinearDecay(0.1, 0.01, steps=length)
+    """For linear features. With no visits to count, step sizes and exploration fall in a line over the budget."""
+    usual: dict[str, Any] = {} if s.solver == "lstd" else {"alpha": falling(s, 0.05 if s.predicts else 0.2)}
+    if epsilon := exploring(s, LinearDecay(0.1, 0.01, steps=steps(s.env, 1, s.features))):
         plain = not s.given.keys() & {"alpha", "n", "lam", "double", "policy", "average_reward"}
-        if plain and not network and "lam" in s.method.takes:
-            usual["lam"] = 0.9
+        usual |= epsilon | ({"lam": 0.9} if plain and "lam" in s.method.takes else {})
     return usual | ({"beta": falling(s, 0.25)} if s.solver == "tdc" else {})
+
+
+def exploring(s: Any, epsilon: Schedule) -> dict[str, Any]:
+    return {} if s.textbook else {"epsilon": epsilon}
 
 
 def falling(s: Any, first: float) -> LinearDecay:
@@ -136,9 +167,12 @@ def steps(env: Environment, work_per_step: int, features: Any = None) -> int:
     """At most about a second of learning, or a few with features, except on large models."""
     model = env.model
     if isinstance(env, AnyGame):
-        return GAME_STEPS
+        wanted = 600 * env.size * _table_under_chance(env, features) if env.ranges else 0
+        return int(min(max(wanted, GAME_STEPS), 300_000_000))
+    if _is_network(features):
+        return 1_000_000 if features.replay or not env.compiled else 2_000_000
     if features:
-        return 200_000 if features.kind == NETWORK else 3_000_000 if env.compiled else 300_000
+        return 3_000_000 if env.compiled else 300_000
     if model is None:
         return (20_000_000 if env.compiled else 300_000) // work_per_step
     pairs = int(model.mask.sum())

@@ -10,9 +10,9 @@ import numpy as np
 
 from tdlab.engine.values import encoders
 from tdlab.envs import pilot
-from tdlab.envs.game import AnyGame
+from tdlab.envs.game import AnyGame, Game
 from tdlab.envs.gym.bridge import borrowed
-from tdlab.errors import InputError, count, flag
+from tdlab.errors import InputError, count, flag, number
 from tdlab.jit import Array, Part, bind
 from tdlab.methods.choices import Spelled, read_spelled
 from tdlab.methods.ntuples import NTuple
@@ -66,14 +66,12 @@ class Bounded(Spelled):
         except TypeError, ValueError:
             raise InputError(f"{self.word} needs one low and one high for each of {len(low)} dimensions") from None
         sound = (abs(own[0]) < 1e30) & (abs(own[1]) < 1e30) & (own[0] < own[1])
-        if not sound.all() and not (isinstance(self, MLP) and self.low is self.high is None):
+        if not sound.all():
             raise InputError(
                 f"{self.word} needs finite bounds, and dimension {sound.argmin()} runs from "
                 f"{own[0][sound.argmin()]:g} to {own[1][sound.argmin()]:g}; give low= and high="
             )
-        return replace(
-            self, low=tuple(np.where(sound, own[0], -1).tolist()), high=tuple(np.where(sound, own[1], 1).tolist())
-        )
+        return replace(self, low=tuple(own[0].tolist()), high=tuple(own[1].tolist()))
 
     @staticmethod
     def _or(given: Any, default: Array) -> Any:
@@ -209,7 +207,10 @@ class Fourier(Bounded):
 
 @dataclass(frozen=True)
 class MLP(Bounded):
-    """A small, fully connected neural network, trained by Adam on remembered steps. `alpha` is its learning rate.
+    """A small, fully connected neural network.
+
+    A one-step method trains it by Adam on remembered steps, and `alpha` is Adam's learning rate. With `lam`, `n`, Monte
+    Carlo, a game or `replay=0` it learns from each step as it comes, and `alpha` means what it does for a table.
 
     Args:
         hidden: The size of each hidden layer.
@@ -218,6 +219,9 @@ class MLP(Bounded):
         every: How many steps pass between updates.
         warm_up: How many steps pass before the first update.
         target_every: How many steps pass between copies into the target network, which gives next states' values.
+        norm: Whether to bring each hidden layer to mean 0 and variance 1.
+        scale: The unit of its outputs. By default it follows from the returns in a short spell of random play.
+        bits: The precision of its weights: 32 or 64.
         low: The input that is scaled to -1, in each dimension. By default it comes from the environment.
         high: The input that is scaled to 1, likewise.
 
@@ -225,20 +229,29 @@ class MLP(Bounded):
         >>> agent = td.QLearning("CartPole-v1", features=td.MLP(hidden=(32, 32)), double=True)
     """
 
-    word, kind = "mlp", NETWORK
+    word, kind, trace, binary = "mlp", NETWORK, "accumulating", False
     hidden: Any = (64, 64)
     _: dataclasses.KW_ONLY
-    batch: int = 64
-    replay: int = 200_000
-    every: int = 8
-    warm_up: int = 1000
-    target_every: int = 250
+    batch: Any = None
+    replay: Any = None
+    every: Any = None
+    warm_up: Any = None
+    target_every: Any = None
+    norm: bool = True
+    scale: Any = None
+    bits: int = 32
 
     def __post_init__(self) -> None:
         sizes = np.array(self.hidden, object).ravel()
         vars(self)["hidden"] = tuple(count("a hidden layer's size", n, 1, 4096) for n in sizes)
         for name in "batch", "replay", "every", "warm_up", "target_every":
-            vars(self)[name] = count(name, getattr(self, name), 1, 4096 if name == "batch" else 1 << 30)
+            if (given := getattr(self, name)) is not None:
+                vars(self)[name] = count(name, given, int(name != "replay"), 4096 if name == "batch" else 1 << 30)
+        vars(self)["norm"] = flag("norm", self.norm)
+        if self.bits not in (32, 64):
+            raise InputError(f"bits must be 32 or 64, not {self.bits!r}")
+        if self.scale is not None:
+            vars(self)["scale"] = number("scale", self.scale, 1e-100, 1e100)
 
     def encoding(self) -> Encoding:
         return Encoding(encoders.Centred(len(self.low), self.axes()), len(self.low), 1.0, None)
@@ -345,7 +358,7 @@ _CLASSIC: dict[str, tuple[Tiles, Any]] = {
 def fitted(given: Any, env: Any, resolve: bool = True) -> Any:
     """The features that were asked for, or the default ones, with bounds from the environment. None means a table."""
     if isinstance(env, AnyGame):
-        return _for_game(env.usual.get("features", "table") if given is None else given)
+        return _for_game(given, env)
     tiles, bounds = _CLASSIC.get(type(getattr(env, "laws", None)).__name__, (None, None))
     if given is None or (tiles and isinstance(given, str) and given.strip().lower() == "tiles"):
         given = tiles
@@ -356,10 +369,12 @@ def fitted(given: Any, env: Any, resolve: bool = True) -> Any:
     if not isinstance(chosen, Features):
         raise InputError(f"features must be tiles, aggregate, fourier, mlp or td.Linear(...), not {given!r}")
     if env.grows:
-        raise InputError(f"{env.name} has too many states to give each its features; make its observations floats")
+        raise InputError(f"{env.name} has too many states to give each its features; drop any text from them")
     is_open = resolve and isinstance(chosen, Tiles) and chosen.tiles is None and env.continuous and not tiles
-    if is_open and len(points := pilot.points_met(borrowed(env))):
+    if is_open and len(points := pilot.random_play(borrowed(env)).points):
         return chosen.resolving(points, *env.bounds())  # type: ignore[union-attr]
+    if isinstance(chosen, MLP):
+        return chosen if bounds is None else chosen.within(*bounds)  # `networks.settled` does the rest
     if not isinstance(chosen, Linear):
         return chosen.within(*(env.bounds() if bounds is None else bounds))
     if env.continuous:
@@ -371,8 +386,15 @@ def fitted(given: Any, env: Any, resolve: bool = True) -> Any:
     return replace(chosen, x=chosen.matrix(env.n_states))
 
 
-def _for_game(given: Any) -> Any:
-    chosen = read_spelled("features", given, (NTuple,)) if isinstance(given, str) and given != "table" else given
-    if not isinstance(chosen, NTuple | str):
-        raise InputError("a game's features are a table of positions, by default, or td.NTuple")
+def _for_game(given: Any, game: AnyGame) -> Any:
+    if given is None:
+        given = game.usual.get("features") or ("table" if game.size < 2**31 and not game.features else "mlp")
+    chosen = read_spelled("features", given, (NTuple, MLP)) if isinstance(given, str) and given != "table" else given
+    if not isinstance(chosen, NTuple | MLP | str):
+        raise InputError(
+            "a game's values are a table, td.NTuple or td.MLP; for linear features of your own, give them to "
+            "td.Game as features=, and learn with td.MLP(hidden=())"
+        )
+    if not (isinstance(game, Game) or isinstance(chosen, NTuple)):
+        raise InputError(f"{game.name} is learned with td.NTuple; for other features, write it as a td.Game")
     return chosen

@@ -10,7 +10,7 @@ from tdlab.errors import LARGEST_VALUE, InputError, count, flag, number, one_of
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.rules import tabulated
 from tdlab.methods import choices, defaults
-from tdlab.methods.value_functions import COUNTS, FIRST_VISITS, POLICY_TABLES, TABLES, WEIGHTING
+from tdlab.methods.value_functions import AFTERSTATES, COUNTS, FIRST_VISITS, NETWORK, TABLES, WEIGHTING
 
 TRACES = ("accumulating", "replacing", "dutch")
 CORRECTIONS = ("watkins", "tree-backup", "retrace", "importance")
@@ -90,9 +90,10 @@ def _initial_values(name: str, q0: Any, s: Any) -> Any:
 
 
 def _features(name: str, value: Any, s: Any) -> Any:
-    from tdlab.methods.features import fitted
+    from tdlab.methods import features, networks
 
-    return fitted(value, s.env)
+    chosen = features.fitted(value, s.env)
+    return networks.settled(chosen, s) if isinstance(chosen, features.MLP) else chosen
 
 
 def _solver(name: str, value: Any, s: Any) -> str | None:
@@ -174,6 +175,10 @@ KEYWORDS = {
                 lambda s: s.trace == "replacing" and not getattr(s.features, "binary", True),
                 "replacing traces need features of 0 and 1",
             ),
+            (
+                lambda s: s.trace == "dutch" and getattr(s.features, "kind", None) == NETWORK,
+                "dutch traces are exact only for values that are linear in their weights",
+            ),
         ),
     ),
     "beta": Keyword(
@@ -214,7 +219,13 @@ KEYWORDS = {
         _switch,
         defaults.practice,
         {"exploring_starts": "every episode already starts anywhere"},
-        ((lambda s: s.predicts, "it is for control"),),
+        (
+            (lambda s: s.predicts, "it is for control"),
+            (
+                lambda s: s.value_function == AFTERSTATES and not isinstance(s.features, str),
+                "it returns to positions by their places in a table, and {env} is not learned on one",
+            ),
+        ),
     ),
     "features": Keyword(
         "Learn with tiles, fourier, aggregate or mlp, such as 'tiles(16, 8)', or with a matrix of your own.",
@@ -258,7 +269,6 @@ KEYWORDS = {
         _policy,
         lambda s: "random" if s.method.prediction else None,
         meaningless=((lambda s: s.predicts and s.greedy, "prediction has no action values to be greedy about"),),
-        needs=lambda s: POLICY_TABLES if np.ndim(s.policy) and not s.predicts else None,
     ),
     "behavior": Keyword(
         "A fixed policy to follow while learning about another: random, a table, or in Python a function or a dict.",

@@ -133,6 +133,11 @@ class Settings:
         return self.method.predicts(self)
 
     @property
+    def replays(self) -> bool:
+        """Whether it is a network that learns from remembered steps."""
+        return bool(getattr(self.features, "replay", 0))
+
+    @property
     def greedy(self) -> bool:
         """Whether the target policy is the greedy one."""
         return self.method.greedy or is_greedy(self.policy)

@@ -1,13 +1,13 @@
 """n-tuple networks: a position's value is a sum of table entries, one for each small group of its cells."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tdlab.engine.values.afterstates import Tuples
 from tdlab.errors import InputError, count
-from tdlab.jit import fixed
+from tdlab.jit import Array
 from tdlab.methods.choices import Spelled
 
 
@@ -20,8 +20,6 @@ def square_symmetries(side: int) -> list[list[int]]:
 @dataclass(frozen=True)
 class NTuple(Spelled):
     """An n-tuple network for a `td.Game`: a position's value is a sum of table entries, one for each group of cells.
-
-    Every cell must take the same number of values, and that number must be a power of two.
 
     Args:
         tuples: The groups, each a list of cell numbers. Each group has a table, indexed by what its cells hold.
@@ -43,27 +41,35 @@ class NTuple(Spelled):
                     raise InputError(f"{name} must be a list of lists of cell numbers")
                 vars(self)[name] = tuple(tuple(count("a cell", cell) for cell in group) for group in groups)
 
-    def encoder(self, sizes: list[int]) -> tuple[Tuples, int]:
-        """The engine's encoder and its number of weights, for a board whose cell i takes `sizes[i]` values."""
-        bits, cells = max(sizes).bit_length() - 1, len(sizes)
-        if set(sizes) != {1 << bits}:
-            raise InputError(f"ntuple needs every cell to take the same power of two of values; give {cells} of those")
+    def terms(self, ranges: list[range]) -> tuple[Array, int]:
+        """What each value of each cell adds to each tuple's index, as [row, tuple], and the number of weights.
+
+        The first row is where each tuple's table begins.
+        """
+        sizes, cells = np.array(list(map(len, ranges))), len(ranges)
         orders = self.symmetries or [range(cells)]
         if max(map(max, self.tuples)) >= cells or any(sorted(order) != list(range(cells)) for order in orders):
             raise InputError(f"ntuple's cells are 0 to {cells - 1}, and each symmetry must list them all once")
-        firsts = np.cumsum([0, *(1 << min(bits * len(group), 40) for group in self.tuples)])
-        count("the number of an ntuple's weights", int(firsts[-1]), high=2**31 - 1)
+        if any(ranges[i] != ranges[cell] for order in orders for i, cell in enumerate(order)):
+            raise InputError("each of ntuple's symmetries may only exchange cells that take the same values")
+        lengths = [math.prod(sizes[list(group)].tolist()) for group in self.tuples]
+        count("the number of an ntuple's weights", sum(lengths), high=2**31 - 1)
+        count("the number of tuples, symmetries included", len(self.tuples) * len(orders), high=512)
+        count("the number of values that ntuple's cells take", int(sizes.sum()), high=100_000)
 
-        by_bit = np.zeros((64, len(self.tuples), len(orders)), np.int64)
+        terms = np.zeros((1 + sizes.sum(), len(self.tuples), len(orders)), np.int32)
+        terms[0], firsts = np.cumsum([0, *lengths[:-1]])[:, None], 1 + sizes.cumsum() - sizes
         for t, group in enumerate(self.tuples):
-            for s, order in enumerate(orders):
-                for place, cell in enumerate(group):
-                    for bit in range(bits):  # all the low bits first, which keeps small values together in memory
-                        by_bit[(cells - 1 - order[cell]) * bits + bit, t, s] += 1 << bit * len(group) + place
-        in_byte = np.arange(256)[:, None] >> np.arange(8) & 1
-        by_byte = in_byte @ by_bit.reshape(8, 8, -1)
-        by_byte[0] += np.repeat(firsts[:-1], len(orders))
-        return Tuples(
-            fixed(count("the number of tuples, symmetries included", by_byte.shape[2], high=512)),
-            by_byte.astype(np.int32),
-        ), int(firsts[-1])
+            for place, cell in enumerate(group):
+                term = _term(sizes[list(group)], place)
+                for s, order in enumerate(orders):
+                    terms[firsts[order[cell]] :][: len(term), t, s] += term
+        return terms.reshape(len(terms), -1), sum(lengths)
+
+
+def _term(sizes: Array, place: int) -> Array:
+    """For each value of one cell of a group."""
+    values, bits = np.arange(sizes[place]), np.arange(int(sizes[0]).bit_length() - 1)
+    if (sizes == 1 << len(bits)).all():  # all the low bits first, which keeps small values together in memory
+        return (values[:, None] >> bits & 1) @ (1 << bits * len(sizes) + place)
+    return values * sizes[:place].prod()

@@ -9,7 +9,7 @@ from tdlab.errors import InputError, count, flag, number, one_of
 from tdlab.methods import choices, defaults
 from tdlab.methods.keywords import KEYWORDS
 from tdlab.methods.method import COMMON, Method, Settings
-from tdlab.methods.value_functions import AFTERSTATES, MASKS, TABLE, ValueFunction
+from tdlab.methods.value_functions import AFTERSTATES, TABLE, ValueFunction
 
 
 class _Choosing(Settings):
@@ -58,10 +58,9 @@ def settle(
     presets = {name: value for name, value in method.presets(env, given).items() if not _clashes(name, given)}
     s = _Choosing(method, env, presets | given)
     s.value_function = AFTERSTATES if isinstance(env, AnyGame) else s.features.kind if s.features else TABLE
-    for ability in [*method.needs, *[MASKS] * env.masked]:
+    for ability in method.needs:
         if reason := s.value_function.lacks.get(ability):
-            subject = f"the action masks of {env.name}" if ability == MASKS else method.name
-            raise InputError(f"{s.value_function.name} cannot serve {subject}: {reason}")
+            raise InputError(f"{s.value_function.name} cannot serve {method.name}: {reason}")
     s.usual = defaults.for_value_function(s) | method.usual(s) | (overrides(s) if overrides else {})
     s.usual |= {name: KEYWORDS[name].read(name, shared[name], s) for name in declined}
     for name in s.given:

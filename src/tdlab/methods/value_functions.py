@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 # A keyword needs the ability of its own name. These are needed by some values of a keyword, or by a method.
 COUNTS, TABLES, FIRST_VISITS, WEIGHTING = "visit counts", "tables of values", "first visits", "weighted sampling"
-PREDICTION, WHOLE_EPISODES, POLICY_TABLES, MASKS = "prediction", "whole episodes", "a policy's action values", "masks"
+PREDICTION, WHOLE_EPISODES = "prediction", "whole episodes"
 OWN_TABLES, OWN_WEIGHTS = "a rule that writes to a table", "a rule that writes to weights"
 
 
@@ -30,9 +30,10 @@ LINEAR = ValueFunction(
 NETWORK = LINEAR._replace(
     name="features mlp",
     lacks=LINEAR.lacks
-    | dict.fromkeys(["n", "lam", "solver", "behavior", WHOLE_EPISODES], "a network learns from single steps")
-    | dict.fromkeys([POLICY_TABLES, MASKS, OWN_WEIGHTS], "use linear features")
-    | dict.fromkeys(["average_reward", "centring"], "a network is discounted"),
+    | {
+        "solver": "tdc and lstd solve equations that are linear in the weights",
+        OWN_WEIGHTS: "a rule's value is w . x, which is linear; use linear features",
+    },
 )
 AFTERSTATES = ValueFunction(
     "a game",
@@ -43,7 +44,7 @@ AFTERSTATES = ValueFunction(
         "it does not play games; q-learning and sarsa are TD on afterstates",
     )
     | dict.fromkeys(
-        ["double", "planning", "average_reward", "centring", "beta", "policy", "behavior", "practice", "solver"],
+        ["double", "planning", "average_reward", "centring", "beta", "policy", "behavior", "solver"],
         "it learns the values of positions from its own play",
     ),
 )

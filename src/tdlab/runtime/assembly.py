@@ -9,18 +9,27 @@ from tdlab.engine.credit import dyna, gradient, n_step, one_step, replay, traces
 from tdlab.engine.learner import Learner
 from tdlab.engine.protocols import Credit, Objective, Policy, Recorder, Target
 from tdlab.engine.recorders import Marked, Unmarked
-from tdlab.engine.values.rows import stride
+from tdlab.engine.values import network
 from tdlab.engine.values.tables import Unmasked
+from tdlab.engine.worlds.board import TakingTurns
 from tdlab.errors import InputError
 from tdlab.jit import fixed
 from tdlab.methods import choices
 from tdlab.methods.features import MLP
 from tdlab.methods.keywords import CORRECTIONS, TRACES
+from tdlab.methods.value_functions import AFTERSTATES, LINEAR, NETWORK, TABLE
+from tdlab.runtime import value_functions
+from tdlab.runtime.games import game_values
 from tdlab.runtime.layout import Layout, power_of_two
-from tdlab.runtime.value_functions import BUILDERS
 
 MOST_REMEMBERED = 64  # outcomes of one pair, for planning
 MOST_LEAST_SQUARES = 5000  # features
+BUILDERS = {
+    TABLE.name: value_functions.table,
+    LINEAR.name: value_functions.linear_function,
+    NETWORK.name: value_functions.neural_network,
+    AFTERSTATES.name: game_values,
+}
 
 
 class Assembly(Layout):
@@ -84,24 +93,27 @@ class Assembly(Layout):
                 return relative
             ended, floor = self.claim("ended", (self.runs,), bool), self.claim("floor", (self.runs,))
             return targets.Centred(settings.discount, relative, ended, floor)
-        # With two players the next value is the opponent's, so it counts against the mover.
-        return targets.Discounted(settings.gamma * (-1 if getattr(self.env, "players", 1) == 2 else 1))
+        if getattr(self.env, "players", 1) == 2:
+            return TakingTurns(settings.gamma, self.memory["signs"])
+        return targets.Discounted(settings.gamma)
 
     def bootstrapping(self) -> Credit:
         """The credit that the keywords ask for."""
         settings, cells = self.settings, self.built.cells
         lam, pairs = 1.0 if settings.lam is None else settings.lam, cells[2] * self.columns
-        if isinstance(settings.features, MLP):
+        if settings.replays:
             return self.replay(settings.features)
         if settings.solver:
             return self.gradient_correction() if settings.solver == "tdc" else self.least_squares()
         if settings.n:
             n = min(settings.n, self.built.longest_wait)
             return n_step.NStep(self.window(n), n, lam)
+        if settings.trace and self.built.network:
+            return traces.Traces(lam, traces.NetworkTraces(self.gradients(self.claim, "traces")))
         if settings.trace:
             z, traced = self.claim("traces", cells), self.claim("traced", (self.runs, pairs), np.int64)
             before, kind = self.claim("values_before", (self.runs, self.actions)), TRACES.index(settings.trace)
-            return traces.Traces(lam, kind, z, traced, self.counter(), pairs, before, self.actions)
+            return traces.Traces(lam, traces.CellTraces(kind, z, traced, self.counter(), pairs, before, self.actions))
         weighted = settings.predicts and settings.off_policy
         stable = not (settings.features or settings.average_reward or settings.centring or weighted)
         one = one_step.OneStep(fixed(stable), fixed(not settings.method.is_users_code))
@@ -124,12 +136,17 @@ class Assembly(Layout):
         ring = self.claim("waiting", (self.runs, slots), window.WAITING)
         return window.Window(ring, slots, self.claim("extent", (self.runs,), window.EXTENT))
 
+    def gradients(self, claim: Any, name: str) -> network.Gradients:
+        net = self.built.network
+        inputs, total = (int(net.layers["inputs"][0, 0]),), claim(name, net.weights.shape[1:], net.weights.dtype)
+        lists = claim(f"{name}_inputs", inputs, np.int64), claim(f"{name}_listed", (1,), np.int64)
+        return network.Gradients(net, total, *lists, claim(f"{name}_levels", inputs))
+
     def replay(self, mlp: MLP) -> Credit:
-        net, memory = self.values, self.claim("replay", (mlp.replay,), window.WAITING)
-        work = np.zeros(mlp.batch * stride(self.shape)), np.zeros(len(net.inputs)), np.zeros(net.weights.shape[1])
-        schedule = np.zeros(mlp.batch, np.int64), mlp.every, mlp.warm_up, mlp.target_every
-        adam = self.claim("moments", net.weights.shape), self.counter()
-        return replay.Replay(memory, *schedule, self.settings.double, Unmasked(), *work, *adam)
+        memory, batch = self.claim("replay", (mlp.replay,), window.WAITING), np.zeros(mlp.batch, window.WAITING)
+        gradient, schedule = self.gradients(self.memory.scratch, "gradient"), (mlp.every, mlp.warm_up, mlp.target_every)
+        adam = self.claim("moments", self.values.weights.shape, self.values.weights.dtype), self.counter()
+        return replay.Replay(memory, batch, *schedule, self.settings.double, gradient, *adam)
 
     def gradient_correction(self) -> Credit:
         second = self.values._replace(weights=self.claim("second_weights", self.built.cells), mask=Unmasked())

@@ -4,7 +4,7 @@ import copy
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -184,15 +184,19 @@ class Batch:
 
     @cached_property
     def _encoding(self) -> tuple[Array, Any]:
+        """Room for a point, and what gives it a slot, for each choice of `keep`."""
         point = self.memory["points"][0, 0].copy()
-        return point, self._by_hand(observations.take_in, self.parts.built.observations, self.runs, point)
+        parts, kernels = (self.parts.built.observations, self.runs, point), (observations.glance, observations.take_in)
+        return point, cache(lambda keep: self._by_hand(kernels[keep], *parts))
 
     def take_in(self, given: Any, keep: bool) -> int:
         """Give a continuous observation its slot."""
-        point, encode = self._encoding
+        point, encoder = self._encoding
         point[:] = given
-        slot = encode(keep)
+        slot = encoder(keep)()
         self.raise_errors()
+        if self.parts.masks:  # the slot's mask was another state's
+            self.parts.masks.allow(slot, np.ones(self.env.n_actions, bool))
         return slot
 
     def settle_weights(self) -> None:

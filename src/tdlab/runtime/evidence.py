@@ -45,6 +45,10 @@ class Trail:
             self.states, after = np.ascontiguousarray(trial.memory["trail_points"].swapaxes(0, 1))
             self.known = np.ones(len(steps), bool)
             self.q, v_next = batch.values_at(self.states)[0], batch.values_at(after)[0].max(axis=1)
+            if env.masked:  # any action that is worth more than the one taken was illegal
+                taken = self.q[np.arange(len(steps)), steps["action"]]
+                self.q[self.q > taken[:, None]] = -np.inf
+                v_next[:-1] = np.where(steps["elapsed"][1:] > 0, taken[1:], v_next[:-1])
         else:
             self.known = steps["state"] < env.n_states  # a trial can meet states that learning has given no row
             self.states, after = (np.minimum(steps[name], env.n_states - 1) for name in ("state", "next_state"))

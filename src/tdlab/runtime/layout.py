@@ -43,8 +43,17 @@ class Layout:
         self.columns = 1 if settings.predicts else stride(self.shape)
         self.mask: Mask = Unmasked()
         self.masks: Masks | None = None
-        if masks_given or env.masked:
-            fill = self.padded(0.0 if env.mask is None else barring(env.mask))
+        if not env.continuous:
+            self._claim_masks()
+
+    def use_slots(self, slots: int) -> None:
+        """Continuous states take turns in a ring of slots. One more slot is for a state that is only looked at."""
+        self.states = slots + 1
+        self._claim_masks()
+
+    def _claim_masks(self) -> None:
+        if self.masks_given or self.env.masked:
+            fill = self.padded(0.0 if self.env.mask is None else barring(self.env.mask))
             self.masks = Masks(self.claim("barred", (self.states, stride(self.shape)), fill=fill), self.actions)
             self.mask = Masked(self.masks.barred)
 

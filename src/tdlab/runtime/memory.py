@@ -15,6 +15,7 @@ LARGE = 1 << 26  # bytes; a larger array is taken over rather than copied
 class Memory(dict[str, Array]):
     def __init__(self, earlier: dict[str, Array] | None = None) -> None:
         self.earlier = earlier or {}
+        self.scratch_size = 0
 
     def claim(self, name: str, shape: tuple[int, ...], dtype: Any = np.float64, fill: Any = None) -> Array:
         """A new array, which begins with whatever an earlier one of this name held."""
@@ -35,6 +36,12 @@ class Memory(dict[str, Array]):
             array[tuple(map(slice, earlier.shape))] = earlier
         return array
 
+    def scratch(self, name: str, shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
+        """An array to work in, which is not saved."""
+        array = Memory().claim(name, shape, dtype)
+        self.scratch_size += array.nbytes
+        return array
+
     @property
     def size(self) -> int:
-        return sum(array.nbytes for array in self.values())
+        return self.scratch_size + sum(array.nbytes for array in self.values())

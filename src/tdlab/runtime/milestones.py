@@ -16,7 +16,7 @@ def claim_for_milestones(parts: Assembly) -> None:
     if parts.runs > 1 or isinstance(parts.env, AnyGame) or parts.settings.method.trial_limit:
         return
     if parts.env.continuous:
-        parts.claim("earlier_weights", (2, *parts.memory["weights"].shape))
+        parts.claim("earlier_weights", (2, *parts.memory["weights"].shape), parts.memory["weights"].dtype)
     else:
         parts.claim("earlier_policies", (2, parts.states), np.int32)
         parts.claim("earlier_values", (2, parts.states))

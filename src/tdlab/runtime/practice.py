@@ -7,6 +7,8 @@ import numpy as np
 from tdlab.engine import practice
 from tdlab.engine.protocols import Practice
 from tdlab.engine.values.encoders import ENTRY
+from tdlab.envs.game import Game
+from tdlab.jit import Part
 from tdlab.methods import defaults
 from tdlab.methods.features import Tiles, fitted
 from tdlab.methods.value_functions import WHOLE_EPISODES
@@ -21,7 +23,7 @@ def practice_for(parts: Assembly) -> Practice:
     if not (settings.practice or settings.exploring_starts):
         return practice.NoPractice()
     after = defaults.practice_after(env) if settings.practice else NEVER
-    if not env.starts_anywhere:
+    if not (env.starts_anywhere or isinstance(env, Game)):
         cells, size = _cells(parts)
         wear = parts.claim("wear", (parts.runs, size, parts.actions))
         sated = parts.claim("sated", (parts.runs,), bool)
@@ -42,11 +44,14 @@ def _met(parts: Assembly) -> practice.Met:
     return practice.Met(cells, size, found, counts, ages, head_starts, parts.env.limit or NEVER)
 
 
-def _cells(parts: Assembly) -> tuple[practice.OwnNumbers | practice.GridCells, int]:
+def _cells(parts: Assembly) -> tuple[Part, int]:
     """What tells states apart, and how many cells it has."""
     env, features = parts.env, parts.settings.features
     if not env.continuous:
         return practice.OwnNumbers(), parts.states
+    if isinstance(env, Game):
+        lows, strides = np.array([cell.start for cell in env.form.ranges]), parts.built.observations.encoder.strides
+        return practice.PositionNumbers(parts.memory["points"], lows, strides, np.zeros(len(lows))), int(env.size)
     tiles = features if isinstance(features, Tiles) else fitted("tiles", env)
     grid, dimensions = replace(tiles, tilings=1, size=MOST_CELLS).encoding(), len(tiles.low)
     latest = parts.claim("met_points", (parts.runs, grid.size * env.starts_anywhere, dimensions))

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from tdlab.engine.runs import DIVERGED
-from tdlab.envs.game import Game
 from tdlab.jit import Array
 from tdlab.runtime.batch import Batch
 
 
 def require_sound(batch: Batch, saved: dict[str, Array]) -> None:
     """Raise ValueError unless the batch, which was built from `saved`, is a state that the engine could have left."""
-    memory, env, states, actions = batch.memory, batch.env, batch.parts.states, batch.env.n_actions
+    memory, states, actions = batch.memory, batch.parts.states, batch.env.n_actions
     if _outline(saved) != _outline(memory):
         raise ValueError("the arrays are not those of these settings")
 
@@ -29,9 +28,9 @@ def require_sound(batch: Batch, saved: dict[str, Array]) -> None:
     sound.append(batch.settings.method.is_users_code or np.isfinite(weights[..., used]).all())
     sound.append(batch.settings.features or np.isneginf(weights[..., actions:]).all())
     if "moves" in memory:
-        after = memory["moves"]["after"]
         sound += [(memory["move_weights"] // weights.size == 0).all(), np.isfinite(memory["moves"]["reward"]).all()]
-        sound.append(not isinstance(env, Game) or (after // env.coding.size == 0).all())
+    if "signs" in memory:  # the rules check each position as they list its moves again
+        sound += [np.isin(memory["signs"], [-1, 0, 1]).all(), (abs(memory["points"]) <= 2**53).all()]
     if "met" in memory:
         met, ages = memory["met"][0], memory["met_ages"][0]
         sound += [(met // len(met) == 0).all(), (ages >= 0).all(), memory["met_count"] == np.count_nonzero(ages)]

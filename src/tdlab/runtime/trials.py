@@ -59,7 +59,7 @@ def trial_batch(batch: Batch, seed: int, cap: int, episodes: int, gamma: float =
         settings = settle(trial, env, plain | {"epsilon": 0})
         q = batch.values()[None] if not batch.parts.reads_as_stored else batch.memory["weights"]
         earlier["weights"] = np.nan_to_num(q[..., : env.n_actions].mean(axis=0, keepdims=True), neginf=0)
-    if batch.parts.masks and not env.model:
+    if batch.parts.masks and not env.model and not env.continuous:
         earlier["barred"] = batch.memory["barred"]
     return Batch(env, settings, [seed], rows=episodes + 1, masks_given="barred" in earlier, earlier=earlier)
 

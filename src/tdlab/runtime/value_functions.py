@@ -5,23 +5,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdlab.engine.values import afterstates, encoders, linear, network
+from tdlab.engine.protocols import Mask, Shape
+from tdlab.engine.values import encoders, linear, network
 from tdlab.engine.values.ranks import RANK, Ranked, RankedTable
-from tdlab.engine.values.rows import Row, Wide
+from tdlab.engine.values.rows import Row, Wide, stride
 from tdlab.engine.values.tables import SCAN, ActionTable, Double, ScannedTable, StateTable
 from tdlab.engine.worlds.observations import Numbered, Observations
-from tdlab.envs.game import Game
-from tdlab.errors import InputError, count
-from tdlab.jit import Array, Part, fixed
-from tdlab.jit.foreign import dgemm_address
+from tdlab.errors import InputError
+from tdlab.jit import Array, Part
 from tdlab.methods.features import MLP, Encoding, Linear
-from tdlab.methods.value_functions import AFTERSTATES, LINEAR, NETWORK, TABLE, WHOLE_EPISODES
+from tdlab.methods.value_functions import WHOLE_EPISODES
 from tdlab.runtime.callbacks.features import FeatureCaller
-from tdlab.runtime.callbacks.simulator import SimulatorCaller
 from tdlab.runtime.layout import Layout, power_of_two
 
-# Steps that a return may span; a longer one bootstraps from there. A waiting step may keep its features or its moves.
-LONGEST_WAIT, LONGEST_CONTINUOUS_WAIT, LONGEST_GAME_WAIT = 1 << 18, 1 << 14, 1 << 12
+# Steps that a return may span; a longer one bootstraps from there. A waiting step may keep its features.
+LONGEST_WAIT, LONGEST_CONTINUOUS_WAIT = 1 << 18, 1 << 14
 
 
 class Built(NamedTuple):
@@ -30,6 +28,7 @@ class Built(NamedTuple):
     observations: Part = Numbered()
     alpha_scale: float = 1.0
     longest_wait: int = LONGEST_WAIT
+    network: Any = None
 
 
 def table(layout: Layout) -> Built:
@@ -85,9 +84,9 @@ def _encoded(layout: Layout) -> tuple[Encoding, linear.Encoded, Built]:
     if env.continuous:
         wait, dimensions = min(env.limit or LONGEST_WAIT, LONGEST_CONTINUOUS_WAIT), len(env.bounds()[0])
         held = power_of_two(min(settings.n or (wait if WHOLE_EPISODES in settings.method.needs else 1), wait))
-        held = 2 * features.replay if isinstance(features, MLP) else held  # an episode of one step has two observations
+        held = 2 * features.replay if settings.replays else held  # an episode of one step has two observations
         slots = power_of_two((1 if settings.method.trial_limit else held) + 4)
-        layout.states = slots + 1
+        layout.use_slots(slots)
         entries = layout.claim("encoded", (layout.runs, layout.states, encoding.encoder.width), encoders.ENTRY)
         points = layout.claim("points", (layout.runs, layout.states, dimensions))
         observations = Observations(encoding.encoder, dimensions, points, entries, slots)
@@ -129,43 +128,32 @@ def _first_weights(layout: Layout, encoding: Encoding) -> Array | None:
 
 
 def neural_network(layout: Layout) -> Built:
-    (encoding, x, built), mlp, predicts = _encoded(layout), layout.settings.features, layout.settings.predicts
-    sizes = np.array([encoding.size, *mlp.hidden, 1 if predicts else layout.actions])
-    layers, lengths = np.zeros(len(sizes) - 1, network.LAYER), sizes[:-1] + 1
-    layers["inputs"], layers["outputs"] = sizes[:-1], sizes[1:]
-    layers["first_weight"][1:] = (lengths * sizes[1:]).cumsum()[:-1]
-    layers["first_input"][1:] = (lengths * mlp.batch).cumsum()[:-1]
-    rng = np.random.default_rng(layout.seeds[0])
-    blocks = [rng.uniform(-1, 1, (inputs + 1, outputs)) / math.sqrt(inputs) for inputs, outputs, *_ in layers.tolist()]
-    blocks[-1][-1] = layout.settings.q0
-    start = np.concatenate([block.ravel() for block in blocks])
-    weights, inputs = layout.claim("weights", (2, len(start)), fill=start), np.ones(lengths.sum() * mlp.batch)
-    outputs, blank = layout.padded(np.zeros((3, mlp.batch, 1))), Row(layout.shape, layout.padded(0.0), 0)
-    net = network.Network(weights, layers, inputs, outputs, x, not predicts, blank, dgemm_address())
-    return built._replace(values=net)
+    (encoding, x, built), settings = _encoded(layout), layout.settings
+    net = network_of(layout, x, encoding.size, 1 if settings.predicts else layout.actions, layout.shape, layout.mask)
+    net = net._replace(by_action=not settings.predicts, rows=layout.padded([[0.0]] * 3))
+    both = settings.double and not settings.replays
+    return built._replace(values=Double(net, net.at_copy(net.weights[0].size)) if both else net, network=net)
 
 
-def positions(layout: Layout) -> Built:
-    game: Any = layout.env
-    settings, runs = layout.settings, layout.runs
-    if is_table := isinstance(settings.features, str):
-        encoder: Part = afterstates.Whole(fixed(1))
-        size = count("the number of positions in a table", game.coding.size, high=2**31 - 1)
-    else:
-        encoder, size = settings.features.encoder(game.sizes)
-    slots, scale = power_of_two(min(settings.n or 1, LONGEST_GAME_WAIT) + 3), 1 / len(encoder.width)
-    layout.states, layout.columns = slots + 1, 1
-    cells, ring, rules = (1, runs, size, 1), (runs, layout.states, layout.actions), game.rules
-    if isinstance(game, Game):
-        rules = afterstates.CalledRules(SimulatorCaller(rules, layout).part, game.responds, game.symmetric)
-    points = layout.claim("points", (runs, layout.states, 1), np.int64)
-    moves = layout.claim("moves", ring, afterstates.MOVE)
-    move_weights = layout.claim("move_weights", (*ring, len(encoder.width)), np.int32)
-    board = afterstates.Board(rules, encoder, layout.actions, points, moves, move_weights, slots, 1)
-    # An n-tuple network's weights are many and only ever summed, so they are kept in single precision.
-    weights = layout.claim("weights", cells, np.float64 if is_table else np.float32, settings.q0 * scale or None)
-    values = afterstates.Afterstates(weights, size, board, layout.shape, layout.padded(0.0))
-    return Built(values, cells, board, scale, LONGEST_GAME_WAIT)
-
-
-BUILDERS = {TABLE.name: table, LINEAR.name: linear_function, NETWORK.name: neural_network, AFTERSTATES.name: positions}
+def network_of(layout: Layout, x: Part, inputs: int, outputs: int, shape: Shape, mask: Mask) -> network.Network:
+    mlp = layout.settings.features
+    sizes, passes = np.array([inputs, *mlp.hidden, outputs]), mlp.batch or 1
+    layers = np.zeros((passes, len(sizes) - 1), network.LAYER)
+    layers["inputs"], layers["outputs"], lengths = sizes[:-1], sizes[1:], sizes[:-1] + 1
+    layers["first_weight"][:, 1:] = (lengths * sizes[1:]).cumsum()[:-1]
+    fed, units = np.tile([x.width + 1, *lengths[1:]], passes), np.tile(network.in_blocks(sizes[1:]), passes)
+    layers["first_input"].flat, layers["first_unit"].flat = fed.cumsum() - fed, network.BLOCK + units.cumsum() - units
+    size = int(lengths @ sizes[1:])
+    is_new = "weights" not in layout.memory.earlier
+    weights = layout.claim("weights", (2, network.with_room(size)), kind := np.dtype(f"f{mlp.bits // 8}"))
+    if is_new:
+        rng = np.random.default_rng(layout.seeds[0])
+        blocks = [rng.uniform(-1, 1, (n + 1, outputs)) / math.sqrt(n) for n, outputs, *_ in layers[0].tolist()]
+        blocks[-1] *= 0.1 if mlp.norm else 1.0  # normalised units are larger
+        blocks[-1][-1] = layout.settings.q0 / mlp.scale
+        weights[:, :size] = np.concatenate([block.ravel() for block in blocks])
+    scratch = layout.memory.scratch
+    work = [scratch(name, (network.BLOCK + int(units.sum()),), kind) for name in ("units", "slopes")]
+    rows, firing = np.zeros((3, stride(shape))), np.zeros(fed.sum(), [("feature", "u4"), ("amount", kind)])
+    form = layers, 0, len(lengths), mlp.norm, mlp.scale, True, shape, mask
+    return network.Network(weights, 0, x, *form, rows, firing, *work)

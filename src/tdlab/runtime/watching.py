@@ -6,15 +6,14 @@ from tdlab.engine.recorders import STEP, UPDATE, Notebook
 from tdlab.engine.runs import PLAYING
 from tdlab.errors import InputError, require_room
 from tdlab.jit import Array
-from tdlab.methods.value_functions import NETWORK
 from tdlab.runtime.batch import UNSEEN, Batch
 from tdlab.runtime.training import train
 
 
 def watch(batch: Batch, steps: int) -> tuple[Array, Array]:
     """Learn for so many steps. Returns those steps, and the updates made."""
-    if batch.env.continuous or batch.settings.value_function == NETWORK:
-        raise InputError("steps and updates can be listed only for numbered states, on a table or linear features")
+    if batch.env.continuous or batch.settings.replays:
+        raise InputError("steps and updates can be listed only for numbered states, and without replay")
     waiting = int(batch.memory["extent"]["length"][0]) if "extent" in batch.memory else 0
     updates = steps * (1 + batch.settings.planning) + waiting
     require_room(f"a record of {steps:,} steps", 4 * updates * UPDATE.itemsize)

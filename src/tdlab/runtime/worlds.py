@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tdlab.engine.worlds import model as worlds
+from tdlab.engine.worlds.board import list_again
 from tdlab.engine.worlds.observations import Observed
 from tdlab.envs.builtin.classic_control import Physics
 from tdlab.envs.game import AnyGame
@@ -35,6 +36,8 @@ def world_for(parts: Assembly) -> tuple[Part, Caller | None]:
     if isinstance(env, MDP):
         return world_of(env), None
     if isinstance(env, AnyGame):
+        if "signs" in parts.memory and parts.memory["signs"].any():
+            bind(list_again, parts.built.observations, parts.memory["runs"])()
         return parts.built.observations, None
     if laws := getattr(env, "laws", None):
         world, caller = Physics(laws, parts.memory["physics"]), None

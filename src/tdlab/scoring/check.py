@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tdlab.agents.agent import Agent
+from tdlab.envs.game import Game
 from tdlab.envs.loaders.table_files import read_table
 from tdlab.envs.make import make
 from tdlab.envs.mdp import MDP
@@ -20,6 +21,7 @@ from tdlab.exact.solve import Solution, solve_model
 from tdlab.exact.ties import greedy_policy
 from tdlab.runtime.tracking import aim
 from tdlab.scoring import baselines
+from tdlab.scoring.best_play import GameVerdict, check_game
 from tdlab.scoring.estimates import Estimate, advice, estimate
 from tdlab.scoring.sampled import estimated_gap
 
@@ -59,10 +61,11 @@ class Verdict(Check):
 
 def check(
     learned: Any, env: Any = None, gamma: float | None = None, *, baseline: Any = None, quiet: bool = False
-) -> Verdict | Estimate:
+) -> Verdict | Estimate | GameVerdict:
     """Say how far from optimal an agent, a table or a policy is, and print the verdict.
 
-    A simulator's model is worked out from its step function. Where there is no model, an agent is judged by simulation.
+    A simulator's model is worked out from its step function, and a small game is searched. Failing that, an agent is
+    judged by simulation.
 
     Args:
         learned: An agent. With `env`, it may instead be a function from a state to an action, a dict, a (states,)
@@ -78,11 +81,12 @@ def check(
     if isinstance(learned, Agent):
         if env is not None or gamma is not None:
             raise InputError("an agent is checked on its own environment and gamma; for others, pass agent.q")
-        result = (
-            _check_agent(learned, model, baseline)
-            if (model := learned.world.model)
-            else _check_on_code(learned, baseline)
-        )
+        if model := learned.world.model:
+            result: Any = _check_agent(learned, model, baseline)
+        elif isinstance(learned.env, Game) and baseline is None:
+            result = check_game(learned)
+        else:
+            result = _check_on_code(learned, baseline)
     elif env is None:
         raise InputError("to check a table or a policy, give its environment too: check(table, env)")
     else:

@@ -68,7 +68,7 @@ def estimate(agent: Agent, notes: Iterable[str]) -> Estimate:
         visited, states = int(np.count_nonzero(seen)), env.rows.coding.size if isinstance(env, Bridge) else env.n_states
         size = f"{states:,}" if states < 10**12 else f"about 10^{round(states.bit_length() * 0.30103)}"
         lines.append(f"Learning visited {visited:,} of {size} states.")
-        if unknown := len(np.setdiff1d(trial.states, np.flatnonzero(seen))):  # type: ignore[arg-type]
+        if unknown := len(np.setdiff1d(trial.states, np.flatnonzero(seen))):
             lines.append(f"The simulation met {unknown:,} that it never did.")
     if controls and (doubts := doubts_about(agent)) is not None:
         settled = not doubts

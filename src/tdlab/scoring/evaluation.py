@@ -17,6 +17,7 @@ from tdlab.methods.features import Linear
 from tdlab.runtime.layout import NEVER
 from tdlab.runtime.training import train
 from tdlab.runtime.trials import STEP_CAP, trial_batch
+from tdlab.scoring.matches import play_match
 from tdlab.scoring.playing import play
 from tdlab.scoring.sampled import interval
 
@@ -47,17 +48,22 @@ def evaluate(
     env: Any = None,
     episodes: int = 1000,
     *,
+    opponent: Any = None,
     gamma: float | None = None,
     max_steps: int | None = None,
     seed: int | None = None,
     progress: bool | None = None,
-) -> Evaluation:
+) -> Any:
     """Play a policy, and say what it earns. An agent plays its greedy policy, or the one it predicts, and is unchanged.
+
+    The result is an `Evaluation`, or in a game for two a `Match`.
 
     Args:
         agent: An agent, or with `env`, a policy: a function from a state to an action, a dict, or a table.
         env: Where a policy is to be played: anything that `make` takes. A number in its place is `episodes`.
         episodes: How many to play.
+        opponent: In a game for two: "random", which is the default, another agent, or a function from a position to
+            its move. A function that has a parameter `rng` is given a generator.
         gamma: For the discounted return. The default is the agent's, or the environment's.
         max_steps: Cut an episode off after this many. The default is the environment's limit, or else 10,000.
         seed: The same seed gives the same episodes. The default follows from the agent's, or for a policy is 0.
@@ -75,9 +81,12 @@ def evaluate(
         env, usual_gamma, usual_seed = agent.env, agent.gamma, agent.seed ^ 1 << 63
     else:
         usual_gamma, usual_seed = 1.0 if (env := make(env)).per_step else env.gamma, 0
-    if getattr(env, "players", 1) == 2:
-        raise InputError("in self-play one side's gain is the other's loss, so there is no return to estimate")
-    episodes = count("episodes", episodes, 1, 100_000_000)
+    is_match = getattr(env, "players", 1) == 2
+    if opponent is not None and not is_match:
+        raise InputError(f"opponent has no meaning here, as {env.name} is not a game for two")
+    if gamma is not None and is_match:
+        raise InputError("gamma has no meaning for a match, whose returns are not discounted")
+    episodes = count("episodes", episodes, 1 + is_match, 100_000_000)
     require_room(f"the returns of {episodes:,} episodes", 40 * episodes)
     cap = min(count("max_steps", (env.limit or STEP_CAP) if max_steps is None else max_steps, 1), env.limit or NEVER)
     seed = count("seed", usual_seed if seed is None else seed, high=2**64 - 1)
@@ -89,6 +98,8 @@ def evaluate(
             return _in_python(agent, env, episodes, seed, cap, gamma)
         follower = {"features": Linear(_one)} if env.continuous else {}
         agent = BY_NAME["td"](env, policy=agent.policy if hasattr(agent, "act") else agent, alpha=1, seed=0, **follower)
+    if is_match:
+        return play_match(agent, "random" if opponent is None else opponent, episodes, cap, seed, progress)
     train(trial := trial_batch(agent.batch, seed, cap, episodes, gamma), episodes=episodes, progress=progress)
     returns, (tally,) = trial.history["reward"][0, :episodes].copy(), trial.memory["tally"]
     states = np.flatnonzero(trial.memory["visited"][0]) if "visited" in trial.memory else None

@@ -12,6 +12,7 @@ import numpy as np
 
 from tdlab.agents.agent import Agent
 from tdlab.agents.lookup import method_class
+from tdlab.envs.gym.bridge import wants_points
 from tdlab.errors import InputError, count, one_of
 from tdlab.jit import Array
 from tdlab.methods import defaults
@@ -68,7 +69,9 @@ def make_plan(
 def _setting(
     kind: type[Agent], source: Source, given: dict[str, Any], labels: Any, seed: int, budget: Any, saved: Any
 ) -> Setting:
-    env, first = source.env, drawn_for(seed, given)
+    first = drawn_for(seed, given)
+    source = source.as_points() if saved != 1 and wants_points(first.get("features"), source.env) else source
+    env = source.env
     if saved == 1:
         chosen = format_1.settings_then(kind.declaration, env, first)
     else:

@@ -27,6 +27,8 @@ KEPT_OUTCOMES = 5_000_000  # of the models that were drawn, for the next setting
 class Source:
     """An environment as it was when the sweep began. One that keeps state is made or copied afresh for each run."""
 
+    points = False
+
     def __init__(self, given: Any, arguments: dict[str, Any], seed: int) -> None:
         """If it is drawn for each seed, this is the one for `seed`."""
         self.arguments, keywords = arguments, dict(arguments)
@@ -48,21 +50,36 @@ class Source:
         most = (
             0 if isinstance(self.env, Bridge) else min(MOST_KEPT, KEPT_OUTCOMES // len(model.reward) if model else 64)
         )
-        return drawn.kept(seed, lambda: Source(drawn.function, self.arguments, seed), most)
+        return drawn.kept(seed, lambda: self.alike(Source(drawn.function, self.arguments, seed)), most)
+
+    def as_points(self) -> Source:
+        """One whose Gymnasium environment is read as features read it."""
+        source = object.__new__(Source)  # copy.copy would pack the environment
+        vars(source).update(vars(self))
+        source.points = True
+        source.env = source.alike(self.env)
+        return source
+
+    def alike(self, made: Any) -> Any:
+        """An environment or a source, read as this one is."""
+        return made.as_points() if self.points else made
 
     def choose_route(self) -> None:
         """Compile the user's code, as that decides whether threads or processes run it."""
         if self.env.model is None:
-            from tdlab.runtime.callbacks.base import tell_route
-            from tdlab.runtime.callbacks.simulator import refresh
+            from tdlab.runtime.callbacks import base, game, simulator
 
-            code = self.env.rules if isinstance(self.env, Game) else self.env
-            refresh(code) if isinstance(code, Simulator) else tell_route(code)
+            if isinstance(self.env, Game):
+                game.refresh(self.env)
+            elif isinstance(self.env, Simulator):
+                simulator.refresh(self.env)
+            else:
+                base.tell_route(self.env)
 
     def fresh(self) -> Environment:
         if not isinstance(self.env, Bridge):
             return self.env
-        made: Any = self.factory() if self.factory else self.env
+        made: Any = self.alike(self.factory()) if self.factory else self.env
         env = made.around(made.env if self.factory else copy_of(made.env, rebuild=self.rebuild), borrowed=True)
         env.told = True
         return env
@@ -75,7 +92,7 @@ class Source:
     def __setstate__(self, state: dict[str, Any] | bytes) -> None:
         vars(self).update(pickle.loads(state) if isinstance(state, bytes) else state)
         if self.factory and self.env is None:
-            self.env = self.factory()
+            self.env = self.alike(self.factory())
 
 
 def _made(maker: Any, arguments: dict[str, Any], seed: int) -> Environment:

@@ -26,7 +26,7 @@ class GradientCorrection(NamedTuple):
         backup, expected = learner.td_error(q.learner, run, step, v_next), self.v.value(run, step.state, 0)
         if bounded(run, step.reward, abs(backup.error) + abs(expected)):
             learner.move(q, run, step, backup, rho, 1.0)
-            discount = 0.0 if step.terminated else learner.objective.gamma
+            discount = 0.0 if step.terminated else learner.objective.discount(run, step.next_state)
             q.learner.add(run, step.next_state, 0, -learner.alpha.now(run, 0) * rho * discount * expected)
             self.v.add(run, step.state, 0, self.beta.now(run, 0) * rho * (backup.error - expected))
 
@@ -46,7 +46,7 @@ class LeastSquares(NamedTuple):
 
     def assign(self, learner: Learner, run: Record, step: Step) -> None:
         values, rho = learner.values.roles(run).learner, learner.own_weight(run, step, learner.mu(run, step))
-        discount = 0.0 if step.terminated else learner.objective.gamma
+        discount = 0.0 if step.terminated else learner.objective.discount(run, step.next_state)
         for k in range(values.active()):
             i, x = values.feature(run, step.state, 0, k)
             self.b[i] += rho * step.reward * x

@@ -32,7 +32,7 @@ class WholeEpisode(NamedTuple):
             waiting = steps.waiting(age)
             c = learner.carry(run, read_step(waiting), waiting.mu)
             waiting.v_next, waiting.weight = v_next, ratio if learner.target.own_action_is_given() else ratio * c
-            v_next, ratio = learner.objective.backup(run, waiting.reward, v_next), ratio * c
+            v_next, ratio = learner.objective.backup(run, read_step(waiting), v_next), ratio * c
         for age in range(length):
             waiting = steps.waiting(age)
             if self.counts(q, run, waiting) and bounded(run, waiting.reward, self.stake(q, run, waiting)):

@@ -46,7 +46,7 @@ class NStep(NamedTuple):
 
     def through(self, learner: Learner, q: Roles, run: Record, waiting: Record, v_next: float) -> float:
         """v + lam * c * (G - q), the return from a waiting step's state on."""
-        g = learner.objective.backup(run, waiting.reward, v_next)
+        g = learner.objective.backup(run, read_step(waiting), v_next)
         sampled = learner.correction.kind == SAMPLED  # the book's plain form: the action taken stands for them all
         if sampled and self.lam == 1.0:
             return g

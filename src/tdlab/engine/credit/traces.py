@@ -1,10 +1,11 @@
-"""The backward view: eligibility traces (Sutton and Barto 12), kept as a list of the cells that have one."""
+"""The backward view: eligibility traces (Sutton and Barto 12)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tdlab.engine.learner import Learner, bounded
-from tdlab.engine.protocols import LinearWeights, Roles
+from tdlab.engine.protocols import LinearWeights
 from tdlab.engine.runs import Step
+from tdlab.engine.values.network import Gradients
 from tdlab.jit import Array, Record, part
 
 ACCUMULATING, REPLACING, DUTCH = range(3)
@@ -15,21 +16,11 @@ FADED = 1e-14  # a smaller trace is dropped, which bounds the work per step what
 class Traces(NamedTuple):
     """Each trace z includes the step size of the visits that laid it, so that cells may have step sizes of their own.
 
-    First z *= gamma * lam * c. Then, for this step's features x:
-
-    accumulating   z += alpha * x
-    replacing      z = alpha * x
-    dutch          z += alpha * (1 - z . x) * x, with the true online update (12.5)
+    z = gamma * lam * c * z + alpha * gradient of Q(s, a), and then w += error * z
     """
 
     lam: float
-    kind: int
-    z: Array  # [cell]
-    traced: Array  # [run, slot]: the cells whose z is not 0
-    lengths: Array  # [run]: how many of those there are
-    slots: int
-    before: Array  # [run, action]: for dutch traces, the next state's values before the last update
-    actions: int
+    z: "CellTraces | NetworkTraces"
 
     def assign(self, learner: Learner, run: Record, step: Step) -> None:
         q = learner.values.roles(run)
@@ -40,15 +31,73 @@ class Traces(NamedTuple):
         weight = 1.0 if learner.target.own_action_is_given() else c
         alpha = learner.alpha.visit(run, q.learner.cell(run, step.state, step.action), 1.0) * weight
         learner.recorder.saw_update(q, run, step, v_next, target, alpha)
-
-        anchor = self.swap_before(q, run, step, old) if self.kind == DUTCH else old
-        self.fade(q.learner.weights, run, learner.objective.gamma * self.lam * c, target - anchor)
-        self.lay(q.learner, run, step, alpha, target - anchor, old - anchor)
-
+        self.z.follow(
+            q.learner, run, step, learner.objective.discount(run, step.state) * self.lam * c, alpha, target, old
+        )
         learner.recorder.saw_result(q, run, step)
         learner.objective.settle(run, old, weight * error)
 
     def close(self, learner: Learner, run: Record) -> None:
+        self.z.wipe(run)
+
+    def is_sound(self) -> bool:
+        return self.z.is_sound()
+
+
+@part
+class NetworkTraces(NamedTuple):
+    z: Gradients
+
+    def follow(
+        self, values: Any, run: Record, step: Step, decay: float, alpha: float, target: float, old: float
+    ) -> None:
+        z, weights = self.z.total, self.z.net.weights
+        output, amount = values.output(run, step.state, step.action), values.unit_step(run, step.state, step.action)
+        self.z.lower(abs(decay), FADED)
+        for k in range(self.z.stretches()):
+            for i in self.z.stretch(k):
+                z[i] = z[i] * decay if abs(z[i]) > 1e-30 else 0.0  # tiny floats are slow
+        if amount:
+            self.z.accumulate(self.z.net, output, alpha * amount)
+        for k in range(self.z.stretches()):
+            for i in self.z.stretch(k):
+                weights[i] += (target - old) * z[i]
+
+    def wipe(self, run: Record) -> None:
+        self.z.clear()
+
+    def is_sound(self) -> bool:
+        listed, levels = self.z.listed[0], self.z.levels
+        return bool(
+            listed >= 0 and sorted(self.z.inputs[:listed]) == levels.nonzero()[0].tolist() and listed <= len(levels)
+        )
+
+
+@part
+class CellTraces(NamedTuple):
+    """For linear values, kept as a list of the cells that have one. With this step's features x:
+
+    accumulating   z += alpha * x
+    replacing      z = alpha * x
+    dutch          z += alpha * (1 - z . x) * x, with the true online update (12.5)
+    """
+
+    kind: int
+    z: Array  # [cell]
+    traced: Array  # [run, slot]: the cells whose z is not 0
+    lengths: Array  # [run]: how many of those there are
+    slots: int
+    before: Array  # [run, action]: for dutch traces, the next state's values before the last update
+    actions: int
+
+    def follow(
+        self, values: Any, run: Record, step: Step, decay: float, alpha: float, target: float, old: float
+    ) -> None:
+        anchor = self.swap_before(values, run, step, old) if self.kind == DUTCH else old
+        self.fade(values.weights, run, decay, target - anchor)
+        self.lay(values, run, step, alpha, target - anchor, old - anchor)
+
+    def wipe(self, run: Record) -> None:
         for slot in range(self.lengths[run.index]):
             self.z[self.traced[run.index * self.slots + slot]] = 0.0
         self.lengths[run.index] = 0
@@ -87,9 +136,9 @@ class Traces(NamedTuple):
             self.z[cell] += added
             values.weights[cell] += added * error - alpha * drift * x
 
-    def swap_before(self, q: Roles, run: Record, step: Step, now: float) -> float:
+    def swap_before(self, values: LinearWeights, run: Record, step: Step, now: float) -> float:
         """The book's Q_old for this step. The next state's values are kept to give the next step its own."""
         q_old = self.before[run.index * self.actions + step.action] if self.lengths[run.index] else now
         for action in range(self.actions):
-            self.before[run.index * self.actions + action] = q.learner.value(run, step.next_state, action)
+            self.before[run.index * self.actions + action] = values.value(run, step.next_state, action)
         return q_old

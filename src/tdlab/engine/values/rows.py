@@ -43,6 +43,9 @@ class Narrow(NamedTuple):
     def vectors(self) -> int:
         return 1
 
+    def holding(self, actions: int) -> Shape:
+        return self
+
     def pick_reaching(self, row: ActionValues, floor: float, draw: int) -> int:
         """One of the actions whose values reach the floor, each equally likely."""
         return self.pick_bit(at_least(row.vector(0), floor), draw)
@@ -60,6 +63,9 @@ class Wide(NamedTuple):
 
     def vectors(self) -> int:
         return self.number
+
+    def holding(self, actions: int) -> Shape:
+        return Wide(self.width, max((actions + WIDEST - 1) // WIDEST, 1))
 
     def pick_reaching(self, row: ActionValues, floor: float, draw: int) -> int:
         return self.nth_reaching(row, floor, below(draw, count_reaching(row, floor)))

@@ -64,10 +64,16 @@ class Observed(NamedTuple):
         return run.last_episode < 0
 
 
-def take_in(pinned: Part, keep: bool) -> int:
+def take_in(pinned: Part) -> int:
     """The state for the one point that a user's own loop has passed."""
     observations, runs, point = pinned[0]
-    return observations.take_in(runs[0], point, 0) if keep else observations.glance(runs[0], point, 0)
+    return observations.take_in(runs[0], point, 0)
+
+
+def glance(pinned: Part) -> int:
+    """The same, for one that is only looked at."""
+    observations, runs, point = pinned[0]
+    return observations.glance(runs[0], point, 0)
 
 
 def encode_all(pinned: Part, points: int) -> None:

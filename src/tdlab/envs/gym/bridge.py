@@ -16,10 +16,11 @@ from tdlab.envs.gym.classic import laws_of
 from tdlab.envs.gym.copying import copy_of
 from tdlab.envs.gym.models import layers, name_of
 from tdlab.envs.gym.pauses import leave_mark, mark_on
-from tdlab.envs.spaces import Coding, Points, Rows, brief, is_continuous
+from tdlab.envs.spaces import Coding, Points, Rows, brief, is_continuous, is_numbers
 from tdlab.errors import InputError
 
 MOST_ACTIONS = 100_000
+MOST_LISTED = 1 << 18  # states whose features are worked out ahead
 LEGACY = (
     "follows the old Gym interface; make step return (observation, reward, terminated, truncated, info) and reset "
     "return (observation, info), or wrap it with shimmy.GymV21CompatibilityV0"
@@ -47,8 +48,6 @@ class Bridge(Environment):
             self.n_actions = self._actions.size
             self.continuous = is_continuous(space := env.observation_space)
             self.rows: Any = Points(space) if self.continuous else Rows(space, "observation", self.n_actions)
-            if self.continuous and self.masked:
-                raise InputError("masks need numbered states, and its observations are continuous")
         except (InputError, AttributeError) as error:
             raise InputError(f"cannot use {self.name}: {error}") from None
         self.laws = laws_of(env) if self.continuous else None
@@ -77,6 +76,12 @@ class Bridge(Environment):
         twin = copy.copy(self)
         twin.env, twin.rows, twin.borrowed = env, copy.deepcopy(self.rows), borrowed
         twin.streams, twin.resets = None, 0
+        return twin
+
+    def as_points(self) -> "Bridge":
+        """A bridge to the same environment that takes its observations for points, and does not number them."""
+        twin = self.around(self.env, borrowed=self.borrowed)
+        twin.rows, twin.continuous, twin.grows = Points(self.observation_space), True, False
         return twin
 
     def drawing_from(self, seed: int) -> AbstractContextManager[None]:
@@ -137,7 +142,6 @@ class Bridge(Environment):
         return self._actions.member(column, numpy=True)
 
     def legal_now(self, info: Any) -> Any:
-        """(actions,) true where legal, after the step or reset that gave `info`."""
         if self.mask_key in info:
             given = info[self.mask_key]
         elif self.mask_key == "action_mask" and self.env.has_wrapper_attr("action_masks"):
@@ -151,6 +155,13 @@ class Bridge(Environment):
         if (mask := np.asarray(given)).shape != (self.n_actions,):
             raise InputError(f"a mask needs a true or false for each of {self.n_actions} actions, not {brief(mask)}")
         return mask
+
+
+def wants_points(features: Any, env: Any) -> bool:
+    """Features read a large space of whole numbers or truth values as they would one of floats."""
+    if features is None or not isinstance(env, Bridge) or env.continuous or np.ndim(getattr(features, "x", 0)):
+        return False
+    return (env.grows or env.n_states > MOST_LISTED) and is_numbers(env.observation_space)
 
 
 def borrowed(env: Any) -> Any:

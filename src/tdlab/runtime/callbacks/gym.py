@@ -130,8 +130,12 @@ class GymCaller(Caller):
             if terminated and not self.env.continuous and not self.env.observation_space.contains(seen):
                 return 0  # nothing follows, so nothing reads it
             row = self.env.rows.index(seen)
-            if self.env.continuous:
-                self.layout.memory["current"][0], row = row, 0
+            if self.env.continuous:  # it will take the next slot
+                self.layout.memory["current"][0], slots = row, self.layout.states - 1
+                row = (int(self.layout.memory["runs"]["newest_slot"][0]) + 1) % slots if self.layout.masks else 0
+                self.masks.clear()
+                if self.layout.masks:
+                    self.layout.masks.barred[row, : self.env.n_actions] = 0
             if self.env.masked and not terminated:
                 self.restrict(row, info, truncated)
             return row
