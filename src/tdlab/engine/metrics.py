@@ -11,6 +11,7 @@ from tdlab.engine.runs import Step
 from tdlab.engine.values.rows import Outlook
 from tdlab.engine.worlds.model import phase_at
 from tdlab.jit import Array, Part, Record, part
+from tdlab.jit.vectors import quotient
 
 # `latest` is the discounted return of the latest episode so far, and `finished` the sum of those before it.
 SUMS = np.dtype([(name, "f8") for name in ("regret", "finished", "latest", "discount")])
@@ -58,8 +59,8 @@ class RMSError(NamedTuple):
                 weights += weight
                 total += weight * error
                 squares += weight * error * error
-        mean = total / weights if self.centred else 0.0
-        self.readings[run.index * self.points + point] = math.sqrt(max(squares / weights - mean * mean, 0.0))
+        mean = quotient(total, weights) if self.centred else 0.0
+        self.readings[run.index * self.points + point] = math.sqrt(max(quotient(squares, weights) - mean * mean, 0.0))
 
 
 @part

@@ -7,7 +7,7 @@ from tdlab.engine.protocols import ActionValues, Schedule
 from tdlab.engine.runs import SPAN
 from tdlab.engine.values.rows import LEGAL, Outlook, first_best, mean_reaching, share_reaching, stride
 from tdlab.jit import Array, Part, Record, part
-from tdlab.jit.vectors import select
+from tdlab.jit.vectors import quotient, select
 
 
 @part
@@ -65,7 +65,7 @@ class Proportional(NamedTuple):
 
     def probability(self, row: ActionValues, run: Record, state: int, action: int) -> float:
         survey = self.rule.survey(row, run, state)
-        return self.legal_odds(row, survey, action) / self.total_odds(row, survey)
+        return quotient(self.legal_odds(row, survey, action), self.total_odds(row, survey))
 
     def expectation(self, outlook: Outlook, run: Record, state: int) -> float:
         survey, weighted, total = self.rule.survey(outlook.row, run, state), 0.0, 0.0
@@ -73,7 +73,7 @@ class Proportional(NamedTuple):
             odds = self.legal_odds(outlook.row, survey, action)
             weighted += odds * outlook.worth.at(action) if odds else 0.0
             total += odds
-        return weighted / total
+        return quotient(weighted, total)
 
     def note(self, run: Record, state: int, action: int) -> None:
         self.rule.note(run, state, action)

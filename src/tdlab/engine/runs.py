@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdlab.jit import Array, Record, inline
-from tdlab.jit.vectors import folded_product
+from tdlab.jit.vectors import as_int64, folded_product
 
 BETWEEN_EPISODES, PLAYING, DIVERGED = range(3)
 RUN = np.dtype(
@@ -32,7 +32,7 @@ RUN = np.dtype(
     ]
 )
 SPAN = 1 << 32  # a draw is uniform on 0 .. SPAN - 1
-_STRIDE, _MIX = np.uint64(0x2D358DCCAA6C78A5), np.uint64(0x8BB84B93962EACC9)
+_STRIDE, _MIX = 0x2D358DCCAA6C78A5, 0x8BB84B93962EACC9
 
 
 class Step(NamedTuple):
@@ -73,7 +73,7 @@ def _wyrand(counter: int) -> int:
 
 @inline
 def _two_draws(word: int) -> tuple[int, int]:
-    bits: Any = np.int64(word)
+    bits = as_int64(word)
     return bits >> 32 & SPAN - 1, bits & SPAN - 1
 
 

@@ -12,6 +12,7 @@ from tdlab.engine.runs import Step
 from tdlab.engine.values.rows import Outlook
 from tdlab.jit import Array, Record, part
 from tdlab.jit.foreign import rarely
+from tdlab.jit.vectors import quotient
 
 NONE, SAMPLED, WATKINS, TREE_BACKUP, RETRACE, IMPORTANCE = range(6)
 SUNK, FLOOR_RATE = 20, 1e-4
@@ -79,8 +80,8 @@ class Correction(NamedTuple):
         if self.kind == TREE_BACKUP:
             return pi
         if self.kind == RETRACE:
-            return min(1.0, pi / mu) if pi else 0.0
-        return pi / mu if pi else 0.0
+            return min(1.0, quotient(pi, mu)) if pi else 0.0
+        return quotient(pi, mu) if pi else 0.0
 
     def needs_pi(self) -> bool:
         return self.kind >= WATKINS

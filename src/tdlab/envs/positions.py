@@ -43,6 +43,10 @@ class Tuples:
     def position(self, point: Any) -> Any:
         return self.states.decode(point.astype(np.int64).tolist())
 
+    def facts(self) -> Any:
+        """All that compiled code takes from this."""
+        return self.states.decode, self.states.encode, self.ranges, self.states.tupled, self.states.kind
+
     def key(self, position: Any) -> Any:
         return position
 
@@ -85,6 +89,9 @@ class Arrays:
 
     def position(self, point: Any) -> Any:
         return point.astype(self.dtype).reshape(self.shape)
+
+    def facts(self) -> Any:
+        return self.shape, self.dtype, self.ranges
 
     def key(self, position: Any) -> Any:
         return position.tobytes()

@@ -9,6 +9,7 @@ from tdlab.engine.worlds.callbacks import FLAGS, RESET
 from tdlab.envs.variables import States
 from tdlab.errors import LARGEST_VALUE
 from tdlab.jit.generators import generator_at
+from tdlab.jit.user.entries import entry_for
 from tdlab.usercode.twin import DUE, FAILED, Twin, floats_at
 
 
@@ -18,15 +19,16 @@ def twin_of(env: Any, rng_at: Any = generator_at) -> Twin | None:
         return None
     live = np.zeros(0, bool) if env.mask is None else env.mask.any(axis=1)
     start = env.start if callable(env.start) else np.array([np.ravel(states.encode(state)) for state in env.start])
-    functions = env.function, start if callable(start) else start.tobytes(), states.decode, states.encode
+    functions = env.function, start, states.decode, states.encode
     code = env.code if rng_at is generator_at else env.scripted_code
 
-    def build(twin: Twin) -> Any:
-        from tdlab.jit.user.simulators import compile_simulator
+    def write(twin: Twin) -> Any:
+        from tdlab.jit.user.simulators import write_simulator
 
-        return compile_simulator(twin, env.function, start, states, env.actions, live, LARGEST_VALUE, rng_at)
+        return write_simulator(twin, env.function, start, states, env.actions, live, LARGEST_VALUE, rng_at)
 
-    return code.twin((*functions, live.tobytes(), states.axes), build)
+    facts = live.tobytes(), states.axes, states.tupled, states.kind, env.actions, rng_at is generator_at
+    return code.twin((*functions, facts), lambda twin: entry_for(twin, lambda: write(twin)))
 
 
 class Stepper:

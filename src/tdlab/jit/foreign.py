@@ -1,17 +1,38 @@
 """Calling out of compiled code by address. The caller does not depend on what is there, so it stays cached."""
 
+import ctypes
+import functools
+import math
+import struct
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from tdlab.jit.memory import Flat
+from tdlab.jit.memory import Flat, words
+from tdlab.jit.uncompiled import instruction
 from tdlab.jit.vectors import I64
 
 
-@intrinsic
+@functools.cache
+def _function_at(address: int, integers: int) -> Any:
+    return ctypes.CFUNCTYPE(*[ctypes.c_int64] * (integers + 1))(address)
+
+
+def _spill(arguments: Any, frame: Any) -> None:
+    def as_words(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return value.ctypes.data, value.shape, value.strides
+        return tuple(map(as_words, value)) if isinstance(value, tuple) else () if value is None else value
+
+    spilled = b"".join(words(as_words(arguments)))
+    frame.cast("B")[8 : 8 + len(spilled)] = spilled
+
+
+@instruction(lambda array: np.asarray(array).ctypes.data)
 def address(_: Any, array: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ptrtoint(builder.extract_value(arguments[0], 0), I64)
@@ -19,7 +40,7 @@ def address(_: Any, array: Any) -> Any:
     return types.int64(array), generate
 
 
-@intrinsic
+@instruction(lambda function, integers: _function_at(function, len(integers))(*integers))
 def call(_: Any, function: Any, integers: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = builder.inttoptr(arguments[0], ir.FunctionType(I64, [I64] * len(integers)).as_pointer())
@@ -36,7 +57,7 @@ def peek(_: Any, address: Any) -> Any:
     return types.float64(types.int64), generate
 
 
-@intrinsic
+@instruction(lambda address, value: setattr(ctypes.c_double.from_address(address), "value", value))
 def poke(_: Any, address: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[1], builder.inttoptr(arguments[0], ir.DoubleType().as_pointer()))
@@ -62,7 +83,7 @@ def poke_byte(_: Any, address: Any, value: Any) -> Any:
     return types.none(types.int64, types.uint8), generate
 
 
-@intrinsic
+@instruction(lambda x: int.from_bytes(struct.pack(">d", x)[:2]))
 def leading_bits(_: Any, x: Any) -> Any:
     """A float's sign, exponent and first four binary digits."""
 
@@ -72,7 +93,7 @@ def leading_bits(_: Any, x: Any) -> Any:
     return types.int64(types.float64), generate
 
 
-@intrinsic
+@instruction(lambda flat, first, shape: np.asarray(flat)[first : first + math.prod(shape)].reshape(shape))
 def view(_: Any, flat: Any, first: Any, shape: Any) -> Any:
     """A NumPy array over part of a flat one."""
     array = types.Array(flat.dtype, len(shape), "C")
@@ -112,7 +133,7 @@ def flat_at(_: Any, address: Any, example: Any) -> Any:
     return flat(types.int64, example), generate
 
 
-@intrinsic
+@instruction(lambda condition: condition)
 def rarely(_: Any, condition: Any) -> Any:
     """The condition, with a hint that keeps what it guards out of the way of the usual path."""
 
@@ -124,14 +145,14 @@ def rarely(_: Any, condition: Any) -> Any:
     return types.boolean(types.boolean), generate
 
 
-@intrinsic
+@instruction(_spill)
 def spill(_: Any, arguments: Any, frame: Any) -> Any:
     """Write numbers and arrays for Python to read, from frame[1] on. An array is its address, shape and strides."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        def words(kind: Any, value: Any) -> list[Any]:
+        def words_of(kind: Any, value: Any) -> list[Any]:
             if isinstance(kind, types.BaseTuple):
-                return [word for pair in zip(kind, cgutils.unpack_tuple(builder, value)) for word in words(*pair)]  # noqa: B905
+                return [word for pair in zip(kind, cgutils.unpack_tuple(builder, value)) for word in words_of(*pair)]  # noqa: B905
             if isinstance(kind, types.Array):
                 array = context.make_array(kind)(context, builder, value)
                 layout = cgutils.unpack_tuple(builder, array.shape) + cgutils.unpack_tuple(builder, array.strides)
@@ -142,7 +163,7 @@ def spill(_: Any, arguments: Any, frame: Any) -> Any:
             return [context.cast(builder, value, kind, types.int64)] if is_whole else []
 
         memory = builder.bitcast(builder.extract_value(given[1], 0), I64.as_pointer())
-        for place, word in enumerate(words(arguments, given[0]), 1):
+        for place, word in enumerate(words_of(arguments, given[0]), 1):
             builder.store(word, builder.gep(memory, [I64(place)]))
         return context.get_dummy_value()
 

@@ -11,6 +11,7 @@ from numba.extending import intrinsic, overload_method, register_model
 from numba.np.random import generator_core
 from numba.np.random.random_methods import bounded_lemire_uint64, buffered_bounded_lemire_uint32
 
+from tdlab.jit.uncompiled import instruction
 from tdlab.jit.vectors import I32, I64
 
 _PLAIN = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
@@ -63,9 +64,9 @@ def _sfc64(module: Any) -> dict[str, Any]:
     return functions
 
 
-@intrinsic
+@instruction(lambda state: None)
 def generator_at(_: Any, state: Any) -> Any:
-    """The generator whose SFC64 state is at this address."""
+    """The generator whose SFC64 state is at this address. Python has the generator itself, and needs none."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         made = cgutils.create_struct_proxy(signature.return_type)(context, builder)

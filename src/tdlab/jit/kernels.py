@@ -1,12 +1,15 @@
 """Compiling a kernel for one combination of parts, and caching it on disk."""
 
 import functools
+import gc
 import hashlib
 import inspect
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -17,48 +20,108 @@ from numba.extending import is_jitted
 
 from tdlab.jit.cache import KernelCache
 from tdlab.jit.memory import Pinned, describe, outline, within, words
+from tdlab.jit.uncompiled import as_python, uninterrupted
 
+PATIENCE = 1.5  # seconds that a kernel may spend uncompiled in one process: most of what compiling would take
+LASTING_PATIENCE = 3.0  # the same over all processes, so that a command that is often repeated gets quicker
+PATIENCE_IF_CACHED = 0.05
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
-_compiling = threading.Lock()
+_compiling, _one_at_a_time = threading.Lock(), threading.RLock()
 
 
-def bind(kernel: Callable[..., Any], *parts: Any, brief: bool = False) -> Callable[..., Any]:
+def bind(kernel: Callable[..., Any], *parts: Any, brief: bool = False, short: bool = False) -> Any:
     """Compile `kernel(pinned, *scalars)`, where `pinned[0]` is `parts`, and return it as a function of the scalars.
 
-    A `brief` one keeps Python's lock, so that two threads cannot run it at once.
+    Two threads cannot run a `brief` one at once. One whose calls are `short` runs uncompiled, with the same results,
+    until its patience runs out or its `hurry()` is called.
     """
     with _compiling:
-        compiled, entry = specialise(kernel, outline(parts), brief)
+        special = _specialised(kernel, outline(parts), brief)
     block = np.frombuffer(b"".join(words(parts)), np.int64)
-    bound = functools.partial(entry, block.ctypes.data)
-    vars(bound).update(compiled=compiled, memory=(block, parts))  # the addresses must stay alive
+
+    def hurry() -> None:
+        if not numba.config.DISABLE_JIT and (bound := alive()):
+            bound.__setstate__((special.entry(), (block.ctypes.data,), {}, vars(bound)))  # so calls go straight there
+
+    def uncompiled(*scalars: Any) -> Any:
+        began = time.perf_counter()
+        with _one_at_a_time if brief else nullcontext(), uninterrupted():
+            result = kernel(pinned, *scalars)
+        special.ran_for(time.perf_counter() - began)
+        if special.patience <= 0:
+            hurry()
+        return result
+
+    bound: Any = functools.partial(uncompiled)
+    vars(bound).update(hurry=hurry, special=special, memory=(block, parts))  # the addresses must stay alive
+    alive = weakref.ref(bound)
+    if numba.config.DISABLE_JIT or (short and special.patience > 0):
+        pinned = (as_python(parts),)
+    else:
+        hurry()
     return bound
 
 
-@functools.cache
-def specialise(kernel: Callable[..., Any], parts: Any, brief: bool) -> Any:
-    scalars = [_SCALARS[kind] for name, kind in kernel.__annotations__.items() if name not in ("pinned", "return")]
-    signature = (Pinned(describe(parts)), *scalars)
-    # Its name in the cache stands for everything that it depends on, so that the cache is never stale.
-    named = FunctionType(kernel.__code__, kernel.__globals__)
-    machine = numba.core.registry.cpu_target.target_context.codegen().magic_tuple()
-    files = {inspect.getfile(item) for item in within(parts) if hasattr(item, "_fields")}
-    versions = sys.version, numba.__version__, numba.config.BOUNDSCHECK
-    identity = f"{_sources(frozenset(files))} {signature} {machine} {versions}"
-    named.__qualname__ = f"{kernel.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
-    compiled = numba.njit(named, nogil=not brief, error_model="numpy", no_cfunc_wrapper=True)
-    if not any(map(is_jitted, within(parts))):  # users' functions are never cached
+class _Specialised:
+    """A kernel for one combination of parts."""
+
+    def __init__(self, kernel: Callable[..., Any], parts: Any, brief: bool) -> None:
+        scalars = [_SCALARS[kind] for name, kind in kernel.__annotations__.items() if name not in ("pinned", "return")]
+        self.signature, self.patience, self.untold = (Pinned(describe(parts)), *scalars), PATIENCE, 0.0
+        self.cache: KernelCache | None = None
+        # Its name in the cache stands for everything that it depends on, so that the cache is never stale.
+        named = FunctionType(kernel.__code__, kernel.__globals__)
+        files = {inspect.getfile(item) for item in within(parts) if hasattr(item, "_fields")}
+        named.__qualname__ = f"{kernel.__name__}_{identity(frozenset(files), self.signature)}"
+        self.compiled = numba.njit(named, nogil=not brief, error_model="numpy", no_cfunc_wrapper=True)
+        if any(map(is_jitted, within(parts))):  # users' functions that are inlined are never cached
+            self.patience = 0.0
+            return
         with suppress(Exception):  # there is no folder to cache in, or Numba's cache has changed
-            compiled._cache = KernelCache(named)
-    compiled.compile(signature)
-    return compiled, compiled.get_overload(signature)  # called directly, it skips the dispatch on types
+            self.compiled._cache = self.cache = KernelCache(named)
+            left = PATIENCE_IF_CACHED if self.cache.path.exists() else LASTING_PATIENCE - self.cache.time_uncompiled()
+            self.patience = min(PATIENCE, left)
+
+    def ran_for(self, seconds: float) -> None:
+        self.patience, self.untold = self.patience - seconds, self.untold + seconds
+        if self.cache and self.untold > 2 * PATIENCE_IF_CACHED:
+            self.cache.time_uncompiled(self.untold)
+            self.untold = 0.0
+
+    def entry(self) -> Any:
+        """Called directly, it skips the dispatch on types."""
+        with _compiling, uncollected():
+            self.patience = 0.0
+            return self.compiled.compile(self.signature)
+
+
+_specialised = functools.cache(_Specialised)
+
+
+def identity(files: frozenset[str], facts: Any) -> str:
+    """A hash of the engine, of these files and facts, and of what compiles them."""
+    machine = numba.core.registry.cpu_target.target_context.codegen().magic_tuple()
+    versions = sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
+    return hashlib.sha256(f"{_sources(files)} {facts} {machine} {versions}".encode()).hexdigest()[:24]
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Compiling makes many lasting objects, and searching them for garbage would take a good part of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @functools.cache
 def _sources(of_parts: frozenset[str]) -> str:
     """A hash of the engine, of this package, and of the files that define these parts."""
     here = Path(__file__).parent
-    files = {*here.glob("*.py"), *(here.parent / "engine").rglob("*.py"), *map(Path, of_parts)}
+    files = {*here.rglob("*.py"), *(here.parent / "engine").rglob("*.py"), *map(Path, of_parts)}
     return hashlib.sha256(b"".join(map(_text, sorted(files)))).hexdigest()
 
 

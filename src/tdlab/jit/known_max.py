@@ -7,6 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model, typeof_impl
 
+from tdlab.jit.uncompiled import instruction
 from tdlab.jit.vectors import I64
 
 
@@ -25,7 +26,7 @@ register_model(KnownMaxType)(models.ArrayModel)
 typeof_impl.register(KnownMax)(lambda value, context: KnownMaxType())
 
 
-@intrinsic
+@instruction(lambda array, highest: array)
 def with_max(_: Any, array: Any, highest: Any) -> Any:
     """The maximum rides in the field for the array's Python parent, which an array made in the loop does not have."""
 

@@ -1,15 +1,22 @@
-"""Vector and bit instructions that Numba does not offer. LLVM maps them onto whatever the CPU has."""
+"""Vector and bit instructions that Numba does not offer. LLVM maps them onto whatever the CPU has.
+
+Each is declared with what it means in Python, where a vector is a list.
+"""
 
 import functools
+import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from tdlab.jit.memory import address_of
+from tdlab.jit.uncompiled import instruction
 
 I32, I64, I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
 DOUBLE = ir.DoubleType()
@@ -46,7 +53,30 @@ def _reduce(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> An
     return builder.fpext(builder.extract_element(vector, I32(0)), DOUBLE)
 
 
-@intrinsic
+def _in_halves(x: list[float]) -> float:
+    """A sum, in the order of `_reduce`."""
+    while half := len(x) // 2:
+        x = list(map(operator.add, x[:half], x[half:], strict=True))
+    return x[0]
+
+
+def _bits_reaching(x: list[float], floor: float) -> int:
+    bits = 0
+    for each in reversed(x):
+        bits += bits + (each >= floor)
+    return bits
+
+
+def _store(values: Any, first: int, x: list[float]) -> None:
+    for i, each in enumerate(x, first):
+        values[i] = each
+
+
+def _rows(table: Any, firsts: Any, width: Any) -> Any:
+    return np.array([table[i : i + len(width)] for i in firsts])
+
+
+@instruction(lambda values, first, width: values[first : first + len(width)].tolist())
 def load(_: Any, values: Any, first: Any, width: Any) -> Any:
     """values[first : first + len(width)]"""
 
@@ -57,7 +87,7 @@ def load(_: Any, values: Any, first: Any, width: Any) -> Any:
     return Vector(len(width), values.dtype)(values, types.int64, width), generate
 
 
-@intrinsic
+@instruction(lambda values, index: None)
 def prefetch(_: Any, values: Any, index: Any) -> Any:
     """Begin to bring values[index] into the cache."""
 
@@ -72,7 +102,7 @@ def prefetch(_: Any, values: Any, index: Any) -> Any:
     return types.none(values, types.int64), generate
 
 
-@intrinsic
+@instruction(lambda x, y, scale: [(a + b) * scale for a, b in zip(x, y, strict=False)])
 def scaled_sum(_: Any, x: Any, y: Any, scale: Any) -> Any:
     """(x + y) * scale"""
 
@@ -87,17 +117,17 @@ def _whichever(builder: Any, relation: str, x: Any, y: Any) -> Any:
     return builder.select(builder.fcmp_ordered(relation, x, y), x, y)
 
 
-@intrinsic
+@instruction(lambda x, y: list(map(max, x, y, strict=False)))
 def maximum(_: Any, x: Any, y: Any) -> Any:
     return x(x, y), lambda context, builder, signature, arguments: _whichever(builder, ">", *arguments)
 
 
-@intrinsic
+@instruction(lambda x, y: list(map(min, x, y, strict=False)))
 def minimum(_: Any, x: Any, y: Any) -> Any:
     return x(x, y), lambda context, builder, signature, arguments: _whichever(builder, "<", *arguments)
 
 
-@intrinsic
+@instruction(lambda x: max(x))
 def largest(_: Any, x: Any) -> Any:
     """max(x)"""
 
@@ -107,13 +137,13 @@ def largest(_: Any, x: Any) -> Any:
     return types.float64(x), generate
 
 
-@intrinsic
+@instruction(_in_halves)
 def summed(_: Any, x: Any) -> Any:
     """sum(x)"""
     return types.float64(x), lambda context, builder, signature, arguments: _reduce(builder, arguments[0], builder.fadd)
 
 
-@intrinsic
+@instruction(_bits_reaching)
 def at_least(_: Any, x: Any, floor: Any) -> Any:
     """A bit for each entry of x >= floor."""
 
@@ -125,7 +155,7 @@ def at_least(_: Any, x: Any, floor: Any) -> Any:
     return types.int64(x, types.float64), generate
 
 
-@intrinsic
+@instruction(lambda x, floor, y: [b if a >= floor else 0.0 for a, b in zip(x, y, strict=False)])
 def where_reaching(_: Any, x: Any, floor: Any, y: Any) -> Any:
     """y where x >= floor, and 0 elsewhere"""
 
@@ -137,9 +167,21 @@ def where_reaching(_: Any, x: Any, floor: Any, y: Any) -> Any:
     return y(x, types.float64, y), generate
 
 
-@intrinsic
+@instruction(lambda bits: bits.bit_count())
 def bit_count(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@instruction(lambda x: (x + 2**63) % 2**64 - 2**63)
+def as_int64(_: Any, x: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, arguments: arguments[0]
+
+
+@instruction(lambda x, y: x / y if y else x * math.inf)
+def quotient(_: Any, x: Any, y: Any) -> Any:
+    """x / y, where y may be 0."""
+    kind = types.float64
+    return kind(kind, kind), lambda context, builder, signature, arguments: builder.fdiv(*arguments)
 
 
 def lookup(name: str, entries: bytes) -> Any:
@@ -149,10 +191,10 @@ def lookup(name: str, entries: bytes) -> Any:
         table = context.insert_const_bytes(builder.module, entries, name=name)
         return builder.zext(builder.load(cgutils.gep_inbounds(builder, table, arguments[0])), I64)
 
-    return intrinsic(lambda _, index: (types.int64(types.int64), generate))
+    return instruction(lambda index: entries[index])(lambda _, index: (types.int64(types.int64), generate))
 
 
-@intrinsic
+@instruction(lambda x, y: (x * y ^ x * y >> 64) % 2**64)
 def folded_product(_: Any, x: Any, y: Any) -> Any:
     """The two halves of the unsigned 128-bit product x * y, combined by exclusive or."""
 
@@ -163,7 +205,7 @@ def folded_product(_: Any, x: Any, y: Any) -> Any:
     return types.uint64(types.uint64, types.uint64), generate
 
 
-@intrinsic
+@instruction(lambda condition, chosen, otherwise: chosen if condition else otherwise)
 def select(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     """`chosen if condition else otherwise`, for a condition that the CPU could not predict."""
 
@@ -175,7 +217,7 @@ def select(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     return chosen(types.boolean, chosen, chosen), generate
 
 
-@intrinsic
+@instruction(lambda x, index, value: [*x[:index], value, *x[index + 1 :]])
 def replaced(_: Any, x: Any, index: Any, value: Any) -> Any:
     """x, with x[index] = value"""
 
@@ -189,7 +231,7 @@ def replaced(_: Any, x: Any, index: Any, value: Any) -> Any:
     return x(x, types.int64, types.float64), generate
 
 
-@intrinsic
+@instruction(lambda x, y, scale: [a + b * scale for a, b in zip(x, y, strict=False)])
 def plus_scaled(_: Any, x: Any, y: Any, scale: Any) -> Any:
     """x + y * scale"""
 
@@ -200,7 +242,7 @@ def plus_scaled(_: Any, x: Any, y: Any, scale: Any) -> Any:
     return x(x, y, types.float64), generate
 
 
-@intrinsic
+@instruction(lambda x, y, scale: (np.multiply(y, scale) + x).tolist())
 def fused(_: Any, x: Any, y: Any, scale: Any) -> Any:
     """x + y * scale, rounded once where the CPU can do that. It is quicker, but its last bit depends on the CPU."""
 
@@ -212,14 +254,14 @@ def fused(_: Any, x: Any, y: Any, scale: Any) -> Any:
     return x(x, y, scale), generate
 
 
-@intrinsic
+@instruction(lambda x: x)
 def widened(_: Any, x: Any) -> Any:
     """x in double precision"""
     wide = ir.VectorType(DOUBLE, x.width)
     return Vector(x.width)(x), lambda context, builder, signature, arguments: builder.fpext(arguments[0], wide)
 
 
-@intrinsic
+@instruction(_store)
 def store(_: Any, values: Any, first: Any, x: Any) -> Any:
     """values[first : first + len(x)] = x"""
 
@@ -231,7 +273,7 @@ def store(_: Any, values: Any, first: Any, x: Any) -> Any:
     return types.none(values, types.int64, x), generate
 
 
-@intrinsic
+@instruction(lambda table, firsts, width, out, first: _store(out, first, sum(_rows(table, firsts, width)).tolist()))
 def add_rows(_: Any, table: Any, firsts: Any, width: Any, out: Any, first: Any) -> Any:
     """out[first : first + len(width)] = the sum of table[i : i + len(width)] for i in firsts, in 32-bit integers."""
 

@@ -31,6 +31,8 @@ from tdlab.usercode.callbacks import hearing_ctrl_c
 from tdlab.usercode.twin import Mismatch, Twin
 
 UNSEEN = Unseen()
+SHORT = 60_000  # steps that take about a second uncompiled
+EPISODE = 20  # steps, as a guess
 ENDLESS_ROW = 1000  # steps in a row of history, where a task has no episodes
 
 
@@ -87,6 +89,7 @@ class Batch:
         runs["ceiling"] = 1e100 if unbounded else HEADROOM * (1 + np.max(np.abs(first_values)))
         self.runs = self.memory.claim("runs", runs.shape, RUN, runs)
         self._learn: Any = None
+        self._is_hurried = False
         self._checkpoints, self._is_new = dict(checkpoints or {}), earlier is None  # from before each twin's first use
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -119,9 +122,24 @@ class Batch:
         if self._learn is None:
             world, self._world_caller = world_for(self.parts)
             lanes = fixed(loop.LANES if len(self.runs) > 1 else 1)
-            self._learn = bind(loop.learn, world, self.learner, self.episodes, self.runs, lanes)
+            self._learn = bind(loop.learn, world, self.learner, self.episodes, self.runs, lanes, short=self._is_light())
             twins = [caller.twin for caller in self.callbacks.callers if caller.twin]
             self._checkpoints = {twin: self._checkpoints.get(twin) or self._checkpoint() for twin in twins}
+
+    def _work(self, steps: int) -> int:
+        """About how many updates of narrow rows these steps amount to."""
+        return steps * len(self.runs) * (1 + self.settings.planning) * (1 + self.env.n_actions // 32)
+
+    def _is_light(self) -> bool:
+        """Whether it can begin uncompiled. With features, single precision and hashing would round otherwise."""
+        return not self.settings.features and self._work(64) < SHORT
+
+    def expect(self, steps: int) -> None:
+        """Compile at once, if each run is to take so many steps that this pays."""
+        self.connect()
+        if self._work(steps) > SHORT and not self._is_hurried:
+            self._learn.hurry()
+            self._is_hurried = True
 
     def _checkpoint(self) -> dict[str, Any]:
         is_blank = self._is_new and not self.runs["steps"].any()
@@ -138,7 +156,7 @@ class Batch:
 
     def advance(self, steps: int) -> None:
         """Move each run on by so many steps, or to its last episode. A table that grows may stop it sooner."""
-        self.connect()
+        self.expect(steps)
         if self.env.grows:  # a step and the reset after it can each bring a new state
             steps = min(steps, (self.parts.states - self.env.n_states) // 2 - 1)
         if not self.callbacks.callers:
@@ -165,7 +183,12 @@ class Batch:
 
     def _by_hand(self, kernel: Any, *parts: Part) -> Any:
         plain = {id(caller.part): caller.plain_part for caller in self.callbacks.callers if caller.plain_part}
-        return bind(kernel, *_swapped(parts or (self.learner, self.episodes, self.runs), plain), brief=True)
+        return bind(
+            kernel,
+            *_swapped(parts or (self.learner, self.episodes, self.runs), plain),
+            brief=True,
+            short=self._is_light(),
+        )
 
     def cut_off(self) -> None:
         self._by_hand(by_hand.cut_off)()
@@ -216,7 +239,7 @@ class Batch:
         columns = 1 if self.settings.predicts else self.env.n_actions
         out, where = np.zeros((len(self.runs), size, columns)), np.zeros(0) if points is None else points
         reading = self.learner.values, self.parts.built.observations, self.runs, where, out
-        bind(observations.read_values, *reading)(size, columns)
+        bind(observations.read_values, *reading, short=self._is_light() and out.size < SHORT)(size, columns)
         self.raise_errors()
         return out + self.common_values()
 

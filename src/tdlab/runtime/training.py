@@ -9,7 +9,7 @@ from tdlab.io.pacing import Pace
 from tdlab.methods import defaults
 from tdlab.methods.choices import next_round_number
 from tdlab.runtime import history, milestones, tracking
-from tdlab.runtime.batch import Batch
+from tdlab.runtime.batch import EPISODE, Batch
 from tdlab.runtime.layout import NEVER
 from tdlab.usercode.twin import Mismatch
 
@@ -44,6 +44,7 @@ def _train(batch: Batch, steps: Any, episodes: Any, track: Any, until_stable: An
     if span := steps is None and episodes is None and defaults.until_done(batch.env, batch.settings):
         fewest, budget = span
         lookers.append(tracking.Done(batch, fewest))
+    batch.expect(budget * (EPISODE if unit == "episodes" else 1))
     if track is True:
         lookers.append(tracking.Curve(batch, max(1, (fewest if span else budget) // tracking.CURVE_POINTS), bool(span)))
     elif track is not False:

@@ -89,5 +89,5 @@ def _alias(first: Array, odds: Array) -> worlds.Alias:
     lists = worlds.Alias(np.ascontiguousarray(first, np.int64), np.zeros(len(odds) + 1, worlds.SLOT))
     lists.slots["alias"] = np.arange(len(odds) + 1)
     if (abs(odds - 1) > 1e-12).any():
-        bind(worlds.fill_aliases, lists, odds)()
+        bind(worlds.fill_aliases, lists, odds, short=len(odds) < 100_000)()
     return lists

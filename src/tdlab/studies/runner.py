@@ -10,7 +10,7 @@ from tdlab.engine.runs import BETWEEN_EPISODES, PLAYING, RUN
 from tdlab.io.pacing import Pace
 from tdlab.jit import Array, bind
 from tdlab.methods import defaults
-from tdlab.runtime.batch import Batch
+from tdlab.runtime.batch import EPISODE, SHORT, Batch
 
 
 class Stopped(Exception):
@@ -27,7 +27,9 @@ class Stretches(NamedTuple):
 
 
 class Runner:
-    def __init__(self, batch: Batch, stop: threading.Event) -> None:
+    def __init__(self, batch: Batch, stop: threading.Event, runs: int) -> None:
+        """`runs` is how many the whole sweep has."""
+        self.batches = max(runs // len(batch.runs), 1)
         self.batch, self.stop, self.pace = batch, stop, Pace(0, 0, "steps", progress=False)
         self.stuck = np.zeros(len(batch.runs), bool)
 
@@ -45,7 +47,9 @@ class Runner:
     def by_step(self, marks: Array, metric: Any) -> Stretches:
         batch, done = self.batch, 0
         reads = not isinstance(metric, metrics.NoMetric)
-        read = bind(metrics.read_all, metric, batch.learner, batch.runs) if reads else None
+        short = len(batch.runs) * batch.env.n_states * len(marks) < SHORT and not batch.settings.features
+        read = bind(metrics.read_all, metric, batch.learner, batch.runs, short=short) if reads else None
+        batch.expect(int(marks[-1]) * self.batches)
         reward, records = np.zeros((len(batch.runs), len(marks))), np.zeros((len(marks), batch.runs.nbytes), np.uint8)
         for point, mark in enumerate(marks.tolist()):
             while done < mark:
@@ -64,6 +68,7 @@ class Runner:
     def by_episode(self, marks: Array, metric: Any) -> Stretches:
         env = self.batch.env
         self.batch.episodes = self.batch.episodes._replace(metric=metric)
+        self.batch.expect(int(marks[-1]) * EPISODE * self.batches)
         longest = defaults.longest_episode(env, self.batch.settings.features)
         lstd = self.batch.settings.solver == "lstd"  # its weights exist only once Python has solved for them
         for point in range(len(marks)) if lstd else [len(marks) - 1]:

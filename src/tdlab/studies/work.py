@@ -90,9 +90,8 @@ class Worker:
             Measuring(env, settings, exact, plan.measures, (len(seeds), len(marks))),
         )
         rows = len(marks) if by_episode else 1
-        runner = Runner(
-            Batch(env, settings, seeds, rows=rows, per_row=int(marks[0]), recorder=measuring.recorder), self.stop
-        )
+        batch = Batch(env, settings, seeds, rows=rows, per_row=int(marks[0]), recorder=measuring.recorder)
+        runner = Runner(batch, self.stop, len(plan.seeds) * len(plan.settings))
         with _closing(env), env.drawing_from(int(seeds[0])), hearing_ctrl_c(runner.batch.callbacks):
             stretches = (runner.by_episode if by_episode else runner.by_step)(marks, measuring.metric)
         piece = measuring.results(runner.batch, stretches, marks, by_episode)

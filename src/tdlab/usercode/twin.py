@@ -7,18 +7,17 @@ stops at a sample of its calls, which Python repeats and compares.
 import ctypes
 import logging
 import math
-import re
 import threading
 import time
 import uuid
 import weakref
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tdlab.errors import InputError
+from tdlab.usercode.digest import digest
 from tdlab.usercode.reading import Reading, Uncompilable
 
 log = logging.getLogger("tdlab")
@@ -46,14 +45,17 @@ class Mismatch(InputError):
 
 
 class Twin:
-    """One compilation. Its machine code holds the addresses of `due`, `novel` and `flags`."""
+    """One compilation. Twins of the same code share their machine code, and so its `due`, `novel` and `flags`."""
 
     def __init__(self, owner: "UserCode", reading: Reading) -> None:
         self.name, self.token, self.meets_numpy = owner.name, owner.token, reading.meets_numpy
-        self.due = np.ones(1 << SLOT_BITS, np.uint8)
-        self.novel = np.ones(1 << NOVEL_BITS, np.uint8)
-        self.flags = np.zeros(2, np.int64)  # whether it is switched off, and the latest of `doubts` that it had
-        self.doubts = [""]
+        self.lasts = bool(key := digest(reading))  # whether another process would give it the same key
+        self.key = key or uuid.uuid4().hex
+        blank = np.empty(16 + (1 << NOVEL_BITS) + (1 << SLOT_BITS), np.uint8)
+        self.memory, self.doubts = _by_key.setdefault(self.key, (blank, [""]))
+        flags, self.novel, self.due = np.split(self.memory, [16, 16 + (1 << NOVEL_BITS)])
+        self.flags = flags.view(np.int64)  # whether it is switched off, and the latest of `doubts` that it had
+        self.flags[:], self.novel[:], self.due[:] = 0, 1, 1
         self.stray: Any = None  # if set before compiling, it gets an index out of range, its axis and that axis's size
         self.function: Any = None
         self.state_length, self.state_class = 0, None  # where states are tuples
@@ -65,9 +67,9 @@ class Twin:
     def address(self) -> int:
         return self.function.address
 
-    @cached_property
+    @property
     def allocates(self) -> bool:
-        return bool(re.search(r"call .*@NRT_MemInfo_(alloc|new)", str(self.function.inspect_llvm())))
+        return self.function.allocates
 
     @property
     def doubt(self) -> str:
@@ -109,7 +111,7 @@ class Twin:
 
     def note_failure(self) -> None:
         self._failures += 1
-        if self._failures == MOST_FAILURES and self.allocates:
+        if self._failures == MOST_FAILURES and getattr(self.function, "allocates", True):
             self.flags[0] = True
         if (doubt := self.doubt) not in self._told:
             self._told.add(doubt)
@@ -175,6 +177,7 @@ class UserCode:
         self._compiled, self.obstacle = (self._compiled[0], None), f"it cannot be compiled: {obstacle}"
 
 
+_by_key: dict[str, tuple[Any, list[str]]] = {}
 _by_token: weakref.WeakValueDictionary[str, UserCode] = weakref.WeakValueDictionary()
 
 

@@ -5,8 +5,6 @@ With that as the value function, the usual targets and traces are afterstate TD.
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tdlab.engine.protocols import ActionValues, Roles, Shape
 from tdlab.engine.values.rows import Row
 from tdlab.jit import Array, Fixed, Part, Record, part
@@ -80,10 +78,10 @@ class Summed(NamedTuple):
         return run.index * self.size + self.cells[state * len(self.width) + k], 1.0
 
     def value(self, run: Record, state: int, action: int) -> float:
-        total = np.float32(0)
-        for k in range(len(self.width)):
+        total = self.weights[self.feature(run, state, action, 0)[0]]
+        for k in range(1, len(self.width)):
             total += self.weights[self.feature(run, state, action, k)[0]]
-        return total  # type: ignore[return-value]
+        return total
 
     def add(self, run: Record, state: int, action: int, amount: float) -> None:
         for k in range(len(self.width)):

@@ -20,6 +20,7 @@ from tdlab.jit.vectors import (
     lookup,
     maximum,
     plus_scaled,
+    quotient,
     scaled_sum,
     select,
     summed,
@@ -171,7 +172,7 @@ def count_reaching(row: ActionValues, floor: float) -> int:
 @inline
 def share_reaching(row: ActionValues, floor: float, action: int) -> float:
     """The chance of this action, when one that reaches the floor is picked."""
-    return (row.at(action) >= floor) / count_reaching(row, floor)
+    return quotient(row.at(action) >= floor, count_reaching(row, floor))
 
 
 @inline
@@ -181,7 +182,7 @@ def mean_reaching(row: ActionValues, floor: float, worth: ActionValues) -> float
     for i in range(1, row.shape.vectors()):
         total = plus_scaled(total, where_reaching(row.vector(i), floor, worth.vector(i)), 1.0)
         found += bit_count(at_least(row.vector(i), floor))
-    return summed(total) / found
+    return quotient(summed(total), found)
 
 
 @part

@@ -7,7 +7,7 @@ import numpy as np
 
 from tdlab.engine.runs import SPAN, acting_draws, below
 from tdlab.jit import Array, Fixed, Part, Record, inline, part
-from tdlab.jit.vectors import prefetch, select
+from tdlab.jit.vectors import as_int64, prefetch, select
 
 OUTCOME = np.dtype([("reward", "f8"), ("next_state", "i4"), ("terminated", "?")], align=True)
 SLOT = np.dtype([("keep", "u4"), ("alias", "u4")])
@@ -36,7 +36,7 @@ class Alias(NamedTuple):
     def sample(self, which: int, draw: int) -> int:
         scaled = draw * (self.first[which + 1] - self.first[which])
         slot = self.first[which] + (scaled >> 32)
-        return select(scaled & SPAN - 1 < self.slots[slot].keep, slot, np.int64(self.slots[slot].alias))
+        return select(scaled & SPAN - 1 < self.slots[slot].keep, slot, as_int64(self.slots[slot].alias))
 
     def expect(self, which: int, entries: Array) -> None:
         """In a large model, each of the three reads of a sample would wait for memory in turn."""
@@ -76,7 +76,7 @@ class Model(NamedTuple):
         self.chances.expect(state * self.actions + action, self.outcomes)
         outcome = self.outcomes[self.chances.sample(state * self.actions + action, draw)]
         self.chances.expect(outcome.next_state * self.actions, self.outcomes)
-        return np.int64(outcome.next_state), outcome.reward, outcome.terminated  # type: ignore[return-value]
+        return as_int64(outcome.next_state), outcome.reward, outcome.terminated
 
     def failed(self, run: Record) -> bool:
         return False

@@ -8,7 +8,7 @@ import numpy as np
 from tdlab.engine.runs import SPAN, acting_draws, below, scrambled
 from tdlab.engine.values.afterstates import Move
 from tdlab.jit import Array, Fixed, Record, inline, part
-from tdlab.jit.vectors import add_rows, bit_count
+from tdlab.jit.vectors import add_rows, as_int64, bit_count
 
 LINE = np.dtype([("toward_first", "u2"), ("toward_last", "u2"), ("score", "f4")])
 MOVE = np.dtype([("after", "i8"), ("reward", "f8"), ("legal", "?"), ("ends", "?")], align=True)  # none ends a game
@@ -33,7 +33,7 @@ def _with_new_tile(board: int, draw: int) -> int:
     empty = ~(board | board >> 1 | board >> 2 | board >> 3) & 0x1111111111111111
     for _ in range(below(scrambled(draw), bit_count(empty))):
         empty &= empty - 1
-    return board | (empty & -empty) * (2 if draw < SPAN // 10 else 1)
+    return as_int64(board | (empty & -empty) * (2 if draw < SPAN // 10 else 1))
 
 
 def by_byte(terms: Array) -> Array:
@@ -106,9 +106,9 @@ class Board(NamedTuple):
         before, after, score = _transposed(position) if upright else position, 0, 0.0
         for shift in range(0, 64, 16):
             line = self.lines[before >> shift & 0xFFFF]
-            after |= np.int64(line.toward_first if action in (UP, LEFT) else line.toward_last) << shift  # type: ignore[assignment]
+            after |= as_int64(line.toward_first if action in (UP, LEFT) else line.toward_last) << shift
             score += line.score
-        return _transposed(after) if upright else after, score
+        return as_int64(_transposed(after) if upright else after), score
 
     def four_rows(self, position: int, byte: int) -> tuple[int, ...]:
         at = self.row_for

@@ -4,17 +4,19 @@ import functools
 import re
 import types
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import intrinsic
 
 from tdlab.jit.foreign import peek_byte, poke_byte
 from tdlab.jit.generators import Generator
 from tdlab.jit.user.constants import Attributes, Constant
+from tdlab.jit.user.entries import memory_of
 from tdlab.jit.user.guards import Guarded, LongList, Refusal
 from tdlab.usercode.binding import as_function, identity, positional
 from tdlab.usercode.reading import Uncompilable, is_fixed, is_plain_function, is_record, place_of, reads
@@ -34,6 +36,8 @@ class _StandIn(types.ModuleType):
 
 def jitted(function: Any, twin: Twin) -> Any:
     """`function` for Numba, with the plain functions that it calls compiled too, and its lists as tuples."""
+    if numba.config.DISABLE_JIT:
+        raise Uncompilable("NUMBA_DISABLE_JIT is set")
     done, alive = dict[Any, Any](), list[Any]()
 
     def frozen(value: Any) -> Any:
@@ -80,19 +84,23 @@ def _sum(items: Any, total: Any = 0) -> Any:
     return total
 
 
-def is_set(flags: Any) -> Any:
-    """A compiled function that says whether the first of these is."""
-    first = flags.ctypes.data
-    return inner(lambda: peek_byte(first) != 0, inline="always")
+def _address(twin: Twin, array: Any) -> Any:
+    return intrinsic(lambda _: (numba.int64(), lambda context, builder, *_: memory_of(twin, builder, array)))
 
 
-def taker(slots: Any) -> Any:
+def is_off(twin: Twin) -> Any:
+    """A compiled function that says whether the twin has been switched off."""
+    first = _address(twin, twin.flags)
+    return inner(lambda: peek_byte(first()) != 0, inline="always")
+
+
+def taker(twin: Twin, slots: Any) -> Any:
     """A compiled function that says whether the slot for a key is due, and clears it."""
-    first, last, shift = slots.ctypes.data, len(slots) - 1, 65 - len(slots).bit_length()
+    first, last, shift = _address(twin, slots), len(slots) - 1, 65 - len(slots).bit_length()
 
     @inner(inline="always")
     def take(key: int) -> bool:
-        slot = first + (key * 0x2545F4914F6CDD1D >> shift & last)
+        slot = first() + (key * 0x2545F4914F6CDD1D >> shift & last)
         if peek_byte(slot) == 0:
             return False
         poke_byte(slot, 0)
@@ -101,21 +109,15 @@ def taker(slots: Any) -> Any:
     return take
 
 
-def c_function(function: Callable[..., int], integers: int) -> Any:
-    """Compile a function of so many integers. Its `.address` lasts as long as it does."""
-    with _explaining_failure():
-        return numba.cfunc(numba.int64(*[numba.int64] * integers))(function)
-
-
 def compile_for(function: Any, samples: tuple[Any, ...]) -> None:
     """Compile a jitted function for one argument: a tuple like this."""
     kinds = [Generator() if isinstance(each, np.random.Generator) else numba.typeof(each) for each in samples]
-    with _explaining_failure():
+    with explaining_failure():
         function.compile((numba.types.Tuple(kinds),))
 
 
 @contextmanager
-def _explaining_failure() -> Iterator[None]:
+def explaining_failure() -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
             yield

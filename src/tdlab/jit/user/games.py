@@ -9,7 +9,7 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 
 from tdlab.jit.foreign import address, flat_at, leading_bits
 from tdlab.jit.generators import generator_at
-from tdlab.jit.user.functions import c_function, inner, is_set, jitted, taker
+from tdlab.jit.user.functions import inner, is_off, jitted, taker
 from tdlab.usercode.twin import DUE, FAILED, Twin
 
 
@@ -64,7 +64,7 @@ def _as_arrays(form: Any) -> tuple[Any, Any]:
     return read, write
 
 
-def compile_game(twin: Twin, game: Any, requests: Any, largest_reward: float) -> Any:
+def write_game(twin: Twin, game: Any, requests: Any, largest_reward: float) -> Any:
     """(request, position, generator, answer) -> the number of moves listed, or for other requests 1."""
     OPEN, RESPOND, DESCRIBE, FIELDS = requests.OPEN, requests.RESPOND, requests.DESCRIBE, requests.FIELDS
     form, width, most, inputs, symmetric = (
@@ -82,7 +82,7 @@ def compile_game(twin: Twin, game: Any, requests: Any, largest_reward: float) ->
     legal = own.get("legal") or inner(lambda position, action: True)
     respond = own.get("respond") or inner(lambda position, rng: (position, 0.0, False))
     turn, symmetry = own.get("turn"), own.get("symmetry")
-    is_off, is_due = is_set(twin.flags), taker(twin.due)
+    switched_off, is_due = is_off(twin), taker(twin, twin.due)
     actions = np.array(game.actions) if all(isinstance(a, int | float) for a in game.actions) else tuple(game.actions)
 
     @inner
@@ -190,7 +190,7 @@ def compile_game(twin: Twin, game: Any, requests: Any, largest_reward: float) ->
     def guarded(request: int, position: int, generator: int, into: int) -> int:
         try:
             cells, out = flat_at(position, 0.0), flat_at(into, 0.0)
-            n = FAILED if is_off() else answer(request, cells, generator_at(generator), out)
+            n = FAILED if switched_off() else answer(request, cells, generator_at(generator), out)
         except Exception:
             return FAILED
         key = request + 4 * leading_bits(out[0])
@@ -198,4 +198,4 @@ def compile_game(twin: Twin, game: Any, requests: Any, largest_reward: float) ->
             key = key * 1_000_003 + leading_bits(cells[i])
         return DUE if n > 0 and is_due(key) else n
 
-    return c_function(guarded, 4)
+    return guarded

@@ -4,11 +4,9 @@ Where the types alone show a difference, it refuses the function. Where the valu
 compiled code raises if that fails, so that Python repeats the call.
 """
 
-import ctypes
 import inspect
 import math
 import operator
-import time
 from typing import Any
 
 import numpy as np
@@ -20,11 +18,11 @@ from numba.extending import models, register_model, typeof_impl
 
 from tdlab.jit.generators import Generator
 from tdlab.jit.user import differences, reductions
+from tdlab.jit.user.entries import CLOCK, memory_of
 from tdlab.jit.user.preparing import Prepare, require_assigned
 from tdlab.usercode.reading import place_of
 
 TURNS_PER_LOOK = 1 << 12  # of a loop, between looks at the clock
-_clock = ctypes.CFUNCTYPE(ctypes.c_double)(time.monotonic)
 _OVERFLOWING = {operator.add: "sadd", operator.sub: "ssub", operator.mul: "smul"}
 _COMPARING = {operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt}
 _ONLY_LOOKING = {len, bool, operator.not_, operator.truth, operator.is_, operator.is_not}
@@ -65,7 +63,9 @@ class _Checking(lowering.Lower):
 
     def doubt_if(self, condition: Any, doubt: str) -> None:
         with cgutils.if_unlikely(self.builder, condition):
-            word = cgutils.intp_t(self.twin.flags.ctypes.data + 8).inttoptr(cgutils.intp_t.as_pointer())
+            word = self.builder.inttoptr(
+                memory_of(self.twin, self.builder, self.twin.flags[1:]), cgutils.intp_t.as_pointer()
+            )
             self.builder.store(cgutils.intp_t(len(self.twin.doubts)), word)
             self.twin.doubts.append(doubt + place_of(self.loc.filename, self.loc.line))
             self.return_exception(ArithmeticError)
@@ -89,8 +89,8 @@ class _Checking(lowering.Lower):
             with cgutils.if_unlikely(
                 builder, cgutils.is_null(builder, builder.urem(turns, turns.type(TURNS_PER_LOOK)))
             ):
-                clock = cgutils.intp_t(ctypes.cast(_clock, ctypes.c_void_p).value)
-                now = builder.call(builder.inttoptr(clock, llvm.FunctionType(llvm.DoubleType(), []).as_pointer()), [])
+                clock = cgutils.get_or_insert_function(builder.module, llvm.FunctionType(llvm.DoubleType(), []), CLOCK)
+                now = builder.call(clock, [])
                 self.doubt_if(builder.fcmp_ordered(">", now, builder.load(self.deadline)), differences.ENDLESS)
                 with builder.if_then(builder.icmp_signed("==", turns, turns.type(TURNS_PER_LOOK))):
                     builder.store(builder.fadd(now, now.type(1.0)), self.deadline)

@@ -7,7 +7,7 @@ from numba import literal_unroll
 from numba.cpython.unsafe.tuple import tuple_setitem
 
 from tdlab.jit.foreign import leading_bits, peek, poke
-from tdlab.jit.user.functions import c_function, inner, is_set, jitted, taker
+from tdlab.jit.user.functions import inner, is_off, jitted, taker
 from tdlab.usercode.twin import DUE, FAILED, Twin
 
 
@@ -64,7 +64,7 @@ def continuous_states(dimensions: int) -> tuple[Any, Any, Any]:
     return point_at, region_of, keep
 
 
-def compile_simulator(
+def write_simulator(
     twin: Twin, step: Any, start: Any, states: Any, actions: Any, live: Any, largest_reward: float, rng_at: Any
 ) -> Any:
     """(row, column or -1 to start, generator, reward) -> next row * 4 + terminated.
@@ -75,7 +75,7 @@ def compile_simulator(
     numbering = continuous_states(len(states.axes)) if states.continuous else numbered_states(states.coding.ranges)
     (digits_at, row_of, keep), counted = numbering, isinstance(actions, range)
     step, as_state, as_digits = (jitted(function, twin) for function in (step, states.decode, states.encode))
-    is_off, is_due, is_novel = is_set(twin.flags), taker(twin.due), taker(twin.novel)
+    switched_off, is_due, is_novel = is_off(twin), taker(twin, twin.due), taker(twin, twin.novel)
     numeric = np.ndim(actions[0]) == 0 and not isinstance(actions[0], str)
     actions = np.array(actions) if numeric else tuple(actions)
     as_action = inner((lambda column: column) if counted else (lambda column: actions[column]))
@@ -120,17 +120,17 @@ def compile_simulator(
 
     def guarded(row: int, column: int, generator: int, reward_address: int) -> int:
         try:
-            return FAILED if is_off() else transition(row, column, rng_at(generator), reward_address)
+            return FAILED if switched_off() else transition(row, column, rng_at(generator), reward_address)
         except Exception:
             return FAILED
 
-    return c_function(guarded, 4)
+    return guarded
 
 
-def compile_features(twin: Twin, function: Any, dimensions: int, size: int) -> Any:
+def write_features(twin: Twin, function: Any, dimensions: int, size: int) -> Any:
     """(point, entries) -> 0."""
     numbers, compiled = np.arange(size, dtype=np.int64).view(np.float64), jitted(function, twin)
-    is_off, is_due = is_set(twin.flags), taker(twin.due)
+    switched_off, is_due = is_off(twin), taker(twin, twin.due)
 
     @inner
     def encode(point: int, entries: int) -> int:
@@ -146,8 +146,8 @@ def compile_features(twin: Twin, function: Any, dimensions: int, size: int) -> A
 
     def guarded(point: int, entries: int) -> int:
         try:
-            return FAILED if is_off() else encode(point, entries)
+            return FAILED if switched_off() else encode(point, entries)
         except Exception:
             return FAILED
 
-    return c_function(guarded, 2)
+    return guarded

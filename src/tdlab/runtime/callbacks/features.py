@@ -7,6 +7,7 @@ import numpy as np
 from tdlab.engine.values.encoders import Computed
 from tdlab.errors import InputError
 from tdlab.jit import Array
+from tdlab.jit.user.entries import entry_for
 from tdlab.methods.features import Linear
 from tdlab.runtime.callbacks.base import Caller
 from tdlab.runtime.layout import Layout
@@ -33,12 +34,13 @@ class FeatureCaller(Caller):
         return self.refresh() is not self.twin
 
     def refresh(self) -> Twin | None:
-        def build(twin: Twin) -> Any:
-            from tdlab.jit.user.simulators import compile_features
+        def write(twin: Twin) -> Any:
+            from tdlab.jit.user.simulators import write_features
 
-            return compile_features(twin, self.features.x, self.dimensions, self.size)
+            return write_features(twin, self.features.x, self.dimensions, self.size)
 
-        return self.features.code.twin((self.features.x, self.dimensions, self.size), build)
+        read = self.features.x, self.dimensions, self.size
+        return self.features.code.twin(read, lambda twin: entry_for(twin, lambda: write(twin)))
 
     def callback(self, twin: Twin | None) -> Any:
         def callback(point: int, entries: int) -> int:

@@ -10,6 +10,7 @@ from tdlab.engine.worlds.requests import DESCRIBE, FIELDS, OPEN, RESPOND
 from tdlab.envs.game import Game
 from tdlab.errors import LARGEST_VALUE
 from tdlab.jit import Array
+from tdlab.jit.user.entries import entry_for
 from tdlab.runtime.callbacks.base import Caller, tell_route
 from tdlab.usercode.callbacks import Callbacks
 from tdlab.usercode.twin import FAILED, Twin, floats_at, open_generator
@@ -89,12 +90,13 @@ def record_length(game: Game, request: int) -> int:
 def refresh(game: Game) -> Twin | None:
     """Bring a game's twin and its route up to date."""
 
-    def build(twin: Twin) -> Any:
-        from tdlab.jit.user.games import compile_game
+    def write(twin: Twin) -> Any:
+        from tdlab.jit.user.games import write_game
 
-        return compile_game(twin, game, requests, LARGEST_VALUE)
+        return write_game(twin, game, requests, LARGEST_VALUE)
 
-    twin = game.code.twin((game.rules, tuple(game.actions) if not game.lists else None), build)
+    facts = game.form.facts(), game.start, game.actions, game.n_inputs
+    twin = game.code.twin((game.rules, facts), lambda twin: entry_for(twin, lambda: write(twin)))
     game.compiled, game.route = bool(twin), "compiled" if twin else f"played in Python, as {game.code.obstacle}"
     tell_route(game)
     return twin

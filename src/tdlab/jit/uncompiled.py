@@ -1,0 +1,62 @@
+"""Running a kernel as the plain Python that it is. Short work is then done before it could have been compiled."""
+
+import functools
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core.typing.templates import infer, infer_global, make_intrinsic_template
+
+_PACKAGE = Path(__file__).parents[1]
+_OURS = str(_PACKAGE / "engine"), str(_PACKAGE / "jit")
+
+
+def instruction(meaning: Callable[..., Any]) -> Callable[[Any], Any]:
+    """Like Numba's `intrinsic`, but Python can call it too, and then runs `meaning`."""
+
+    def register(definition: Any) -> Any:
+        template = make_intrinsic_template(meaning, definition, definition.__name__)
+        infer_global(meaning, types.Function(infer(template)))
+        return meaning
+
+    return register
+
+
+def as_python(value: Any) -> Any:
+    """Parts over the same memory, whose numbers are Python's own, which are much quicker than NumPy's one at a time."""
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(as_python, value))
+    if not isinstance(value, np.ndarray):
+        return value.item() if isinstance(value, np.generic) else value
+    if value.dtype.names:
+        return (_record(value.dtype) * value.size).from_address(value.ctypes.data)
+    return value.ravel() if value.dtype.kind == "c" else value.ravel().data
+
+
+_record = functools.cache(np.ctypeslib.as_ctypes_type)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Ctrl-C waits for the kernel to return, as it does for a compiled one, so that no step is left half done."""
+    usual, heard = signal.getsignal(signal.SIGINT), list[Any]()
+    if not callable(usual) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def hear(number: int, frame: Any) -> None:
+        in_kernel = frame.f_code.co_filename.startswith(_OURS) or frame.f_code.co_filename == "<string>"
+        heard.append(frame) if in_kernel else usual(number, frame)
+
+    signal.signal(signal.SIGINT, hear)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if heard:
+        usual(signal.SIGINT, heard[0])
