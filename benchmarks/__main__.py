@@ -14,6 +14,7 @@ SECTIONS = [
     "methods",
     "models",
     "sweeps",
+    "peers",
     "logs",
     "coverage",
     "features",

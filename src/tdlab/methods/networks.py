@@ -49,7 +49,8 @@ def _scale(rewards: list[list[float]], gamma: float) -> float:
     rewards = [episode for episode in rewards if episode] or [[0.0]]
     returns = [g for episode in rewards for g in accumulate(episode[::-1], lambda g, reward: reward + gamma * g)]
     horizon = 1 / max(1 - gamma, len(rewards) / len(returns) / LONGER)
-    size = max(np.abs(np.concatenate(rewards)).mean() * horizon, np.abs(returns).max() / 4)
+    sizes = np.abs(np.concatenate(rewards))
+    size = max(np.median(sizes) * horizon, np.abs(returns).mean(), sizes.max())
     return float(f"{(size or 1.0) / 2:.2g}")
 
 
