@@ -11,8 +11,6 @@ import tdlab as td
 from tdlab.cli import main
 from tdlab.errors import InputError, NoFiniteAnswer
 from tdlab.exact.exploring import Exploring, exploring_values
-from tdlab.lab.boards import built_in_boards
-from tdlab.lab.experiment import Experiment
 from tdlab.runtime.tracking import aim
 
 UP, RIGHT, DOWN, LEFT = range(4)
@@ -153,16 +151,22 @@ def test_solve_refuses_a_grid_with_nothing_to_aim_for(caplog):
     assert td.solve(td.GridWorld("S.", rewards={(0, 1): 1})).start_value == approx(100)
 
 
-def test_the_lab_says_what_check_says():
-    def verdict(method="q-learning", **changes):
-        learner = {"method": method, "alpha": 0.5, "epsilon": 0.1, "lam": 0}
-        board = built_in_boards()["tiny"] | {"rewards": [], "gamma": 0.5} | changes
-        return Experiment(board, [learner], 0).advance(0)["views"][0]["verdict"]
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        (["..#G", "S.#."], "no path leads to (0, 3) from the start at (1, 0)."),
+        (["S.#G", "S.#."], "no path leads to (0, 3) from any start."),
+        (["...", ".S."], "no goal to reach from the start at (1, 1);"),
+    ],
+)
+def test_a_goals_fault_names_its_cells(rows, words):
+    env = td.GridWorld(rows)
+    assert words in td.check(np.zeros(env.n_states), env).verdict[0]
 
-    assert "never reaches the goal" in verdict(gamma=0)
-    assert verdict(cells=["S..", "...", "..."]).startswith("The grid has no goal. The greedy policy earns as much")
-    assert verdict(cells=["S..", "###", "..G"]).startswith("The goal is walled off.")
-    assert "explores with epsilon = 0.1" in verdict("sarsa")
+
+def test_a_loop_is_not_put_down_to_caution():
+    result = td.check(td.Sarsa("cliff", alpha=0.1, epsilon=0.1, seed=0).learn(100))
+    assert result.stuck_in is not None and "cautious" not in str(result)
 
 
 def test_a_models_name_changes_nothing(tmp_path):

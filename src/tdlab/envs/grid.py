@@ -95,6 +95,8 @@ class GridWorld(MDP):
             raise InputError(f"moves must be 2, 4, 8 or 9, not {settings.moves!r}")
 
         board, names = _Board(rows, settings), MOVES[settings.moves]
+        self.cell_rewards: NDArray[np.float64] = board.reward  # (rows, columns): for a step that ends there
+        self.jumps = board.jumps  # (state, target, reward) for each
         self.goals_given: bool = "goals" in given  # goals=None counts too: it says that no goal is meant
         # True if there is nothing to earn: steps pay nothing positive, and no cell has a reward of its own.
         self.aimless: bool = settings.step_reward <= 0 and not board.has_own_rewards

@@ -26,16 +26,22 @@ def has_goal(model: MDP) -> bool:
 
 def goal_fault(model: MDP) -> GoalFault | None:
     """What to say of a grid whose goal is walled off or missing. One with jumps, or with goals=none, needs none."""
-    if has_goal(model):
+    if model.layout and has_goal(model):
         if _arriving(model)[model.reachable].any():
             return None
-        return GoalFault("the grid's goal is walled off: no path leads there from the start", True)
+        goal = model.state_label("".join(model.layout.cells).index("G"))
+        return GoalFault(f"the grid's goal is walled off: no path leads to {goal} from {_start(model)}", True)
     if model.layout is None or any("J" in row for row in model.layout.cells):
         return None
     if isinstance(model, GridWorld) and model.goals_given:
         return None
     aimless = model.aimless if isinstance(model, GridWorld) else np.ptp(model.reward) == 0
-    return GoalFault(f"the grid has no goal; {MARK_A_GOAL}", bool(aimless))
+    return GoalFault(f"the grid has no goal to reach from {_start(model)}; {MARK_A_GOAL}", bool(aimless))
+
+
+def _start(model: MDP) -> str:
+    first, *others = np.flatnonzero(model.start).tolist()
+    return "any start" if others else f"the start at {model.state_label(first)}"
 
 
 def goal_pairs(model: MDP) -> Array:

@@ -1,74 +1,66 @@
-"""The painted grid, as the page holds it and as a map file. Only checked numbers and letters pass between the two."""
+"""From a map's text to a grid, and to the board that the page paints on. The page's board.js writes the text."""
 
-import re
+import os
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tdlab.envs.builtin.catalogue import GRIDS
-from tdlab.errors import InputError, count, flag, number
+from tdlab.envs.grid import FALL_REWARD, GridWorld
+from tdlab.envs.maps import names_a_file, read_map
+from tdlab.errors import InputError, number, one_of
+from tdlab.io.files import read_text
 
 LONGEST_SIDE = 24
+LONGEST_MAP = 50_000  # characters
 LARGEST_REWARD = 1e6
+TOO_LARGE = f"the lab takes grids of up to {LONGEST_SIDE} by {LONGEST_SIDE}; tdlab train takes larger maps"
 
 Board = dict[str, Any]
 
 
-def built_in_boards() -> dict[str, Board]:
-    return {name: _board_of(factory()) for name, factory in GRIDS.items()}
+def read_grid(text: str) -> GridWorld:
+    if len(text) > LONGEST_MAP:
+        raise InputError(TOO_LARGE)
+    lines = str.splitlines(text.removeprefix("\ufeff"))  # a list of lines is never taken for the name of a file
+    rows, _ = read_map(lines)
+    if max(len(rows), len(rows[0])) > LONGEST_SIDE:
+        raise InputError(TOO_LARGE)
+    grid = GridWorld(lines)
+    number("a reward", float(abs(grid.reward).max(initial=0)), high=LARGEST_REWARD)
+    return grid
 
 
-def _board_of(grid: Any) -> Board:
-    settings, letters = grid.settings, np.array(list(map(list, grid.layout.cells)))
-    rewards = [
-        [*cell, reward]
-        for place, reward in (settings.rewards or {}).items()
-        for cell in (np.argwhere(letters == place).tolist() if isinstance(place, str) else [place])
-    ]
-    return {
-        "cells": [row.replace("J", ".") for row in grid.layout.cells],
-        "rewards": rewards,
-        "jumps": [[*cell, *target, reward] for cell, (target, reward) in (settings.jumps or {}).items()],
+def named_grid(name: str) -> Any:
+    """A built-in grid or a map file, as the command line names them."""
+    if name in GRIDS or not names_a_file(name):
+        return GRIDS[one_of("grid", name, GRIDS)]()
+    path = Path(name).expanduser()
+    with suppress(OSError):  # read_text says what is wrong
+        if path.stat().st_size > 20 * LONGEST_MAP:
+            raise InputError(TOO_LARGE)
+    return read_grid(read_text(os.fspath(path)))
+
+
+def board_of(grid: Any) -> Board:
+    """A cell has a `kind`. It has a `reward` if that is not the usual one, and perhaps a `jump`."""
+    settings, (rows, columns) = grid.settings, grid.layout.shape
+    letters, starts = "".join(grid.layout.cells), grid.start > 0
+    anywhere = "S" not in letters and starts.sum() == letters.count(".") + letters.count("J")
+    cells: list[dict[str, Any]] = []
+    for letter, is_start, reward in zip(letters, starts, grid.cell_rewards.ravel().tolist(), strict=True):
+        cells.append({"kind": "S" if is_start and not anywhere else letter.replace("J", ".")})
+        if letter != "#" and reward != (FALL_REWARD if letter in "CH" else settings.step_reward):
+            cells[-1]["reward"] = reward
+    for state, target, reward in grid.jumps:
+        cells[state]["jump"] = [*divmod(target, columns), reward]
+    shared = "gamma", "step_reward", "bump_reward", "moves", "slip", "stochastic_wind", "limit"
+    return {name: getattr(settings, name) for name in shared} | {
+        "rows": rows,
+        "columns": columns,
+        "cells": np.reshape(np.array(cells), (rows, columns)).tolist(),
         "wind": grid.layout.wind,
-    } | {
-        key: getattr(settings, key)
-        for key in ("gamma", "step_reward", "bump_reward", "moves", "slip", "stochastic_wind")
+        "goalless": grid.goals_given and "G" not in letters,
     }
-
-
-def map_lines(board: Board) -> list[str]:
-    """The lines of its map file. With no start painted, episodes start anywhere."""
-    cells = board["cells"]
-    if not isinstance(cells, list) or not 0 < len(cells) <= LONGEST_SIDE or max(map(len, cells)) > LONGEST_SIDE:
-        raise InputError(
-            f"the lab takes grids of up to {LONGEST_SIDE} by {LONGEST_SIDE}; tdlab train takes larger maps"
-        )
-    if not all(re.fullmatch(r"[.#SGCH]+", row) for row in cells):
-        raise InputError("a cell must be one of . # S G C H")
-    wind = [count("the wind", push, high=LONGEST_SIDE) for push in board["wind"]]
-    settings = {
-        "gamma": spelled(number("gamma", board["gamma"], 0, 1)),
-        "step_reward": _reward(board["step_reward"]),
-        "bump_reward": board["bump_reward"] is not None and _reward(board["bump_reward"]),
-        "moves": board["moves"] != 4 and count("moves", board["moves"]),
-        "slip": board["slip"] != 0 and spelled(number("slip", board["slip"], 0, 1)),
-        "start": "S" not in "".join(cells) and "any",
-        "wind": any(wind) and " ".join(map(str, wind)),
-        "stochastic_wind": flag("stochastic_wind", board["stochastic_wind"]) and any(wind) and "true",
-        "rewards": " ".join(f"{_cell(*cell)}={_reward(reward)}" for *cell, reward in board["rewards"]),
-        "jumps": " ".join(f"{_cell(*j[:2])} -> {_cell(*j[2:4])} = {_reward(j[4])}" for j in board["jumps"]),
-    }
-    return [*(f"{key}: {value}" for key, value in settings.items() if value), "", *cells]
-
-
-def spelled(value: float) -> str:
-    """With every digit, so that a command line repeats the run."""
-    return repr(value).removesuffix(".0")
-
-
-def _cell(row: Any, column: Any) -> tuple[int, int]:
-    return count("a row", row), count("a column", column)
-
-
-def _reward(value: Any) -> str:
-    return spelled(number("a reward", value, -LARGEST_REWARD, LARGEST_REWARD))

@@ -11,8 +11,11 @@ from typing import Any
 
 from tdlab.errors import InputError, missing_extra
 from tdlab.io.files import as_json
-from tdlab.lab.boards import LONGEST_SIDE, built_in_boards
-from tdlab.lab.experiment import MAP_FILE, Experiment
+from tdlab.lab import lessons
+from tdlab.lab.boards import LONGEST_MAP
+from tdlab.lab.choices import BUILT_IN, Choice
+from tdlab.lab.experiment import Experiment
+from tdlab.lab.learner import MAP_FILE
 
 try:
     import uvicorn
@@ -37,10 +40,19 @@ HEADERS = {
 
 
 class Lab:
-    def __init__(self) -> None:
+    def __init__(self, grid: Any = None, own: dict[str, Choice] | None = None) -> None:
+        """The page opens on this `grid`, and with the last of the user's `own` methods beside a built-in one."""
+        self.choices = BUILT_IN | (own or {})
         files = resources.files("tdlab.lab").joinpath("page").iterdir()
         self.pages = {f.name: (f.read_bytes(), TYPES[kind]) for f in files if (kind := f.name.split(".")[-1]) in TYPES}
-        setup = {"boards": built_in_boards(), "longestSide": LONGEST_SIDE, "mapFile": MAP_FILE}
+        setup = {
+            "methods": {name: {"title": it.title, "settings": it.settings} for name, it in self.choices.items()},
+            "lessons": lessons.lessons(),
+            "grids": lessons.grids(),
+            "first": lessons.first(grid, own or {}),
+            "longestMap": LONGEST_MAP,
+            "mapFile": MAP_FILE,
+        }
         self.pages |= {"": self.pages["index.html"], "setup": (as_json(setup).encode(), "application/json")}
         self.tabs: OrderedDict[str, Experiment] = OrderedDict()  # the least recently used first
         self.tabs_lock = threading.Lock()
@@ -52,7 +64,7 @@ class Lab:
             return _reply(403, error="the lab answers only its own page, on this machine")
         if request.method != "POST" and name in self.pages:
             return Response(self.pages[name][0], headers=HEADERS, media_type=self.pages[name][1])
-        if request.method != "POST" or name not in ("start", "advance"):
+        if request.method != "POST" or name not in ("open", "start", "advance", "episode"):
             return _reply(404, error="the lab has no such page")
         body = b""
         async for chunk in request.stream():
@@ -62,11 +74,14 @@ class Lab:
             return _reply(200, **await run_in_threadpool(getattr(self, name), **json.loads(body)))
         except InputError as error:
             return _reply(400, error=str(error))
-        except TypeError, ValueError, LookupError, RecursionError:
+        except TypeError, ValueError, LookupError, AttributeError, RecursionError:
             return _reply(400, error="this is not a request that the lab's page makes")
 
-    def start(self, board: Any, learners: Any, seed: Any, replaces: str | None = None) -> dict[str, Any]:
-        experiment, tab = Experiment(board, learners, seed), secrets.token_urlsafe()
+    def open(self, link: Any) -> dict[str, Any]:
+        return lessons.opened(link, self.choices)
+
+    def start(self, map: Any, learners: Any, seed: Any, replaces: str | None = None) -> dict[str, Any]:
+        experiment, tab = Experiment(map, learners, seed, self.choices), secrets.token_urlsafe()
         with self.tabs_lock:
             self.tabs.pop(str(replaces), None)
             self.tabs[tab] = experiment
@@ -75,12 +90,17 @@ class Lab:
         return {"tab": tab} | experiment.opening()
 
     def advance(self, tab: str, steps: Any) -> dict[str, Any]:
+        return self.held(tab).advance(steps)
+
+    def episode(self, tab: str) -> dict[str, Any]:
+        return self.held(tab).finish_episode()
+
+    def held(self, tab: str) -> Experiment:
         with self.tabs_lock:
             if tab not in self.tabs:
-                raise InputError("the lab no longer holds this run; press Reset to begin it again")
+                raise InputError("the lab no longer holds this run; press Step or Run to bring it back")
             self.tabs.move_to_end(tab)
-            experiment = self.tabs[tab]
-        return experiment.advance(steps)
+            return self.tabs[tab]
 
 
 def _reply(status: int, **report: Any) -> Response:
@@ -97,5 +117,5 @@ def listen(port: int | None) -> socket.socket:
         raise InputError(f"cannot listen on port {port}: {error.strerror}") from None
 
 
-def server() -> uvicorn.Server:
-    return uvicorn.Server(uvicorn.Config(Lab().app, log_level="warning", lifespan="off", ws="none"))
+def server(lab: Lab) -> uvicorn.Server:
+    return uvicorn.Server(uvicorn.Config(lab.app, log_level="warning", lifespan="off", ws="none"))

@@ -212,7 +212,7 @@ def _why_short(agent: Agent, model: MDP, result: Check, optimal: Solution, objec
         yield "At gamma = 1 a delay costs nothing, so the values cannot tell progress from a loop; try gamma = 0.99."
     elif (result.relative_gap or 0) > WORTH_A_NOTE:
         yield advice(agent)
-    if way:
+    if way and result.stuck_in is None:  # a loop is not caution
         yield "An on-policy method learns values that allow for its own exploring, so its policy can stay cautious."
 
 

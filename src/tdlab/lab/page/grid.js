@@ -1,119 +1,147 @@
-// One learner's grid: the board, the values on it, and painting by pointer or keyboard.
+// One panel's grid: the board, the values on it, and pointing at it by mouse, finger or keyboard.
 
-import { jumpAt, rewardAt } from "./board.js";
-import { element, shape, short } from "./draw.js";
+import { isSolid, shownCells } from "./board.js";
+import { element, short, signed, times } from "./draw.js";
 
 const KINDS = { ".": "open", "#": "wall", S: "start", G: "goal", C: "cliff", H: "hole" };
 const ARROWS = ["↖", "↑", "↗", "←", "•", "→", "↙", "↓", "↘"];
 const KEYS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
-const LAYERS = ["trace", "walker", "best", "letter", "pays", "exact", "arrow", "value"];
+const LAYERS = ["trace", "walker", "letter", "arrows", "value", "exact", "each", "pays", "tick"];
+const POINTER = "polygon(100% 50%, calc(100% - 8px) calc(50% - 6px), calc(100% - 8px) calc(50% + 6px))";
+
+export const arrow = (move) => (move ? ARROWS[3 * move[0] + move[1] + 4] : "");
+const moves = ([down, right]) => down || right;
+const bearing = ([down, right]) => (Math.atan2(right, -down) * 180) / Math.PI; // clockwise from up
+const best = (values) => (values.some((value) => value !== null) ? Math.max(...values.map((value) => value ?? -Infinity)) : null);
+const gust = (push) => (push > 0 ? "↑" : "↓") + Math.abs(push);
+const tint = (colour, share) => `color-mix(in srgb, var(--${colour}) ${100 * Math.min(Math.abs(share), 1)}%, white)`;
+
+function describe(board, { kind, reward, jump }, row, column) {
+  const pays = reward ?? ("CH".includes(kind) ? -100 : kind === "G" ? board.step_reward : null);
+  const facts = [KINDS[kind], pays !== null && `pays ${signed(pays)}`, board.wind[column] && `wind ${gust(board.wind[column])}`];
+  if (jump) facts.push(`jumps to (${jump[0]}, ${jump[1]}) for ${signed(jump[2])}`);
+  return `(${row}, ${column}) ${facts.filter(Boolean).join(", ")}`;
+}
+
+// A wedge for each action, pointing its way.
+function wedges(colours, steps) {
+  const around = steps.map((move, i) => [bearing(move), colours[i]]).filter((_, i) => moves(steps[i])).sort(([a], [b]) => a - b);
+  const width = 360 / around.length;
+  return `conic-gradient(from ${around[0][0] - width / 2}deg, ${around.map(([, colour], i) => `${colour} 0 ${width * (i + 1)}deg`)})`;
+}
 
 export class Grid {
-  constructor(panel, onPaint) {
-    Object.assign(this, { panel, onPaint, cells: [], chosen: 0, node: panel.querySelector(".grid") });
-    const stateOf = (event) => this.cells.indexOf(event.target.closest(".cell"));
-    const touch = (event, dragged) => stateOf(event) >= 0 && this.paint(stateOf(event), dragged);
-    // A finger paints when it taps, so that it can still scroll the page.
-    this.node.onpointerdown = (event) => (this.mouse = event.pointerType === "mouse") && event.button === 0 && touch(event, false);
-    this.node.onclick = (event) => this.mouse || touch(event, false);
-    this.node.onpointerover = (event) => {
-      if (stateOf(event) >= 0) this.choose(stateOf(event));
-      if (event.pointerType === "mouse" && event.buttons === 1) touch(event, true);
+  // `on` has read(state), paint(row, column) and lift().
+  constructor(board, on) {
+    Object.assign(this, { board, on, cells: [], node: board.querySelector(".grid") });
+    this.node.onpointerdown = (event) => {
+      if (event.button) return;
+      this.node.setPointerCapture(event.pointerId);
+      this.drag((this.last = this.under(event)));
     };
-    this.node.onkeydown = (event) => this.press(event, stateOf(event));
+    this.node.onpointermove = (event) => (this.last ? this.drag(this.under(event)) : this.read(this.under(event)));
+    this.node.onlostpointercapture = () => ((this.last = null), on.lift());
+    this.node.onkeydown = (event) => this.press(event);
   }
 
-  place(state) {
-    return [Math.floor(state / this.columns), state % this.columns];
+  under({ clientX, clientY }) {
+    const { left, top, width, height } = this.node.getBoundingClientRect();
+    return [Math.floor(((clientY - top) / height) * this.rows), Math.floor(((clientX - left) / width) * this.columns)];
   }
 
-  paint(state, dragged) {
-    this.choose(state);
-    this.onPaint(...this.place(state), dragged);
+  // Returns the cell, if there is one.
+  read([row, column]) {
+    if (row < 0 || row >= this.rows || column < 0 || column >= this.columns) return;
+    this.on.read(row * this.columns + column);
+    return this.cells[row * this.columns + column];
   }
 
-  press(event, state) {
+  // Every cell on the way, as a quick pointer skips some.
+  drag(to) {
+    const [from, length] = [this.last, Math.max(...to.map((x, axis) => Math.abs(x - this.last[axis])), 1)];
+    for (let i = 1; i <= length; i++) {
+      const place = from.map((x, axis) => Math.round(x + ((to[axis] - x) * i) / length));
+      if (this.read(place)) this.on.paint(...place);
+    }
+    this.last = to;
+  }
+
+  press(event) {
+    const { place } = event.target;
     if (event.key in KEYS) {
-      const [row, column] = this.place(state).map((x, axis) => x + KEYS[event.key][axis]);
-      if (row >= 0 && row < this.rows && column >= 0 && column < this.columns) this.choose(row * this.columns + column);
-      this.cells[this.chosen].focus();
-    } else if (event.key === " " || event.key === "Enter") this.paint(state, false);
+      const cell = this.read(place.map((x, axis) => x + KEYS[event.key][axis]));
+      cell?.focus({ preventScroll: true });
+      cell?.scrollIntoView({ block: "nearest" });
+    } else if (event.key === " " || event.key === "Enter") this.on.paint(...place), this.on.lift();
     else return;
     event.preventDefault();
   }
 
-  choose(state) {
-    this.cells[this.chosen].tabIndex = -1;
-    this.cells[(this.chosen = state)].tabIndex = 0;
-    const q = this.run?.reachable[state] ? this.view.q[state] : [];
-    const values = q.map((value, action) => `${q.length > 1 ? this.run.actions[action] : "value"} ${short(value)}`);
-    const exact = q.length && this.exact ? [`exact value ${short(this.exact.v[state])}`] : [];
-    this.panel.querySelector(".inspector").textContent = [this.cells[state].dataset.about, ...values, ...exact].join(" · ");
-  }
-
   build(rows, columns) {
-    Object.assign(this, { rows, columns, chosen: 0 });
-    this.panel.style.setProperty("--rows", rows);
-    this.panel.style.setProperty("--columns", columns);
-    this.cells = Array.from({ length: rows * columns }, () => {
+    Object.assign(this, { rows, columns });
+    this.board.style.cssText = `--rows: ${rows}; --columns: ${columns}`;
+    const newCell = (place) => {
       const layers = Object.fromEntries(LAYERS.map((name) => [name, element("span", { className: name, ariaHidden: "true" })]));
-      return element("div", { className: "cell", role: "gridcell", tabIndex: -1, layers }, ...Object.values(layers));
-    });
-    const line = (_, row) => element("div", { role: "row" }, ...this.cells.slice(row * columns, (row + 1) * columns));
-    this.node.replaceChildren(...Array.from({ length: rows }, line));
+      const onfocus = ({ target }) => (this.cells.forEach((cell) => (cell.tabIndex = cell === target ? 0 : -1)), this.read(place));
+      return element("div", { role: "gridcell", tabIndex: place.some(Boolean) ? -1 : 0, place, layers, onfocus }, ...Object.values(layers));
+    };
+    const lines = times(rows, (row) => times(columns, (column) => newCell([row, column])));
+    this.cells = lines.flat();
+    this.node.replaceChildren(...lines.map((line) => element("div", { role: "row" }, ...line)));
+    for (const axis of ["rows", "columns"]) {
+      this.board.querySelector(`.${axis}`).replaceChildren(...times(this[axis], (i) => element("span", {}, i)));
+    }
   }
 
-  showBoard(board) {
-    const [rows, columns] = [board.cells.length, board.cells[0].length];
-    if (rows !== this.rows || columns !== this.columns) this.build(rows, columns);
-    this.run = null;
-    this.cells.forEach((cell, state) => {
-      const [row, column] = this.place(state);
-      const [kind, jump] = [board.cells[row][column], jumpAt(board, row, column)];
-      const reward = jump ? jump[4] : rewardAt(board, row, column);
-      const what = jump ? `jump to (${jump[2]}, ${jump[3]})` : KINDS[kind];
-      cell.className = "#GCH".includes(kind) ? "cell solid" : "cell";
-      cell.removeAttribute("style");
-      for (const layer of Object.values(cell.layers)) layer.replaceChildren();
+  // `run` and `view` are missing until the server has answered.
+  show(board, run, view, options) {
+    if (board.rows !== this.rows || board.columns !== this.columns) this.build(board.rows, board.columns);
+    const measured = (options.overlay && view?.aim) || view?.q || [];
+    const values = measured.flatMap((row, state) => (!run.reachable[state] ? [] : options.actions ? row : [best(row)]));
+    const largest = Math.max(0, ...values.map(Math.abs)) || 1;
+    shownCells(board).flat().forEach((painted, state) => {
+      const cell = this.cells[state];
+      const { kind, jump, reward = jump?.[2] } = painted;
+      cell.className = `cell${isSolid(painted) ? " solid" : ""}${board.wind[cell.place[1]] ? " windy" : ""}`;
+      cell.style.cssText = "";
       cell.dataset.kind = kind;
-      cell.ariaLabel = cell.dataset.about = `(${row}, ${column}) ${what}${reward === undefined ? "" : `, pays ${short(reward)}`}`;
-      cell.layers.letter.textContent = jump ? "J" : ".#".includes(kind) ? "" : kind;
-      cell.layers.pays.textContent = reward === undefined ? "" : (reward > 0 ? "+" : "") + short(reward);
+      cell.ariaLabel = cell.about = describe(board, painted, ...cell.place);
+      for (const layer of Object.values(cell.layers)) layer.replaceChildren();
+      cell.layers.letter.append(jump ? "J" : ".#".includes(kind) ? "" : kind);
+      if (reward !== undefined) cell.layers.pays.append(signed(reward));
+      if (view?.q && run.reachable[state] && !isSolid(painted)) this.showValues(state, run, view, options, largest);
     });
-    const winds = board.wind.map((push) => element("span", {}, push ? `↑${push}` : ""));
-    this.panel.querySelector(".winds").replaceChildren(...winds);
-    this.choose(this.chosen);
+    const winds = times(board.columns, (column) => element("span", {}, board.wind[column] ? gust(board.wind[column]) : ""));
+    this.board.querySelector(".winds").replaceChildren(...winds);
   }
 
-  showExact(run, exact) {
-    Object.assign(this, { run, exact });
-    this.cells.forEach((cell, state) => {
-      if (!exact || !run.reachable[state]) return;
-      const ticks = exact.best[state].map((action) => run.moves[action]).filter(([down, right]) => down || right);
-      const tick = ([down, right]) => {
-        const turn = `rotate(${(Math.atan2(down, right) * 180) / Math.PI}) translate(${down && right ? 17 : 0})`;
-        return shape("polygon", { points: "50,0 39,-9 39,9", transform: turn });
-      };
-      cell.layers.best.replaceChildren(shape("svg", { viewBox: "-50 -50 100 100" }, ...ticks.map(tick)));
-      cell.layers.exact.textContent = short(exact.v[state]);
-    });
-  }
+  showValues(state, run, view, options, largest) {
+    const [cell, q, aim] = [this.cells[state], view.q[state], view.aim?.[state]];
+    const [{ layers, style }, greedy, better] = [cell, view.policy[state], view.better?.[state]];
+    // Under the exact solution a colour is the error, and is deepest at half the largest value.
+    const colour = (value, exact) =>
+      options.overlay && aim ? tint("off", (2 * (value - (exact ?? value))) / largest) : tint(value < 0 ? "cold" : "warm", value / largest);
+    style.setProperty("--fill", colour(best(q), aim && best(aim)));
+    style.setProperty("--trace", Math.sqrt(Math.min(Math.max(0, ...(view.traces?.[state] ?? [])), 1)));
+    const marks = { here: state === view.position, "on-path": view.path.includes(state), updated: state === view.updated?.[0], wrong: better >= 0 };
+    for (const [name, holds] of Object.entries(marks)) cell.classList.toggle(name, holds);
 
-  showView(view) {
-    const largest = Math.max(...view.q.map((row) => Math.abs(Math.max(...row)))) || 1;
-    this.view = view;
-    this.cells.forEach((cell, state) => {
-      if (!this.run.reachable[state]) return;
-      const [value, move] = [Math.max(...view.q[state]), this.run.moves[view.policy[state]]];
-      const depth = 100 * Math.min(Math.abs(value) / largest, 1);
-      cell.style.setProperty("--value", `color-mix(in srgb, ${value < 0 ? "#e87461" : "#62a0de"} ${depth}%, white)`);
-      cell.style.setProperty("--trace", Math.sqrt(Math.min(view.traces[state], 1)));
-      cell.classList.toggle("here", state === view.position);
-      cell.classList.toggle("on-path", view.path.includes(state));
-      cell.layers.value.textContent = short(value);
-      cell.layers.arrow.textContent = move ? ARROWS[3 * move[0] + move[1] + 4] : "";
-      cell.ariaLabel = `${cell.dataset.about}, value ${short(value)}${move ? `, goes ${this.run.actions[view.policy[state]]}` : ""}`;
+    layers.value.append(short(best(q)));
+    if (aim) layers.exact.append(short(best(aim)));
+    for (const [className, action] of [["arrow", greedy], ["better", better]]) {
+      if (action >= 0) layers.arrows.append(element("span", { className }, arrow(run.moves[action])));
+    }
+    cell.ariaLabel += `, value ${short(best(q))}${greedy >= 0 ? `, goes ${run.actions[greedy]}` : ""}`;
+    const taken = marks.updated && q.length > 1 && run.moves[view.updated[1]];
+    style.setProperty("--point", taken && moves(taken) ? POINTER : "inset(50%)");
+    if (taken) style.setProperty("--turn", `${bearing(taken) - 90}deg`);
+
+    if (!options.actions || q.length === 1) return;
+    style.setProperty("--fill", wedges(q.map((value, action) => colour(value, aim?.[action])), run.moves));
+    run.moves.forEach(([down, right], action) => {
+      const className = [["left", "", "right"][right + 1], action === greedy ? "greedy" : action === better ? "best" : ""].join(" ");
+      const text = short(q[action], 2).replace("−", "-").replace(/^(-?)0\./, "$1."); // room is short
+      layers.each.append(element("span", { className, style: `grid-area: ${down + 2} / ${right + 2}` }, text));
     });
-    this.choose(this.chosen);
   }
 }

@@ -1,164 +1,220 @@
-// The controls. Every number on the page comes from the engine on the server.
+// The controls, and drawing the page from the session.
 
-import { paint, resize } from "./board.js";
+import { mapText, paint } from "./board.js";
 import { drawCurves } from "./curve.js";
-import { element } from "./draw.js";
-import { Grid } from "./grid.js";
+import { $, element } from "./draw.js";
+import { fill, mark, numberIn, say, textIn } from "./fields.js";
+import { Panel, symbol } from "./panel.js";
+import { post } from "./runner.js";
+import { Session } from "./session.js";
 
 const SPEEDS = [1, 3, 10, 100, 1000, 10_000, 100_000, Infinity]; // steps a second
-const FRAMES = 20; // a second
-const NUMBERS = ["gamma", "step_reward", "moves", "slip"];
+const FRAMES = 10; // a second
 
-const $ = (id) => document.getElementById(id);
-const numberIn = (input) => (input.disabled ? null : input.value === "" ? "" : Number(input.value));
 const setup = await (await fetch("setup")).json();
-const panels = ["q-learning", "sarsa"].map(newPanel);
-const shown = () => panels.filter((panel) => !panel.node.hidden);
-let board, run, tab;
-let edition = 0; // counts changes, so that the answer to an older request is dropped
+const session = new Session(setup.first, draw, pause);
+const { runner } = session;
+const boardFields = document.querySelectorAll("header [name]");
+const panels = ["A", "B"].map((letter, i) => {
+  const on = { read, paint: paintAt, lift, method: (name) => setMethod(i, name), setting: (input) => setSetting(i, input) };
+  return new Panel(letter, setup.methods, on);
+});
+let stroke = null; // the board while it is being painted on
+let chosen = null; // the cell to read out; with none, the read-out follows the updates
 let playing = null; // the token of the loop that is running
-let queue = Promise.resolve();
 
-function newPanel(method) {
-  const node = $("learner").content.firstElementChild.cloneNode(true);
-  const field = (name) => node.querySelector(`[name=${name}]`);
-  field("method").value = method;
-  node.onchange = restart;
-  $("learners").append(node);
-  return { node, field, grid: new Grid(node, onPaint), part: (name) => node.querySelector(`.${name}`) };
+// Drawing
+
+function draw() {
+  const { board, learners, seed, note, view } = session.experiment;
+  const { run } = runner;
+  for (const input of boardFields) fill(input, board[input.name]);
+  for (const [id, value] of Object.entries({ ...view, seed, note, compare: learners.length > 1 })) fill($(id), value);
+  const modes = { overlay: view.overlay, actions: view.actions, wide: view.actions && board.columns > 9 };
+  for (const [name, holds] of Object.entries(modes)) document.body.classList.toggle(name, holds);
+  const speed = SPEEDS[view.speed];
+  const pace = speed === Infinity ? "full speed" : `${speed.toLocaleString("en")} step${speed > 1 ? "s" : ""}/s`;
+  $("speed").ariaValueText = $("speed-name").textContent = pace;
+  $("episode").disabled = run?.continuing;
+  [$("undo").disabled, $("redo").disabled] = [!session.past.length, !session.future.length];
+
+  panels.forEach((panel, i) => {
+    const command = $("commands").children[i];
+    command.hidden = !(command.firstChild.textContent = run?.views[i]?.command ?? "");
+    panel.node.hidden = !learners[i];
+    if (!learners[i]) return;
+    panel.showSettings(learners[i]);
+    panel.showWords(run, run?.views[i], playing);
+  });
+  drawGrids();
+  drawCurves($("curve"), run?.views ?? [], view.measure, run?.continuing);
+  $("names").replaceChildren(...learners.map((learner, i) => element("p", {}, `${"AB"[i]}: ${nameOf(learner, learners[1 - i])}`)));
+  $("download").href = `data:text/plain,${encodeURIComponent(($("map").textContent = mapText(board)))}`;
 }
 
-function choices({ field }) {
-  const method = field("method").value;
-  field("epsilon").disabled = method === "td";
-  field("lam").disabled = method === "monte-carlo";
-  return { method, alpha: numberIn(field("alpha")), epsilon: numberIn(field("epsilon")), lam: numberIn(field("lam")) };
+function drawGrids() {
+  const { board, learners, view } = session.experiment;
+  learners.forEach((_, i) => panels[i].grid.show(stroke ?? board, runner.run, runner.run?.views[i], view));
+  drawReadouts();
 }
 
-function say(message, error = false) {
-  Object.assign($("status"), { textContent: message, className: error ? "error" : "" });
+function drawReadouts() {
+  const { learners, view } = session.experiment;
+  learners.forEach((_, i) => panels[i].showReadout(runner.run, runner.run?.views[i], chosen, view.overlay));
 }
 
-// Requests go one at a time. `body` is called when its turn comes.
-function ask(path, body, use) {
-  const asked = edition;
-  return (queue = queue.then(async () => {
-    if (asked !== edition || (path === "advance" && !run)) return;
-    const slow = setTimeout(say, 500, "Compiling this method. It takes a few seconds, once.");
-    try {
-      const response = await fetch(path, { method: "POST", body: JSON.stringify(body()) }).catch(() => {
-        throw new Error("the lab has stopped; run tdlab lab again, and press Reset");
-      });
-      const answer = await response.json();
-      if (!response.ok) throw new Error(answer.error);
-      tab = answer.tab ?? tab;
-      if (asked === edition) say(""), use(answer);
-    } catch ({ message }) {
-      if (asked === edition) pause(), say(`${message[0].toUpperCase()}${message.slice(1)}.`, true);
-    } finally {
-      clearTimeout(slow);
-    }
-  }));
+// Beside the same method, it is named by the settings in which it differs.
+function nameOf({ method, settings }, other) {
+  const { title, settings: usual } = setup.methods[method];
+  const differs = ([name, value]) => other?.method === method && value !== (other.settings[name] ?? usual[name]);
+  const own = Object.entries({ ...usual, ...settings }).filter(differs);
+  return [title, ...own.map(([name, value]) => `${symbol(name)} ${value}`)].join(", ");
 }
 
-function restart() {
-  edition += 1;
-  run = null;
-  panels[1].node.hidden = !$("compare").checked;
-  for (const panel of panels) {
-    panel.grid.showBoard(board);
-    for (const name of ["count", "verdict", "worked"]) panel.part(name).textContent = "";
+// Painting
+
+function read(state) {
+  if (state !== chosen) (chosen = state), drawReadouts();
+}
+
+function paintAt(row, column) {
+  const brush = document.querySelector("[name=brush]:checked").value;
+  const amount = brush === "reward" || brush === "wind" ? numberIn($(brush)) : 0;
+  if (brush === "look" || amount === undefined) return;
+  paint((stroke ??= structuredClone(session.experiment.board)), row, column, brush, amount);
+  requestAnimationFrame(drawGrids);
+}
+
+function lift() {
+  const board = stroke;
+  stroke = null;
+  if (board) session.change((next) => (next.board = board));
+}
+
+// Settings
+
+function setMethod(i, method) {
+  session.change((next) => (next.learners[i] = { method, settings: {} }));
+}
+
+function setCompare({ learners }) {
+  clearMarks();
+  $("compare").checked ? learners.push(panels[1].learner ?? setup.first.learners[1]) : learners.pop();
+}
+
+// The library says whether a value will do, before anything changes.
+function setSetting(i, input) {
+  const [text, { method }] = [textIn(input), session.experiment.learners[i]];
+  input.isTyping = true;
+  runner.inTurn(async () => {
+    const learners = [{ method, settings: { [input.name]: text } }];
+    const refusal = await post("open", { link: { map: "SG", learners } }).then(() => "", (error) => !error.isDown && error.message);
+    mark(input, refusal);
+    input.isTyping = textIn(input) !== text;
+    const { settings, method: present } = session.experiment.learners[i] ?? {};
+    if (refusal || present !== method) return;
+    const isNew = text !== (settings[input.name] ?? setup.methods[method].settings[input.name]);
+    session.change((next) => isNew && (next.learners[i].settings[input.name] = text));
+  });
+}
+
+function setNumber(input, put) {
+  const value = input.type === "checkbox" ? input.checked : numberIn(input);
+  if (value !== undefined) session.change((next) => put(next, value));
+}
+
+// What is about to be replaced as a whole is no longer refused.
+function clearMarks() {
+  for (const input of document.querySelectorAll(":is(header, main) [aria-invalid=true]")) mark(input);
+}
+
+// A grid comes with no learners. It keeps the present ones, and how they are shown.
+function open(opened) {
+  const { learners, seed, view } = session.experiment;
+  const kept = opened.learners.length ? {} : { learners, seed, view: { ...view, measure: opened.view.measure } };
+  pause(), clearMarks(), (chosen = null);
+  session.change((next) => Object.assign(next, structuredClone(opened), kept));
+}
+
+async function openFile(file) {
+  try {
+    if (file.size > setup.longestMap) throw new Error("it is too large to be a map for the lab");
+    const bytes = new Uint8Array(await file.arrayBuffer());
+    const map = new TextDecoder({ 255: "utf-16le", 254: "utf-16be" }[bytes[0]]).decode(bytes);
+    open(await post("open", { link: { map } }));
+  } catch ({ message }) {
+    say(`cannot open ${file.name}: ${message}`, true);
   }
-  const learners = shown().map(choices);
-  ask("start", () => ({ board, learners, seed: numberIn($("seed")), replaces: tab }), (answer) => {
-    run = answer;
-    shown().forEach((panel, i) => panel.grid.showExact(run, run.exact[i]));
-    $("map").textContent = run.map;
-    $("download").href = `data:text/plain,${encodeURIComponent(run.map)}`;
-    show(answer);
-  });
 }
 
-function show({ views }) {
-  run.views = views;
-  shown().forEach((panel, i) => {
-    const { steps, episodes, verdict, worked } = views[i];
-    const lines = worked.length ? worked : ["Press Step to see one update worked out."];
-    panel.grid.showView(views[i]);
-    panel.part("count").textContent = `Step ${steps.toLocaleString("en")}${run.continuing ? "" : `, episode ${(episodes + 1).toLocaleString("en")}`}.`;
-    panel.part("verdict").textContent = verdict;
-    panel.part("worked").replaceChildren(...lines.map((line) => element("p", {}, line)));
-    panel.part("worked").ariaLive = playing ? "off" : "polite";
-  });
-  $("commands").textContent = views.map((view) => view.command).join("\n");
-  showCurves();
-}
-
-function showCurves() {
-  if (!run) return;
-  const lines = shown().map(({ field }, i) => ({ name: field("method").selectedOptions[0].text, curve: run.views[i].curve }));
-  drawCurves($("curve"), lines, $("measure").value, run.continuing);
-}
-
-const advance = (steps) => ask("advance", () => ({ tab, steps }), show);
+// Running
 
 function pause() {
   playing = null;
   $("run").textContent = "Run";
 }
 
-async function play() {
+// Repeats `frame` until the pause.
+async function play(frame) {
   const token = (playing = {});
-  $("run").textContent = "Pause";
-  while (playing === token) {
-    const [speed, began] = [SPEEDS[$("speed").value], performance.now()];
-    const steps = Math.min(Math.ceil(speed / FRAMES), 1e9);
-    await advance(steps);
-    if (!run && $("status").className === "error") pause(); // the settings were refused
-    await new Promise((resume) => setTimeout(resume, (1000 * steps) / speed - (performance.now() - began)));
-  }
+  say(), (chosen = null), ($("run").textContent = "Pause");
+  while (playing === token) await frame();
 }
 
-function onPaint(row, column, dragged) {
-  const brush = document.querySelector("[name=brush]:checked").value;
-  if (dragged && brush === "wind") return;
-  paint(board, row, column, brush, Number($("amount").value));
-  restart();
+async function keepPace() {
+  const [speed, began] = [SPEEDS[session.experiment.view.speed], performance.now()];
+  const steps = Math.min(Math.ceil(speed / FRAMES), 1e9);
+  await runner.advance(steps);
+  await new Promise((resume) => setTimeout(resume, (1000 * steps) / speed - (performance.now() - began)));
 }
 
-function loadBuiltIn() {
-  board = structuredClone(setup.boards[$("built-in").value]);
-  for (const name of NUMBERS) $(name).value = board[name];
-  $("stochastic_wind").checked = board.stochastic_wind;
-  $("measure").value = board.step_reward === 0 && board.rewards.length === 1 ? "steps" : "return"; // as in a maze
-  [$("rows").value, $("columns").value] = [board.cells.length, board.cells[0].length];
-  restart();
+async function finishEpisode() {
+  await runner.request("episode");
+  if (runner.run?.ended || runner.run?.continuing) pause();
 }
 
-function readSettings() {
-  for (const name of NUMBERS) board[name] = numberIn($(name));
-  board.stochastic_wind = $("stochastic_wind").checked;
-  const side = (input) => (input.value = Math.min(Math.max(Math.round(input.value), 1), setup.longestSide));
-  resize(board, side($("rows")), side($("columns")));
-  restart();
+function copy(button, text) {
+  const name = (button.name ||= button.textContent);
+  const copied = () => ((button.textContent = "Copied"), setTimeout(() => (button.textContent = name), 1500));
+  navigator.clipboard.writeText(text).then(copied, () => say("the browser would not copy; select the text instead", true));
 }
 
-function showSpeed() {
-  const speed = SPEEDS[$("speed").value];
-  const name = speed === Infinity ? "full speed" : `${speed.toLocaleString("en")} step${speed > 1 ? "s" : ""} a second`;
-  $("speed").ariaValueText = $("speed-name").textContent = name;
-}
+// Wiring
 
-for (const name of [...NUMBERS, "stochastic_wind", "rows", "columns", "seed", "compare"]) $(name).onchange = readSettings;
-$("built-in").append(...Object.keys(setup.boards).map((name) => element("option", {}, name)));
-$("built-in").onchange = loadBuiltIn;
-$("step").onclick = () => (pause(), advance(1));
-$("run").onclick = () => (playing ? pause() : play());
-$("reset").onclick = () => (pause(), restart());
-$("overlay").onchange = () => document.body.classList.toggle("overlay", $("overlay").checked);
-$("measure").onchange = window.onresize = showCurves;
+for (const input of boardFields) input.onchange = () => setNumber(input, (next, value) => (next.board[input.name] = value));
+$("seed").onchange = () => setNumber($("seed"), (next, value) => (next.seed = value));
+for (const id of ["overlay", "actions"]) $(id).onchange = () => setNumber($(id), (next, value) => (next.view[id] = value));
+$("speed").oninput = () => session.change((next) => (next.view.speed = $("speed").valueAsNumber));
+$("measure").onchange = () => session.change((next) => (next.view.measure = $("measure").value));
+$("note").onchange = () => session.change((next) => (next.note = $("note").value));
+$("compare").onchange = () => session.change(setCompare);
+for (const id of ["reward", "wind"]) $(id).onchange = () => numberIn($(id)) === undefined || document.querySelector(`[value=${id}]`).click();
+
+$("step").onclick = () => (pause(), say(), (chosen = null), runner.advance(1));
+$("run").onclick = () => (playing ? pause() : play(keepPace));
+$("episode").onclick = () => play(finishEpisode);
+$("reset").onclick = () => (pause(), clearMarks(), session.reset());
+$("undo").onclick = () => (pause(), clearMarks(), session.travel(session.past, session.future));
+$("redo").onclick = () => (pause(), clearMarks(), session.travel(session.future, session.past));
+$("link").onclick = () => runner.inTurn(() => copy($("link"), location.href));
+for (const { children: [text, button] } of $("commands").children) button.onclick = () => copy(button, text.textContent);
 $("download").download = setup.mapFile;
-$("rows").max = $("columns").max = setup.longestSide;
-Object.assign($("speed"), { max: SPEEDS.length - 1, oninput: showSpeed });
-showSpeed();
-loadBuiltIn();
+
+$("open").onclick = () => $("picker").showModal();
+$("choose").onclick = () => $("file").click();
+$("file").onchange = () => runner.inTurn(() => openFile($("file").files[0]).then(() => ($("file").value = "")));
+for (const shelf of ["lessons", "grids"]) {
+  const entry = ([name, it]) => element("button", { value: name, onclick: () => open(it) }, element("b", {}, name), it.note);
+  $(shelf).append(...Object.entries(setup[shelf]).map(entry));
+}
+
+onkeydown = (event) => {
+  if (event.target.matches("input:not([type]), textarea, select, dialog *") || event.altKey) return;
+  const key = event.key.toLowerCase();
+  if (event.ctrlKey || event.metaKey) $({ z: event.shiftKey ? "redo" : "undo", y: "redo" }[key])?.click();
+  else [...$("brushes").querySelectorAll("[data-key]")].find((brush) => brush.dataset.key === key)?.click();
+};
+new ResizeObserver(() => document.documentElement.style.setProperty("--bar", `${$("bar").offsetHeight}px`)).observe($("bar"));
+onresize = draw;
+onhashchange = () => (pause(), clearMarks(), runner.inTurn(() => session.openAddress()));
+onhashchange();

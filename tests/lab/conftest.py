@@ -1,0 +1,39 @@
+"""One server and one browser, which all the lab's tests share."""
+
+import os
+import shutil
+
+import pytest
+from lab.driving import Page, serving
+from selenium import webdriver
+
+from tdlab.lab.server import Lab
+
+
+@pytest.fixture(scope="session")
+def url():
+    with serving(Lab()) as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        (pytest.fail if "CI" in os.environ else pytest.skip)("needs Debian's chromium and chromium-driver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    for argument in ["--headless", "--window-size=1300,1000"] + ["--no-sandbox"] * (os.getuid() == 0):
+        options.add_argument(argument)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as made:
+        yield made
+
+
+@pytest.fixture
+def page(browser, url):
+    """At 1280 by 800, and as it first opens. No script may fail."""
+    made = Page(browser, url)
+    made.resize(1280, 800)
+    made.visit()
+    yield made
+    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
