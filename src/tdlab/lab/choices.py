@@ -31,7 +31,11 @@ class Choice(NamedTuple):
             one_of(f"setting of {self.title}", name, self.settings)
             if not text.strip() or len(text) > LONGEST_SETTING:
                 raise InputError(f"{name} needs a value of 1 to {LONGEST_SETTING} characters")
-            keywords[name] = text if (value := scalar(text)) is None else value
+            value = scalar(text)
+            is_schedule = isinstance(value, str) and ("(" in text or "/" in text)
+            if not (is_schedule or isinstance(value, bool)):
+                number(name, text if value is None else value)
+            keywords[name] = value
         number("planning", keywords.get("planning", 0), 0, MOST_PLANNING)
         if "lam" in keywords and "lam" not in self.kind.declaration.parameters:
             # Accumulating traces would overshoot at the large step sizes that make learning quick to see.

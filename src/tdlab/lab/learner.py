@@ -117,7 +117,7 @@ class Learner:
         if self.fault or not self.truth:
             return [self.fault] if self.fault else self.no_truth
         try:
-            result = check(self.agent, quiet=True)
+            result: Any = check(self.agent, quiet=True)
         except InputError as error:
             return [_sentence(str(error))]
         notes = [note for note in result.notes if note != advice(self.agent)]
