@@ -23,7 +23,7 @@ def browser():
         (pytest.fail if "CI" in os.environ else pytest.skip)("needs Debian's chromium and chromium-driver")
     options = webdriver.ChromeOptions()
     options.binary_location = chromium
-    for argument in ["--headless", "--window-size=1300,1000"] + ["--no-sandbox"] * (os.getuid() == 0):
+    for argument in ["--headless", "--disable-gpu", "--window-size=1300,1000"] + ["--no-sandbox"] * (os.getuid() == 0):
         options.add_argument(argument)
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as made:
         yield made

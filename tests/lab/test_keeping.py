@@ -127,7 +127,7 @@ def test_download_is_current_while_a_setting_is_refused_or_the_server_is_down(pa
 
 def test_the_map_and_the_copied_command_repeat_the_run(page, tmp_path, monkeypatch, capsys):
     page.follow(map="gamma: 0.9\nS..\n.C.\n..G", seed=4)
-    page.episode()
+    page.run(30)
     page.browser.execute_cdp_cmd(
         "Browser.grantPermissions", {"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]}
     )

@@ -20,6 +20,7 @@ const panels = ["A", "B"].map((letter, i) => {
   return new Panel(letter, setup.methods, on);
 });
 let stroke = null; // the board while it is being painted on
+let frame; // in which the stroke will be drawn
 let chosen = null; // the cell to read out; with none, the read-out follows the updates
 let playing = null; // the token of the loop that is running
 
@@ -82,7 +83,8 @@ function paintAt(row, column) {
   const amount = brush === "reward" || brush === "wind" ? numberIn($(brush)) : 0;
   if (brush === "look" || amount === undefined) return;
   paint((stroke ??= structuredClone(session.experiment.board)), row, column, brush, amount);
-  requestAnimationFrame(drawGrids);
+  cancelAnimationFrame(frame);
+  frame = requestAnimationFrame(drawGrids);
 }
 
 function lift() {
@@ -154,11 +156,11 @@ function pause() {
   $("run").textContent = "Run";
 }
 
-// Repeats `frame` until the pause.
-async function play(frame) {
+// Repeats `work` until the pause.
+async function play(work) {
   const token = (playing = {});
   say(), (chosen = null), ($("run").textContent = "Pause");
-  while (playing === token) await frame();
+  while (playing === token) await work();
 }
 
 async function keepPace() {
