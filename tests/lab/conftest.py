@@ -4,9 +4,10 @@ import os
 import shutil
 
 import pytest
-from lab.driving import Page, serving
+from lab.driving import CLIFF, Page, serving
 from selenium import webdriver
 
+from tdlab.lab.lessons import learner
 from tdlab.lab.server import Lab
 
 
@@ -31,9 +32,12 @@ def browser():
 
 @pytest.fixture
 def page(browser, url):
-    """At 1280 by 800, and as it first opens. No script may fail."""
+    """At 1280 by 800, with Q-learning and Sarsa on the cliff. No script may fail."""
     made = Page(browser, url)
     made.resize(1280, 800)
-    made.visit()
+    if not browser.current_url.startswith(url):
+        made.visit()
+    made.script("scrollTo(0, 0); document.activeElement.blur(); document.querySelector('[value=look]').click()")
+    made.follow(map=CLIFF, learners=[learner("q-learning"), learner("sarsa")])  # quicker than loading it again
     yield made
     assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []

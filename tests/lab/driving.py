@@ -14,6 +14,7 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from tdlab.lab.server import listen, server
 
+CLIFF = "gamma: 1\n" + "............\n" * 3 + "SCCCCCCCCCCG"
 A, B = ".panel:first-child", ".panel:last-child"
 
 

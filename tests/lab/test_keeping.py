@@ -138,7 +138,7 @@ def test_the_map_and_the_copied_command_repeat_the_run(page, tmp_path, monkeypat
     (tmp_path / "grid.txt").write_text(page.download())
     assert main([*shlex.split(command)[1:], "--json"]) == 0
     v = json.loads(capsys.readouterr().out)["v"]
-    shown = [float(text.replace("−", "-") or 0) for text in page.texts(f"{A} .value")]
+    shown = [float(text.replace("−", "-") or 0) for text in page.each(f"{A} .value", "it.textContent")]
     assert any(v) and shown == pytest.approx(v, abs=0.051)
     page.find("#link").click()
     page.wait(lambda: page.text("#link") == "Copied")

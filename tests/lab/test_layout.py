@@ -71,7 +71,7 @@ def test_on_a_large_grid_rewards_show_and_the_keyboard_paints_in_sight(page):
     assert page.texts(f"{page.cell(1, 1)} .pays") == ["−5"]
     page.find(page.cell(23, 0)).send_keys("h", Keys.SPACE, Keys.RIGHT, "c", Keys.SPACE)
     assert page.rows()[23].startswith("HC.")
-    page.script("scrollBy(0, 200)")
-    page.browser.switch_to.active_element.send_keys(Keys.UP * 23)
-    assert page.each(":focus", "it.place") == [[0, 1]]
+    page.script("scrollBy(0, document.activeElement.getBoundingClientRect().top - 200)")
+    page.browser.switch_to.active_element.send_keys(Keys.UP * 9)
+    assert page.each(":focus", "it.place") == [[14, 1]]
     assert page.boxes(":focus")[0]["top"] >= page.boxes("#bar")[0]["bottom"]

@@ -3,7 +3,7 @@
 import httpx
 import numpy as np
 import pytest
-from lab.driving import sums_hold
+from lab.driving import CLIFF, sums_hold
 from pytest import approx
 
 from tdlab.cli import main
@@ -14,7 +14,6 @@ from tdlab.lab.learner import Learner
 from tdlab.lab.lessons import GAMBLE, lessons
 from tdlab.lab.server import MOST_TABS
 
-CLIFF = "gamma: 1\n" + "............\n" * 3 + "SCCCCCCCCCCG"
 Q = {"method": "q-learning", "settings": {}}
 
 

@@ -11,12 +11,12 @@ from tdlab.lab.lessons import lessons
 def test_td_and_monte_carlo_predict_the_random_walk_with_their_errors(page):
     page.pick("TD or Monte Carlo?")
     assert page.texts("#names p") == ["A: TD prediction", "B: Monte Carlo prediction"]
-    assert page.texts(f"{B} .exact")[1:6] == ["0.17", "0.33", "0.5", "0.67", "0.83"]
+    assert page.texts(f"{B} .exact") == ["0.17", "0.33", "0.5", "0.67", "0.83"]
     assert "off by 0.236" in page.text(f"{B} .verdict")  # the root of (4 + 1 + 0 + 1 + 4) / 36 / 5
     page.click("#step")
     assert "nothing until the episode ends" in page.text(f"{B} .worked")
     page.episode()
-    by_td, by_monte_carlo = (page.texts(f"{panel} .value")[1:6] for panel in (A, B))
+    by_td, by_monte_carlo = (page.texts(f"{panel} .value") for panel in (A, B))
     assert by_td in (["0.45", *["0.5"] * 4], [*["0.5"] * 4, "0.55"])  # as in Exercise 6.3
     assert by_monte_carlo[2] in by_td and by_monte_carlo.count("0.5") <= 2
     assert page.each("#measure", "it.value") == ["error"]
@@ -60,11 +60,13 @@ def test_expected_sarsas_mean_is_worked_out(page):
 
 def test_a_traces_size_is_given_even_at_the_last_step(page):
     page.pick("Traces")
+    page.drag("S", (2, 8))
+    page.drag("#", (3, 8))  # so that the first episode is short
     assert page.texts("#names p") == ["A: Sarsa, λ 0", "B: Sarsa, λ 0.9"]
     page.episode()
     assert "α × trace × error = 0 + 0.1 × 0.855 × 1 = 0.0855" in page.text(f"{B} .worked")  # γλ = 0.95 × 0.9
     assert page.readout(B)["trace"][0] == "1"
-    assert page.texts(f"{A} .arrow") == ["↑"] and len(page.texts(f"{B} .arrow")) >= 4
+    assert page.texts(f"{A} .arrow") == ["↑"] and len(page.texts(f"{B} .arrow")) == 2
 
 
 def test_the_overlay_marks_what_is_wrong_against_the_methods_own_aim(page):

@@ -7,7 +7,6 @@ const KINDS = { ".": "open", "#": "wall", S: "start", G: "goal", C: "cliff", H: 
 const ARROWS = ["↖", "↑", "↗", "←", "•", "→", "↙", "↓", "↘"];
 const KEYS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 const LAYERS = ["trace", "walker", "letter", "arrows", "value", "exact", "each", "pays", "tick"];
-const POINTER = "polygon(100% 50%, calc(100% - 8px) calc(50% - 6px), calc(100% - 8px) calc(50% + 6px))";
 
 export const arrow = (move) => (move ? ARROWS[3 * move[0] + move[1] + 4] : "");
 const moves = ([down, right]) => down || right;
@@ -42,6 +41,14 @@ export class Grid {
     this.node.onpointermove = (event) => (this.last ? this.drag(this.under(event)) : this.read(this.under(event)));
     this.node.onlostpointercapture = () => ((this.last = null), on.lift());
     this.node.onkeydown = (event) => this.press(event);
+    new ResizeObserver(() => this.measure()).observe(this.node);
+  }
+
+  // A container query on each cell would do this, but makes drawing several times slower.
+  measure() {
+    const side = this.node.clientWidth / this.columns - 1;
+    this.node.style.setProperty("--u", `${side / 100}px`);
+    this.node.classList.toggle("small", side <= 24);
   }
 
   under({ clientX, clientY }) {
@@ -91,6 +98,7 @@ export class Grid {
     for (const axis of ["rows", "columns"]) {
       this.board.querySelector(`.${axis}`).replaceChildren(...times(this[axis], (i) => element("span", {}, i)));
     }
+    this.measure();
   }
 
   // `run` and `view` are missing until the server has answered.
@@ -106,8 +114,8 @@ export class Grid {
       cell.style.cssText = "";
       cell.dataset.kind = kind;
       cell.ariaLabel = cell.about = describe(board, painted, ...cell.place);
-      for (const layer of Object.values(cell.layers)) layer.replaceChildren();
-      cell.layers.letter.append(jump ? "J" : ".#".includes(kind) ? "" : kind);
+      for (const layer of Object.values(cell.layers)) layer.firstChild && layer.replaceChildren();
+      cell.layers.letter.textContent = jump ? "J" : ".#".includes(kind) ? "" : kind;
       if (reward !== undefined) cell.layers.pays.append(signed(reward));
       if (view?.q && run.reachable[state] && !isSolid(painted)) this.showValues(state, run, view, options, largest);
     });
@@ -122,8 +130,17 @@ export class Grid {
     const colour = (value, exact) =>
       options.overlay && aim ? tint("off", (2 * (value - (exact ?? value))) / largest) : tint(value < 0 ? "cold" : "warm", value / largest);
     style.setProperty("--fill", colour(best(q), aim && best(aim)));
-    style.setProperty("--trace", Math.sqrt(Math.min(Math.max(0, ...(view.traces?.[state] ?? [])), 1)));
-    const marks = { here: state === view.position, "on-path": view.path.includes(state), updated: state === view.updated?.[0], wrong: better >= 0 };
+    const trace = Math.min(Math.max(0, ...(view.traces?.[state] ?? [])), 1);
+    if (trace) style.setProperty("--trace", Math.sqrt(trace));
+    const marks = {
+      here: state === view.position,
+      "on-path": view.path.includes(state),
+      updated: state === view.updated?.[0],
+      traced: trace > 0,
+      wrong: better >= 0,
+      split: options.actions && q.length > 1,
+      "three-across": q.length > 4,
+    };
     for (const [name, holds] of Object.entries(marks)) cell.classList.toggle(name, holds);
 
     layers.value.append(short(best(q)));
@@ -133,10 +150,9 @@ export class Grid {
     }
     cell.ariaLabel += `, value ${short(best(q))}${greedy >= 0 ? `, goes ${run.actions[greedy]}` : ""}`;
     const taken = marks.updated && q.length > 1 && run.moves[view.updated[1]];
-    style.setProperty("--point", taken && moves(taken) ? POINTER : "inset(50%)");
-    if (taken) style.setProperty("--turn", `${bearing(taken) - 90}deg`);
+    if (taken && moves(taken)) cell.classList.add("points"), style.setProperty("--turn", `${bearing(taken) - 90}deg`);
 
-    if (!options.actions || q.length === 1) return;
+    if (!marks.split) return;
     style.setProperty("--fill", wedges(q.map((value, action) => colour(value, aim?.[action])), run.moves));
     run.moves.forEach(([down, right], action) => {
       const className = [["left", "", "right"][right + 1], action === greedy ? "greedy" : action === better ? "best" : ""].join(" ");

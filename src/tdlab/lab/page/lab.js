@@ -192,6 +192,8 @@ $("note").onchange = () => session.change((next) => (next.note = $("note").value
 $("compare").onchange = () => session.change(setCompare);
 for (const id of ["reward", "wind"]) $(id).onchange = () => numberIn($(id)) === undefined || document.querySelector(`[value=${id}]`).click();
 
+$("brushes").onchange = () => document.body.classList.toggle("painting", !document.querySelector("[value=look]").checked);
+
 $("step").onclick = () => (pause(), say(), (chosen = null), runner.advance(1));
 $("run").onclick = () => (playing ? pause() : play(keepPace));
 $("episode").onclick = () => play(finishEpisode);
@@ -218,5 +220,5 @@ onkeydown = (event) => {
 };
 new ResizeObserver(() => document.documentElement.style.setProperty("--bar", `${$("bar").offsetHeight}px`)).observe($("bar"));
 onresize = draw;
-onhashchange = () => (pause(), clearMarks(), runner.inTurn(() => session.openAddress()));
+onhashchange = () => (pause(), clearMarks(), (chosen = null), runner.inTurn(() => session.openAddress()));
 onhashchange();
