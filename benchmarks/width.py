@@ -40,7 +40,7 @@ def in_python(case, seed):
 
     problem, size, steps = CASES[case]
     env, began = make(getattr(problems, problem)(**size, seed=seed)), time.perf_counter()
-    BY_NAME[METHODS[0]](env, **settings(METHODS[0])).learn(1)
+    BY_NAME[METHODS[0]](env, **settings(METHODS[0])).batch.expect(steps * 100)
     found = {"compile": time.perf_counter() - began}
     for method in METHODS:
         agent = partial(BY_NAME[method], env, seed=0, **settings(method))

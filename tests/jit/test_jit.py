@@ -15,9 +15,11 @@ import tdlab as td
 
 PROGRAM = """
 import tdlab as td
+from tdlab.jit import kernels
+kernels.PATIENCE = 0
 agent = td.TD("tiny", alpha=0.5)
 agent.update(0, 1, 8.0, 1, True)
-print(agent.v[0], sum(agent.batch.update.compiled.stats.cache_hits.values()))
+print(agent.v[0], sum(agent.batch.update.special.compiled.stats.cache_hits.values()))
 """
 
 
@@ -61,5 +63,5 @@ class Settings(NamedTuple):
 
 
 def test_the_names_of_our_methods_stay_free_for_the_fields_of_other_tuples():
-    td.QLearning("tiny").learn(1)
+    td.QLearning("tiny").learn(100_000)
     assert numba.njit(lambda settings: settings.step + settings.value)(Settings(1.0, 2.0)) == 3

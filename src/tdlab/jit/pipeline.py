@@ -11,6 +11,7 @@ from numba.core.compiler_machinery import register_pass
 class _Inlined(codegen.JITCodeLibrary):
     """It is neither optimised nor made into machine code, and its callees are linked in only at the end."""
 
+    _final_module: Any
     codegen = property(lambda self: SimpleNamespace(set_env=lambda name, env: None))
 
     def _optimize_functions(self, module: Any) -> None:

@@ -1,5 +1,6 @@
 """Running a kernel as the plain Python that it is. Short work is then done before it could have been compiled."""
 
+import ctypes
 import functools
 import signal
 import threading
@@ -38,7 +39,13 @@ def as_python(value: Any) -> Any:
     return value.ravel() if value.dtype.kind == "c" else value.ravel().data
 
 
-_record = functools.cache(np.ctypeslib.as_ctypes_type)
+@functools.cache
+def _record(dtype: Any) -> Any:
+    fields = [(name, np.ctypeslib.as_ctypes_type(dtype[name])) for name in dtype.names]
+    packing = {} if dtype.isalignedstruct else {"_pack_": 1, "_layout_": "ms"}
+    record: Any = type("Record", (ctypes.Structure,), packing | {"_fields_": fields})
+    assert ctypes.sizeof(record) == dtype.itemsize
+    return record
 
 
 @contextmanager

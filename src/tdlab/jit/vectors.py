@@ -273,7 +273,7 @@ def store(_: Any, values: Any, first: Any, x: Any) -> Any:
     return types.none(values, types.int64, x), generate
 
 
-@instruction(lambda table, firsts, width, out, first: _store(out, first, sum(_rows(table, firsts, width)).tolist()))
+@instruction(lambda table, firsts, width, out, first: _store(out, first, _rows(table, firsts, width).sum(0).tolist()))
 def add_rows(_: Any, table: Any, firsts: Any, width: Any, out: Any, first: Any) -> Any:
     """out[first : first + len(width)] = the sum of table[i : i + len(width)] for i in firsts, in 32-bit integers."""
 

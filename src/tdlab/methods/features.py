@@ -13,7 +13,7 @@ from tdlab.envs import pilot
 from tdlab.envs.game import AnyGame, Game
 from tdlab.envs.gym.bridge import borrowed
 from tdlab.errors import InputError, count, flag, number
-from tdlab.jit import Array, Part, bind
+from tdlab.jit import Array, Part, bind, fixed
 from tdlab.methods.choices import Spelled, read_spelled
 from tdlab.methods.ntuples import NTuple
 from tdlab.methods.value_functions import LINEAR, NETWORK
@@ -93,9 +93,10 @@ class Bounded(Spelled):
         size = min(needed, most // tilings)
         # Single precision can put a point just short of a tile's edge. Adding 1e-6 keeps it in that tile.
         shifts = np.outer(range(tilings), range(1, 2 * len(axes), 2)) % tilings / tilings + 1e-6
-        return Encoding(
-            encoders.Tilings(tilings, axes, shifts, size, size < needed), size * tilings, tilings, 1 / tilings
+        encoder = encoders.Tilings(
+            tilings, axes, shifts.T.copy(), size, size < needed, fixed(tilings * (tilings <= 32))
         )
+        return Encoding(encoder, size * tilings, tilings, 1 / tilings)
 
 
 def _counts(name: str, value: Any) -> Any:

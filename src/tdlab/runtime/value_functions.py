@@ -8,7 +8,7 @@ import numpy as np
 from tdlab.engine.protocols import Mask, Shape
 from tdlab.engine.values import encoders, linear, network
 from tdlab.engine.values.ranks import RANK, Ranked, RankedTable
-from tdlab.engine.values.rows import Row, Wide, stride
+from tdlab.engine.values.rows import Narrow, Row, Scanned, Wide, stride
 from tdlab.engine.values.tables import SCAN, ActionTable, Double, ScannedTable, StateTable
 from tdlab.engine.worlds.observations import Numbered, Observations
 from tdlab.errors import InputError
@@ -45,8 +45,10 @@ def table(layout: Layout) -> Built:
 
 def state_table(layout: Layout, weights: Array) -> StateTable:
     blank: Any = Row(layout.shape, layout.padded(0.0), 0)
-    wide = isinstance(layout.shape, Wide)
-    return StateTable(weights, Ranked(layout.shape, blank, 0.0, -1, layout.actions) if wide else blank, layout.mask)
+    if isinstance(layout.shape, Narrow):
+        every = (1 << layout.actions) - 1
+        return StateTable(weights, Scanned(layout.shape, blank, 0.0, every, every), layout.mask)
+    return StateTable(weights, Ranked(layout.shape, blank, 0.0, -1, layout.actions), layout.mask)
 
 
 def _with_best_actions(layout: Layout, plain: ActionTable) -> Any:
@@ -93,7 +95,8 @@ def _encoded(layout: Layout) -> tuple[Encoding, linear.Encoded, Built]:
         built = built._replace(observations=observations, longest_wait=wait)
     else:
         entries = encoding.encode(env.coordinates()) if encoding.entries is None else encoding.entries
-    return encoding, linear.Encoded(entries, entries.shape[-1], entries.ndim == 3), built
+    width, is_tiles = entries.shape[-1], isinstance(encoding.encoder, encoders.Tilings)
+    return encoding, linear.Encoded(entries, width, entries.ndim == 3, encoding.encoder.few if is_tiles else ()), built
 
 
 def linear_function(layout: Layout) -> Built:

@@ -10,6 +10,8 @@ from tdlab.jit import Array, Record, part
 
 ACCUMULATING, REPLACING, DUTCH = range(3)
 FADED = 1e-14  # a smaller trace is dropped, which bounds the work per step whatever the table's size
+TIDY_EVERY = 16  # steps
+CROWDED = 4  # once one cell in so many has a trace, it is quicker to fade them all
 
 
 @part
@@ -109,13 +111,26 @@ class CellTraces(NamedTuple):
 
     def fade(self, weights: Array, run: Record, decay: float, error: float) -> None:
         """z *= decay, then w += z * error."""
+        if run.steps % TIDY_EVERY == 0 or abs(decay) < 0.1:
+            self.drop_faded(run, decay)
+        first, length = run.index * self.slots, self.lengths[run.index]
+        if CROWDED * length > self.slots:
+            for cell in range(first, first + self.slots):  # in order, so that the CPU does several at once
+                self.fade_one(weights, cell, decay, error)
+        else:
+            for slot in range(first, first + length):
+                self.fade_one(weights, self.traced[slot], decay, error)
+
+    def fade_one(self, weights: Array, cell: int, decay: float, error: float) -> None:
+        self.z[cell] = z = self.z[cell] * decay
+        weights[cell] += z * error
+
+    def drop_faded(self, run: Record, decay: float) -> None:
         first = kept = run.index * self.slots
         for slot in range(first, first + self.lengths[run.index]):
             cell = self.traced[slot]
-            z = self.z[cell] * decay
-            if abs(z) > FADED:
-                weights[cell] += z * error
-                self.z[cell], self.traced[kept] = z, cell
+            if abs(self.z[cell] * decay) > FADED:
+                self.traced[kept] = cell
                 kept += 1
             else:
                 self.z[cell] = 0.0

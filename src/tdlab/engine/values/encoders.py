@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdlab.jit import Array, Record, inline, part
+from tdlab.jit import Array, Fixed, Record, inline, part
 from tdlab.jit.foreign import address, call
 
 ENTRY = np.dtype([("feature", "i8"), ("amount", "f8")])
@@ -24,25 +24,29 @@ class Tilings(NamedTuple):
 
     width: int
     axes: Array
-    shifts: Array  # [tiling, axis]
+    shifts: Array  # [axis, tiling]
     size: int  # of one tiling; where it has more tiles than this, they are hashed
     hashed: bool
+    few: Fixed  # as long as `width`, if that is small, so that loops over it unroll
 
     def encode(self, points: Array, first: int, entries: Array, out: int) -> None:
-        for tiling in range(self.width):
+        width = len(self.few) or self.width
+        for tiling in range(width):
             entries[out + tiling].feature, entries[out + tiling].amount = 0, 1.0
         for d in range(len(self.axes)):
             axis = self.axes[d]
-            x, last = along(axis, points[first + d]) * axis.tiles, axis.tiles - (self.width == 1)
+            x, last = along(axis, points[first + d]) * axis.tiles, axis.tiles - (width == 1)
             radix = 0x2545F4914F6CDD1D if self.hashed else last + 1
-            for tiling in range(self.width):
-                tile = min(int(x + self.shifts[tiling * len(self.axes) + d]), last)
+            for tiling in range(width):
+                tile = min(int(x + self.shifts[d * width + tiling]), last)
                 entries[out + tiling].feature = entries[out + tiling].feature * radix + tile
-        for tiling in range(self.width):
+        for tiling in range(width if self.hashed else 0):
             tile = entries[out + tiling].feature
-            if self.hashed:
-                tile = (((tile ^ tile >> 29) * 0x5851F42D4C957F2D >> 33) & 0x7FFFFFFF) * self.size >> 31
-            entries[out + tiling].feature = tiling * self.size + tile
+            entries[out + tiling].feature = (
+                ((tile ^ tile >> 29) * 0x5851F42D4C957F2D >> 33) & 0x7FFFFFFF
+            ) * self.size >> 31
+        for tiling in range(width):
+            entries[out + tiling].feature += tiling * self.size
 
 
 @part

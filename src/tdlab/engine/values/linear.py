@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tdlab.engine.protocols import ActionValues, Mask, Roles, Shape
 from tdlab.engine.values.rows import WIDEST, Row, stride
-from tdlab.jit import Array, Part, Record, part
+from tdlab.jit import Array, Fixed, Part, Record, part
 from tdlab.jit.vectors import load, plus_scaled, store
 
 
@@ -15,9 +15,13 @@ class Encoded(NamedTuple):
     entries: Array  # [run, state, entry], or [state, entry] where all runs share them
     width: int
     per_run: bool
+    few: Fixed  # as long as `width`, if that is small, so that loops over it unroll
+
+    def active(self) -> int:
+        return len(self.few) or self.width
 
     def entry(self, run: Record, state: int, k: int) -> Record:
-        return self.entries[(run.first_row * self.per_run + state) * self.width + k]
+        return self.entries[(run.first_row * self.per_run + state) * self.active() + k]
 
 
 @part
@@ -40,7 +44,7 @@ class Linear(NamedTuple):
         return self.feature(run, state, action, 0)[0]  # for tiles, that of the first tiling
 
     def active(self) -> int:
-        return self.x.width
+        return self.x.active()
 
     def feature(self, run: Record, state: int, action: int, k: int) -> tuple[int, float]:
         entry = self.x.entry(run, state, k)

@@ -18,12 +18,14 @@ class Even(NamedTuple):
     """Lists of one length whose entries are equally likely."""
 
     length: Fixed
+    far: Fixed  # not empty if they are too many for the CPU's cache
 
     def sample(self, which: int, draw: int) -> int:
         return which * len(self.length) + below(draw, len(self.length))
 
     def expect(self, which: int, entries: Array) -> None:
-        pass
+        if len(self.far):
+            prefetch(entries, which * len(self.length))
 
 
 @part

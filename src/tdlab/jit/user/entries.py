@@ -75,7 +75,8 @@ def _compile(function: Any, twin: Twin, cache: Any) -> Entry:
 
     integers = function.__code__.co_argcount
     with explaining_failure():
-        compiled = CFunc(function, ([numba.int64] * integers, numba.int64), {}, {})._compile_uncached()
+        callback: Any = CFunc(function, ((numba.int64,) * integers, numba.int64), {}, {})
+        compiled = callback._compile_uncached()
     library, code = compiled.library, compiled.library.get_llvm_str()
     allocates = bool(re.search(r"call .*@NRT_MemInfo_(alloc|new)", code))
     facts = compiled.fndesc.llvm_cfunc_wrapper_name, integers, allocates, twin.doubts
