@@ -1,6 +1,8 @@
 """Afterstates, 2048, and pricing beside the loop that economists write."""
 
-import resource
+import os
+import re
+import subprocess
 import time
 from functools import partial
 from statistics import median
@@ -14,6 +16,8 @@ from benchmarks.timing import one_core, race, show
 from tdlab.games import markets, tictactoe
 from tdlab.games.tictactoe import move
 from tdlab.games.twenty48 import Twenty48
+
+GAMES = 30_000  # of 2048
 
 
 @numba.njit
@@ -63,12 +67,26 @@ def pricing() -> None:
 
 
 def twenty48() -> None:
-    agent = td.Sarsa(Twenty48(), seed=0).learn(0)
+    """TDL2048 may name a build of TDL2048+ (github.com/moporgic/TDL2048), which then trains the same network."""
+
+    def ours() -> float:
+        agent = td.Sarsa(Twenty48(), seed=0).learn(0)
+        agent.batch.expect(10**9)
+        speed = per_second(lambda: agent.learn(episodes=GAMES, progress=False).steps)
+        scores.append(round(agent.history["return"][-1000:].mean()))
+        return speed
+
+    def theirs() -> float:
+        command = [os.environ["TDL2048"], "-n", "4x6patt", "-t", str(GAMES // 1000)]
+        report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        times, speeds = np.array(re.findall(r"^\d+/\d+ (\d+)ms ([\d.]+)ops", report, re.MULTILINE), float).T
+        return times @ speeds / times.sum()
+
+    scores: list[int] = []
     with one_core():
-        speed = per_second(lambda: agent.learn(episodes=100_000, progress=False).steps)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
-    figures = [round(agent.history["return"][-1000:].mean()), agent.steps / speed, speed / 1e6, peak]
-    show("2048, 100,000 games", ["mean of the last 1,000", "seconds", "M moves/s", "peak MB"], figures)
+        rates = race({"tdlab": ours} | ({"TDL2048+": theirs} if "TDL2048" in os.environ else {}), 2)
+    rows = ([name, speed / 1e6, rates["tdlab"] / speed] for name, speed in rates.items())
+    show(f"2048: {GAMES:,} games, of which our last 1,000 average {scores[0]:,}", ["", "M moves/s", "ratio"], *rows)
 
 
 def choose(position: Any, cell: int) -> Any:

@@ -17,7 +17,7 @@ from benchmarks.timing import show
 from examples import backgammon, connect_four, pig
 from examples.backgammon import BAR, DICE, THEIRS
 
-SECONDS, GAMES = 600, 5000
+GAMES = 5000
 
 
 class Gnubg:
@@ -67,9 +67,7 @@ def timed(work: Any) -> tuple[Any, float]:
 def td_gammon() -> None:
     gnubg = Gnubg()
     positions = compare_moves(gnubg, 200)
-    backgammon.learn(1000)
-    steps = int(0.9 * SECONDS * 300_000 / timed(lambda: backgammon.learn(300_000))[1])
-    agent, seconds = timed(lambda: backgammon.learn(steps))
+    agent, seconds = timed(backgammon.learn)
     match = td.evaluate(agent, GAMES, opponent=gnubg.pubeval)
     show(
         f"Backgammon, whose moves are GNU Backgammon's in {positions:,} positions, against pubeval in {GAMES:,} games",

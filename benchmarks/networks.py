@@ -9,7 +9,7 @@ from benchmarks.single import TEXTBOOK, learning
 from benchmarks.timing import one_core, race, show
 
 UPDATES = 3000  # from replay, in one measurement
-SEEDS = range(300, 310)  # none was used in tuning
+SEEDS = range(400, 410)  # none was used in tuning
 GOALS = [
     (td.Sarsa, "CartPole-v1", {"lam": 0.8}, 475),
     (td.QLearning, "CartPole-v1", {}, 475),

@@ -1,7 +1,6 @@
 """Sweeps of each method and shape of problem beside JAX, on problems that are generated afresh."""
 
 import secrets
-import sys
 from functools import partial
 from statistics import geometric_mean
 
@@ -22,6 +21,8 @@ CASES = {  # our method and keywords, JAX's method, states, actions, the share t
     "Expected Sarsa": (td.ExpectedSarsa, {}, "expected-sarsa", 100, 4, 1, 1_000_000),
     "TD(0)": (td.TD, {"epsilon": None}, "td", 100, 4, 1, 1_000_000),
     "Sarsa(λ = 0.9)": (td.Sarsa, {"lam": 0.9}, "sarsa-lambda", 100, 4, 1, 200_000),
+    "Sarsa, n = 4": (td.Sarsa, {"n": 4}, "sarsa-4", 100, 4, 1, 500_000),
+    "Dyna-Q, 5 updates": (td.QLearning, {"planning": 5}, "dyna", 100, 4, 1, 200_000),
     "masks, 6 actions": (td.QLearning, {}, "q-learning", 100, 6, 0.6, 1_000_000),
     "9 actions": (td.QLearning, {}, "q-learning", 100, 9, 1, 1_000_000),
     "500 actions": (td.QLearning, {}, "q-learning", 100, 500, 1, 500_000),
@@ -67,6 +68,5 @@ def main(only=()):
                 rates = race(theirs | {"td": ours}, 3)
                 own, best = rates.pop("td"), max(rates.values())
                 rows.append([name, best / 1e6, own / 1e6, own / best])
-                print(rows[-1], file=sys.stderr)
     mean = ["geometric mean", *map(geometric_mean, list(zip(*rows, strict=True))[1:])]
     show(f"Sweeps on one core, in M steps/s (seed {seed})", ["case", "JAX", "tdlab", "ratio"], *rows, mean)

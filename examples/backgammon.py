@@ -12,7 +12,7 @@ import numpy as np
 import tdlab as td
 
 OFF, BAR, THEIRS, DICE = 0, 25, 26, 52
-STEPS = 15_000_000
+STEPS = 8_000_000
 
 
 def start(rng):

@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.baselines.jax_baseline import ALPHA, EPSILON, GAMMA, UNCHECKED, below, xorshift
 
 CHUNK, LAM, RING = 500, 0.9, 32  # a ring of traces drops those below 3% of their first size
-NARROW = 9
+NARROW, PLANNING = 9, 5
 
 
 def at(array, *index):
@@ -94,7 +94,18 @@ def tabular(method, world, legal, limit, seeds, dense=False):
         else:
             v_next = (1 - EPSILON) * best_of(row) + EPSILON * row.mean() if method == "expected-sarsa" else best_of(row)
         change = ALPHA * (r + GAMMA * v_next - at(q, s, a))
-        if method != "sarsa-lambda":
+        if method == "sarsa-4":  # z holds the latest cells and rewards; returns run on past a limit
+            z = jnp.concatenate([z[1:], jnp.stack([s * actions + a, r]).astype(jnp.float32)[None]])
+            oldest = jnp.divmod(z[0, 0].astype(jnp.int32), actions)
+            q = add(q, oldest, ALPHA * (sum(GAMMA**i * z[i, 1] for i in range(4)) + GAMMA**4 * v_next - at(q, *oldest)))
+        elif method == "dyna":  # z holds the latest steps, which stand for a model
+            q, z = add(q, (s, a), change), z.at[age].set(jnp.stack([s, a, r, s2]).astype(jnp.float32), **UNCHECKED)
+            for _ in range(PLANNING):
+                key = xorshift(key)
+                was = at(z, below(key >> 16, limit))
+                pair, after = (was[0].astype(jnp.int32), was[1].astype(jnp.int32)), was[3].astype(jnp.int32)
+                q = add(q, pair, ALPHA * (was[2] + GAMMA * best_of(at(q, after)) - at(q, *pair)))
+        elif method != "sarsa-lambda":
             q = add(q, (s, a), change)
         elif dense:
             z = add(z * jnp.where(age == 0, 0, GAMMA * LAM), (s, a), 1.0)
@@ -108,6 +119,7 @@ def tabular(method, world, legal, limit, seeds, dense=False):
 
     q = jnp.zeros(states) if method == "td" else jnp.where(legal, 0.0, -jnp.inf).astype(jnp.float32)
     z = jnp.zeros(legal.shape) if dense else jnp.zeros(RING * (method == "sarsa-lambda"), jnp.int32)
+    z = {"sarsa-4": jnp.zeros((4, 2)), "dyna": jnp.zeros((limit, 4))}.get(method, z)
     return step, [jnp.tile(x, (seeds,) + (1,) * jnp.ndim(x)) for x in (q, z, *[jnp.int32(0)] * 3)]
 
 

@@ -14,7 +14,7 @@ FOLDER = Path(__file__).parents[1] / "data" / "format-1" / "agents"
 BEFORE, AFTER = 333, 2000  # steps
 BOOK = {"alpha": 0.3, "epsilon": 0.2}
 NETWORK = {
-    "features": td.MLP((4,), replay=64, batch=4, warm_up=16, target_every=50, norm=False, scale=1, bits=64),
+    "features": td.MLP((4,), replay=64, batch=4, every=8, warm_up=16, target_every=50, norm=False, scale=1, bits=64),
     "alpha": td.LinearDecay(1e-3, 1e-5, steps=200_000),
     "epsilon": td.LinearDecay(1, 0.3, steps=20_000),
 }

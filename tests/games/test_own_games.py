@@ -53,6 +53,13 @@ def test_listed_moves_have_the_values_of_nim(master):
     assert td.check(td.QLearning(NIM, seed=0), quiet=True).gap == 1  # it takes whole heaps, and loses from either side
 
 
+def test_a_linear_function_of_fewer_features_than_cells_fits_nim():
+    game = nim(features=lambda heaps: np.array([1.0 * (heaps[0] ^ heaps[1] ^ heaps[2] == 0)]), actions=12)
+    agent = td.QLearning(game, features=td.MLP(hidden=()), seed=0).learn(20_000)
+    assert game.compiled
+    assert td.check(agent, quiet=True).gap == 0
+
+
 def test_a_match_is_played_on_both_sides(master):
     for opponent in perfect, master:
         match = td.evaluate(master, 10, opponent=opponent)

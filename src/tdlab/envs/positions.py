@@ -91,7 +91,7 @@ class Arrays:
         return point.astype(self.dtype).reshape(self.shape)
 
     def facts(self) -> Any:
-        return self.shape, self.dtype, self.ranges
+        return np.zeros(self.shape, self.dtype), self.ranges
 
     def key(self, position: Any) -> Any:
         return position.tobytes()

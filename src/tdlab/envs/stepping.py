@@ -19,7 +19,7 @@ def twin_of(env: Any, rng_at: Any = generator_at) -> Twin | None:
         return None
     live = np.zeros(0, bool) if env.mask is None else env.mask.any(axis=1)
     start = env.start if callable(env.start) else np.array([np.ravel(states.encode(state)) for state in env.start])
-    functions = env.function, start, states.decode, states.encode
+    functions = env.function, start if callable(start) else start.tobytes(), states.decode, states.encode
     code = env.code if rng_at is generator_at else env.scripted_code
 
     def write(twin: Twin) -> Any:

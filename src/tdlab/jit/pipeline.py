@@ -90,10 +90,19 @@ _NEEDED = (
 )
 
 
-class ForInlining(compiler.CompilerBase):
+class OnlyInlined(compiler.CompilerBase):
+    """With all of Numba's passes, as users' code may need any."""
+
     def define_pipelines(self) -> Any:
         self.state.library = _Inlined(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
-        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        return [compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)]
+
+
+class ForInlining(OnlyInlined):
+    """For parts."""
+
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
         usual = typed_passes.NativeLowering
         pipeline.passes = [
             (_Lowering if step is usual else step, name) for step, name in pipeline.passes if step in _NEEDED

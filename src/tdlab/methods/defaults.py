@@ -128,7 +128,9 @@ def _table_under_chance(game: Any, features: Any) -> bool:
 def _for_network(s: Any) -> dict[str, Any]:
     length = steps(s.env, 1, s.features)
     if s.replays:
-        return {"alpha": falling(s, 5e-4)} | exploring(s, LinearDecay(1, 0.1, steps=length // 5))
+        # The largest of noisy values is too large, and putting off the end then looks better than it is.
+        double = s.method.greedy and "double" in s.method.takes and "alpha" not in s.given
+        return {"alpha": falling(s, 5e-4), "double": double} | exploring(s, LinearDecay(1, 0.1, steps=length // 5))
     return {"alpha": falling(s, 0.1)} | exploring(s, LinearDecay(0.3, 0.02, steps=length // 2))
 
 

@@ -14,7 +14,7 @@ from tdlab.errors import InputError
 from tdlab.methods.features import MLP
 from tdlab.methods.value_functions import WHOLE_EPISODES
 
-REPLAY: dict[str, Any] = {"batch": 64, "replay": 1_000_000, "every": 4, "warm_up": 1000, "target_every": 250}
+REPLAY: dict[str, Any] = {"batch": 64, "replay": 1_000_000, "every": 4, "warm_up": 1000, "target_every": 500}
 PILOT_STEPS = 2000
 LONGER = 5  # times the length of a random episode
 

@@ -89,7 +89,8 @@ def _defaults(s: Any) -> dict[str, Any]:
     then["beta"] = VisitDecay(0.01, 1e-5, scale=10_000) if s.given.get("average_reward") else None
     if isinstance(s.features, MLP):
         fading = LinearDecay(1, 0.3 if s.method.greedy else 0.05, steps=NETWORK_STEPS // 10)
-        return then | {"alpha": LinearDecay(1e-3, 1e-3 / 100, steps=NETWORK_STEPS)} | defaults.exploring(s, fading)
+        then |= {"alpha": LinearDecay(1e-3, 1e-3 / 100, steps=NETWORK_STEPS), "double": False}
+        return then | defaults.exploring(s, fading)
     if s.features:
         return then | defaults.without_counts(s) | s.method.usual(s)
     by_chance = bool(model) and len(model.reward) > model.mask.sum() and not model.continuing

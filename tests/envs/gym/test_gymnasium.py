@@ -235,7 +235,9 @@ class Recorded(gymnasium.Wrapper):
 )
 def test_real_environments_have_the_episodes_of_a_plain_loop(name, settings):
     recorded = Recorded(gymnasium.make(name))
-    agent = td.QLearning(recorded, **settings).learn(1200).learn(1).learn(299)
+    agent = td.QLearning(recorded, **settings)
+    del recorded.seeds[:], recorded.sent[:]  # a network's spell of random play
+    agent.learn(1200).learn(1).learn(299)
     plain, lengths, returns = gymnasium.make(name), [0], [0.0]
     plain.reset(seed=recorded.seeds[0])
     for action in recorded.sent:

@@ -33,9 +33,8 @@ class Traces(NamedTuple):
         weight = 1.0 if learner.target.own_action_is_given() else c
         alpha = learner.alpha.visit(run, q.learner.cell(run, step.state, step.action), 1.0) * weight
         learner.recorder.saw_update(q, run, step, v_next, target, alpha)
-        self.z.follow(
-            q.learner, run, step, learner.objective.discount(run, step.state) * self.lam * c, alpha, target, old
-        )
+        decay = learner.objective.discount(run, step.state) * self.lam * c
+        self.z.follow(q.learner, run, step, decay, alpha, target, old)
         learner.recorder.saw_result(q, run, step)
         learner.objective.settle(run, old, weight * error)
 

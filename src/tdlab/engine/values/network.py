@@ -59,9 +59,8 @@ class Network(NamedTuple):
         return self.mask.restrict(Row(self.shape, self.rows, self.forward(run, state) if self.by_action else 0), state)
 
     def add(self, run: Record, state: int, action: int, amount: float) -> None:
-        self.spread(
-            self.weights, self.copy, self.output(run, state, action), amount * self.unit_step(run, state, action)
-        )
+        step = amount * self.unit_step(run, state, action)
+        self.spread(self.weights, self.copy, self.output(run, state, action), step)
 
     def unit_step(self, run: Record, state: int, action: int) -> float:
         """Find the output's gradient g. Returns the multiple of it that raises Q(s, a) by about 1: 1 / (scale g . g).
@@ -116,9 +115,8 @@ class Network(NamedTuple):
         """x W, from output j on."""
         total, first, outputs = load(self.units, 0, width), self.copy + layer.first_weight + j, layer.outputs
         for k in range(layer.first_input, layer.last_input):
-            total = fused(
-                total, load(self.weights, first + self.firing[k].feature * outputs, width), self.firing[k].amount
-            )
+            x = self.firing[k]
+            total = fused(total, load(self.weights, first + x.feature * outputs, width), x.amount)
         return total
 
     def rectify(self, layer: Record, last: int) -> int:

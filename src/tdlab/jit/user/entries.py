@@ -1,11 +1,7 @@
-"""Users' compiled functions that the loop calls by address, and their cache on disk.
-
-Their machine code holds no address of this process. It finds its twin's memory, and the clock, by name.
-"""
+"""Users' compiled functions that the loop calls by address, and their cache on disk."""
 
 import ctypes
 import re
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -13,38 +9,20 @@ from types import FunctionType
 from typing import Any
 
 import numba
-from llvmlite import binding, ir
-from numba.core import cgutils
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 from tdlab.jit.cache import KernelCache
 from tdlab.jit.kernels import identity, uncollected
+from tdlab.jit.user.symbols import symbol_for
 from tdlab.usercode.reading import Uncompilable
 from tdlab.usercode.twin import Twin
 
-CLOCK = "tdlab_clock"
 MOST_KEPT = 200  # files; each edit of a user's code makes another
-_clock = ctypes.CFUNCTYPE(ctypes.c_double)(time.monotonic)
-binding.add_symbol(CLOCK, ctypes.cast(_clock, ctypes.c_void_p).value)
 # Outside the engine and this package, these hold code that is compiled with the user's.
 _WRITERS = [str(Path(__file__).parents[2] / name) for name in ("envs/enumeration/script.py", "usercode/twin.py")]
 _entries: dict[str, "Entry"] = {}
-
-
-def memory_of(twin: Twin, builder: Any, array: Any) -> Any:
-    """The address of one of a twin's arrays, as an integer in compiled code."""
-    name = _symbol(twin)
-    symbol = builder.module.globals.get(name) or ir.GlobalVariable(builder.module, ir.ArrayType(ir.IntType(8), 0), name)
-    return builder.add(
-        builder.ptrtoint(symbol, cgutils.intp_t), cgutils.intp_t(array.ctypes.data - twin.memory.ctypes.data)
-    )
-
-
-def _symbol(twin: Twin) -> str:
-    binding.add_symbol(name := f"tdlab_twin_{twin.key}", twin.memory.ctypes.data)
-    return name
 
 
 class Entry:
@@ -60,7 +38,7 @@ def entry_for(twin: Twin, write: Callable[[], Callable[..., int]]) -> Entry:
         raise Uncompilable("NUMBA_DISABLE_JIT is set")
     with global_compiler_lock, uncollected():
         if twin.key not in _entries:
-            name, context = f"twin_{identity(frozenset(_WRITERS), _symbol(twin))}", cpu_target.target_context
+            name, context = f"twin_{identity(frozenset(_WRITERS), symbol_for(twin))}", cpu_target.target_context
             cache = _cache(name) if twin.lasts else None
             kept = cache and cache.read(
                 context, lambda it: Entry(context.codegen().unserialize_library(it[0]), *it[1:])

@@ -15,9 +15,10 @@ from numba.extending import intrinsic
 
 from tdlab.jit.foreign import peek_byte, poke_byte
 from tdlab.jit.generators import Generator
+from tdlab.jit.pipeline import OnlyInlined
 from tdlab.jit.user.constants import Attributes, Constant
-from tdlab.jit.user.entries import memory_of
 from tdlab.jit.user.guards import Guarded, LongList, Refusal
+from tdlab.jit.user.symbols import memory_of
 from tdlab.usercode.binding import as_function, identity, positional
 from tdlab.usercode.reading import Uncompilable, is_fixed, is_plain_function, is_record, place_of, reads
 from tdlab.usercode.twin import Twin
@@ -27,7 +28,9 @@ _PACKAGES = Path(numba.__file__).resolve().parent, Path(__file__).resolve().pare
 _USUAL_CURE = "use numbers, tuples, lists and arrays there, and let each variable keep one kind"
 
 # For functions that only compiled code calls, which saves compiling a way in from Python.
-inner = functools.partial(numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+inner = functools.partial(
+    numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, pipeline_class=OnlyInlined
+)
 
 
 class _StandIn(types.ModuleType):

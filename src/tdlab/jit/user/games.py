@@ -67,21 +67,14 @@ def _as_arrays(form: Any) -> tuple[Any, Any]:
 def write_game(twin: Twin, game: Any, requests: Any, largest_reward: float) -> Any:
     """(request, position, generator, answer) -> the number of moves listed, or for other requests 1."""
     OPEN, RESPOND, DESCRIBE, FIELDS = requests.OPEN, requests.RESPOND, requests.DESCRIBE, requests.FIELDS
-    form, width, most, inputs, symmetric = (
-        game.form,
-        game.form.width,
-        game.n_actions,
-        game.n_inputs,
-        "symmetry" in game.rules,
-    )
+    form, width, most, inputs = game.form, game.form.width, game.n_actions, game.n_inputs
     read, write = _as_tuples(twin, form) if hasattr(form, "states") else _as_arrays(form)
     own: Any = {rule: jitted(function, twin) for rule, function in game.rules.items()}
-    move, moves, outcome, features, start = (
-        own.get(rule) for rule in ("move", "moves", "outcome", "features", "start")
-    )
+    move, moves, outcome, features = own.get("move"), own.get("moves"), own.get("outcome"), own.get("features")
     legal = own.get("legal") or inner(lambda position, action: True)
     respond = own.get("respond") or inner(lambda position, rng: (position, 0.0, False))
-    turn, symmetry = own.get("turn"), own.get("symmetry")
+    start, turn, symmetry = own.get("start"), own.get("turn"), own.get("symmetry")
+    symmetric, longest = bool(symmetry), max(inputs, width)
     switched_off, is_due = is_off(twin), taker(twin, twin.due)
     actions = np.array(game.actions) if all(isinstance(a, int | float) for a in game.actions) else tuple(game.actions)
 
@@ -117,8 +110,8 @@ def write_game(twin: Twin, game: Any, requests: Any, largest_reward: float) -> A
         @inner
         def describe(out: Any, first: int) -> bool:
             x, sound = np.asarray(features(read_at(out, first))).ravel(), True
-            for i in range(min(len(x), inputs)):
-                out[first + i] = x[i]
+            for i in range(longest):
+                out[first + i] = x[i] if i < len(x) else 0.0
                 sound &= abs(out[first + i]) < math.inf
             return sound and len(x) == inputs
     else:
@@ -150,10 +143,8 @@ def write_game(twin: Twin, game: Any, requests: Any, largest_reward: float) -> A
                 if n == most or not write(after, out, n * length + FIELDS):
                     return FAILED
                 reward, over = outcome(read_at(out, n * length + FIELDS))
-                if not (
-                    abs(reward) <= largest_reward
-                    and note(out, n * length, length, described, mover, reward, bool(over))
-                ):
+                sound = abs(reward) <= largest_reward
+                if not (sound and note(out, n * length, length, described, mover, reward, bool(over))):
                     return FAILED
                 n += 1
             return n if n else FAILED
@@ -184,7 +175,7 @@ def write_game(twin: Twin, game: Any, requests: Any, largest_reward: float) -> A
             position, reward, over = respond(read(cells), rng)
             out[0], out[1] = reward, bool(over)
             return 1 if abs(reward) <= largest_reward and (bool(over) or write(position, out, 2)) else FAILED
-        mover, length = mover_at(cells, 0), FIELDS + width + (inputs if request == DESCRIBE else width)
+        mover, length = mover_at(cells, 0), FIELDS + width + (longest if request == DESCRIBE else width)
         return listed(cells, out, length, request == DESCRIBE, np.int64(mover)) if mover == 0 or mover == 1 else FAILED
 
     def guarded(request: int, position: int, generator: int, into: int) -> int:

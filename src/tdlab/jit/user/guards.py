@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 from llvmlite import ir as llvm
 from numba import types
-from numba.core import analysis, cgutils, compiler, ir, lowering, typed_passes, untyped_passes
+from numba.core import analysis, cgutils, ir, lowering, typed_passes, untyped_passes
 from numba.core.compiler_machinery import register_pass
 from numba.extending import models, register_model, typeof_impl
 
 from tdlab.jit.generators import Generator
+from tdlab.jit.pipeline import OnlyInlined
 from tdlab.jit.user import differences, reductions
-from tdlab.jit.user.entries import CLOCK, memory_of
 from tdlab.jit.user.preparing import Prepare, require_assigned
+from tdlab.jit.user.symbols import CLOCK, memory_of
 from tdlab.usercode.reading import place_of
 
 TURNS_PER_LOOK = 1 << 12  # of a loop, between looks at the clock
@@ -279,11 +280,11 @@ class _CheckedLowering(typed_passes.NativeLowering):
     lowering_class = property(lambda self: _Checking)
 
 
-class Guarded(compiler.CompilerBase):
+class Guarded(OnlyInlined):
     """Numba's pipeline with `Prepare` and the lowering above. The function carries its `twin`, and `checked_sum`."""
 
     def define_pipelines(self) -> Any:
-        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        (pipeline,) = super().define_pipelines()
         pipeline.add_pass_after(Prepare, untyped_passes.InlineClosureLikes)
         usual = typed_passes.NativeLowering
         pipeline.passes = [(_CheckedLowering if step is usual else step, name) for step, name in pipeline.passes]

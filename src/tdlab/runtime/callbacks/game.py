@@ -79,12 +79,13 @@ class GameCaller(Caller):
         if not over:
             canonical = game.canonical(after)
             record[1:3] = 1 if game.mover(after) == mover else -1, game.mover(canonical)
-            record[cells.stop :] = game.described(canonical) if request == DESCRIBE else game.state_index(canonical)
+            seen = game.described(canonical) if request == DESCRIBE else game.state_index(canonical)
+            record[cells.stop :][: len(seen)] = seen
         return record
 
 
 def record_length(game: Game, request: int) -> int:
-    return FIELDS + game.form.width + (game.n_inputs if request == DESCRIBE else game.form.width)
+    return FIELDS + game.form.width + max(game.form.width, game.n_inputs * (request == DESCRIBE))
 
 
 def refresh(game: Game) -> Twin | None:
@@ -95,7 +96,7 @@ def refresh(game: Game) -> Twin | None:
 
         return write_game(twin, game, requests, LARGEST_VALUE)
 
-    facts = game.form.facts(), game.start, game.actions, game.n_inputs
+    facts = game.form.facts(), callable(game.start) or game.start.tobytes(), game.actions, game.n_inputs
     twin = game.code.twin((game.rules, facts), lambda twin: entry_for(twin, lambda: write(twin)))
     game.compiled, game.route = bool(twin), "compiled" if twin else f"played in Python, as {game.code.obstacle}"
     tell_route(game)
