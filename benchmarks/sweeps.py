@@ -51,13 +51,8 @@ def other_settings() -> None:
     lake = "FrozenLake8x8-v1"
     cases = {
         "Q-learning": (td.QLearning, lake, TEXTBOOK),
-        "Sarsa": (td.Sarsa, lake, TEXTBOOK),
-        "Expected Sarsa": (td.ExpectedSarsa, lake, TEXTBOOK),
-        "TD(0)": (td.TD, lake, {"alpha": 0.1}),
         "default settings": (td.QLearning, lake, {}),
         "a linear schedule": (td.QLearning, lake, TEXTBOOK | {"epsilon": "linear(1, 0.1, steps=100000)"}),
-        "masks (Taxi)": (td.QLearning, td.make("Taxi-v4", mask=True), TEXTBOOK),
-        "9 actions (windy)": (td.QLearning, td.make("windy", moves=9), TEXTBOOK),
     }
     with one_core():
         rates = race({name: sweeping(method, env, seeds=128, **more) for name, (method, env, more) in cases.items()}, 3)

@@ -2,7 +2,6 @@
 
 import math
 import operator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -28,17 +27,23 @@ class Tuples:
         self.is_plain = states.is_plain and states.tupled
 
     def point(self, position: Any) -> Any:
-        self.states.index(position)
-        named = [position[name] for name in self.states.names or ()] if isinstance(position, dict) else position
-        return np.array(self.states.encode(named), float)
+        return np.array(self._digits(position), float)
 
     def checked(self, position: Any) -> Any:
         """The position in its usual form."""
-        if self.is_plain and type(position) is tuple and len(position) == self.width:  # the usual case, quickly
-            with suppress(TypeError):
-                if all(map(operator.contains, self.ranges, cells := tuple(map(operator.index, position)), strict=True)):
-                    return cells
-        return self.position(self.point(position))
+        return self.states.decode(self._digits(position))
+
+    def _digits(self, position: Any) -> tuple[int, ...]:
+        if self.is_plain and type(position) is tuple:  # the usual case, quickly
+            try:
+                digits = tuple(map(operator.index, position))
+                if all(map(operator.contains, self.ranges, digits, strict=True)):
+                    return digits
+            except TypeError, ValueError:
+                pass
+        self.states.index(position)
+        named = [position[name] for name in self.states.names or ()] if isinstance(position, dict) else position
+        return tuple(map(int, self.states.encode(named)))
 
     def position(self, point: Any) -> Any:
         return self.states.decode(point.astype(np.int64).tolist())

@@ -86,6 +86,8 @@ class ScriptedGenerator:
     def integers(
         self, low: Any, high: Any = None, size: Any = None, dtype: Any = np.int64, endpoint: bool = False
     ) -> Any:
+        if size is None and type(low) is int and type(high) in (int, type(None)):  # the usual case, quickly
+            return np.dtype(dtype).type(self.script.integers(low, high, endpoint))
         ends = (0, low) if high is None else (low, high)
         return np.dtype(dtype).type(self._each(self.script.integers, size, *ends, endpoint))
 
