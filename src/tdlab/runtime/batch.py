@@ -131,7 +131,7 @@ class Batch:
         return steps * len(self.runs) * (1 + self.settings.planning) * (1 + self.env.n_actions // 32)
 
     def _is_light(self) -> bool:
-        """Whether it can begin uncompiled. With features, single precision and hashing would round otherwise."""
+        """Whether it can begin uncompiled. Features would be too slow, and single precision would round otherwise."""
         return not self.settings.features and self._work(64) < SHORT
 
     def expect(self, steps: int) -> None:
@@ -183,12 +183,8 @@ class Batch:
 
     def _by_hand(self, kernel: Any, *parts: Part) -> Any:
         plain = {id(caller.part): caller.plain_part for caller in self.callbacks.callers if caller.plain_part}
-        return bind(
-            kernel,
-            *_swapped(parts or (self.learner, self.episodes, self.runs), plain),
-            brief=True,
-            short=self._is_light(),
-        )
+        parts = _swapped(parts or (self.learner, self.episodes, self.runs), plain)
+        return bind(kernel, *parts, brief=True, short=self._is_light())
 
     def cut_off(self) -> None:
         self._by_hand(by_hand.cut_off)()
