@@ -16,7 +16,7 @@ SECTIONS = [
     "sweeps",
     "peers",
     "logs",
-    "coverage",
+    "intervals",
     "features",
     "networks",
     "games",

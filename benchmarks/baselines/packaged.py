@@ -47,5 +47,5 @@ def bettermdptools(task: str) -> float:
     settings = {"init_alpha": ALPHA, "min_alpha": ALPHA, "init_epsilon": EPSILON, "min_epsilon": EPSILON}
     began = time.perf_counter()
     with contextlib.redirect_stderr(io.StringIO()):  # its progress bar
-        learner.q_learning(gamma=GAMMA, n_episodes=500, seed=0, **settings)
+        learner.q_learning(gamma=GAMMA, n_episodes=500, **settings)
     return len(steps) / (time.perf_counter() - began)
