@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 import tdlab as td
-from benchmarks import coverage
+from benchmarks import intervals
 from tdlab.cli import main
 
 
@@ -22,9 +22,9 @@ def sales(rows=4000, seed=0):
     return pd.DataFrame({"state": rng.integers(200, size=rows), "action": action, "reward": reward, "done": 1})
 
 
-@pytest.mark.parametrize("family", coverage.SIZES, ids=lambda family: family.__name__)
+@pytest.mark.parametrize("family", intervals.SIZES, ids=lambda family: family.__name__)
 def test_intervals_hold_the_recommended_policys_true_value(family):
-    found = np.array([coverage.trial(family, coverage.SIZES[family][0], seed) for seed in range(20)])
+    found = np.array([intervals.trial(family, intervals.SIZES[family][0], seed) for seed in range(20)])
     headline, states, wider, wider_in_states, error, table_error = found.mean(axis=0)
     assert headline >= 0.85 and states >= 0.9 and max(wider, wider_in_states) <= 2
     assert abs(error) < table_error / 3
