@@ -17,7 +17,8 @@ from tdlab.envs import probes, storing
 from tdlab.envs.make import make
 from tdlab.errors import InputError, flag
 from tdlab.io.files import FilePath
-from tdlab.methods.features import Linear, fitted
+from tdlab.methods.features import Linear
+from tdlab.methods.fitting import fitted
 from tdlab.methods.method import Settings
 from tdlab.methods.settling import settle
 from tdlab.runtime.batch import Batch

@@ -90,9 +90,9 @@ def _initial_values(name: str, q0: Any, s: Any) -> Any:
 
 
 def _features(name: str, value: Any, s: Any) -> Any:
-    from tdlab.methods import features, networks
+    from tdlab.methods import features, fitting, networks
 
-    chosen = features.fitted(value, s.env)
+    chosen = fitting.fitted(value, s.env)
     return networks.settled(chosen, s) if isinstance(chosen, features.MLP) else chosen
 
 

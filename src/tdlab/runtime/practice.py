@@ -10,7 +10,8 @@ from tdlab.engine.values.encoders import ENTRY
 from tdlab.envs.game import Game
 from tdlab.jit import Part
 from tdlab.methods import defaults
-from tdlab.methods.features import Tiles, fitted
+from tdlab.methods.features import Tiles
+from tdlab.methods.fitting import fitted
 from tdlab.methods.value_functions import WHOLE_EPISODES
 from tdlab.runtime.assembly import Assembly
 from tdlab.runtime.layout import NEVER

@@ -10,7 +10,8 @@ from tdlab.agents.earlier import PLAIN_NETWORK, PLAIN_NETWORK_TEXT
 from tdlab.envs.game import AnyGame
 from tdlab.methods import defaults
 from tdlab.methods.choices import LinearDecay, VisitDecay
-from tdlab.methods.features import MLP, fitted
+from tdlab.methods.features import MLP
+from tdlab.methods.fitting import fitted
 from tdlab.methods.method import Method, Settings
 from tdlab.methods.settling import settle
 from tdlab.methods.value_functions import WHOLE_EPISODES

@@ -10,7 +10,8 @@ import numpy as np
 from tdlab.agents.agent import Agent
 from tdlab.engine.loop import LANES
 from tdlab.jit import Array
-from tdlab.methods.features import Encoding, Linear, Stacked, fitted
+from tdlab.methods.features import Encoding, Linear, Stacked
+from tdlab.methods.fitting import fitted
 from tdlab.methods.method import Settings
 from tdlab.methods.settling import settle
 from tdlab.runtime.batch import Batch
