@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tdlab.engine.protocols import Credit, Objective, Policy, Recorder, Roles, Schedule, Target, Values
 from tdlab.engine.recorders import Marked, Unmarked
 from tdlab.engine.runs import DIVERGED, Step, acting_draws
-from tdlab.engine.targets import Correction
+from tdlab.engine.targets import Correction, Uncorrected
 from tdlab.jit import Record, inline, part
 
 HEADROOM = 1e8  # no true value is this many times the largest reward
@@ -23,7 +23,7 @@ class Learner(NamedTuple):
     values: Values
     behaviour: Policy
     target: Target
-    correction: Correction
+    correction: Correction | Uncorrected
     objective: Objective
     credit: Credit
     alpha: Schedule
@@ -74,21 +74,12 @@ class Learner(NamedTuple):
         self.recorder.saw_result(q, run, step)
         self.objective.settle(run, backup.estimate, weight * backup.error)
 
-    def mu(self, run: Record, step: Step) -> float:
-        """The chance that the behaviour takes this step's action, where the correction needs it."""
-        if not self.correction.needs_mu():
-            return 1.0
-        return self.behaviour.probability(self.values.row(run, step.state), run, step.state, step.action)
-
-    def carry(self, run: Record, step: Step, mu: float) -> float:
-        """c for this step's action: how much of what followed it counts for the target policy."""
-        if not self.correction.needs_pi():
-            return 1.0
-        pi = self.target.policy.probability(self.values.row(run, step.state), run, step.state, step.action)
-        return self.correction.c(pi, mu)
+    def chance(self, policy: Policy, run: Record, step: Step) -> float:
+        """That the policy takes this step's action."""
+        return policy.probability(self.values.row(run, step.state), run, step.state, step.action)
 
     def own_weight(self, run: Record, step: Step, mu: float) -> float:
-        return 1.0 if self.target.own_action_is_given() else self.carry(run, step, mu)
+        return 1.0 if self.target.own_action_is_given() else self.correction.carry(self, run, step, mu)
 
 
 @inline

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from tdlab.engine.protocols import Policy, Roles, Schedule
 from tdlab.engine.runs import Step
 from tdlab.engine.values.rows import Outlook
-from tdlab.jit import Array, Record, part
+from tdlab.jit import Array, Part, Record, part
 from tdlab.jit.foreign import rarely
 from tdlab.jit.vectors import quotient
 
-NONE, SAMPLED, WATKINS, TREE_BACKUP, RETRACE, IMPORTANCE = range(6)
+WATKINS, TREE_BACKUP, RETRACE, IMPORTANCE = range(4)
 SUNK, FLOOR_RATE = 20, 1e-4
 
 
@@ -69,12 +69,29 @@ class Predicted(NamedTuple):
 
 
 @part
+class Uncorrected(NamedTuple):
+    """All that followed an action counts."""
+
+    def mu(self, learner: Part, run: Record, step: Step) -> float:
+        return 1.0
+
+    def carry(self, learner: Part, run: Record, step: Step, mu: float) -> float:
+        return 1.0
+
+
+@part
 class Correction(NamedTuple):
     """How much of what followed an action counts, when the target policy pi is not the behaviour mu."""
 
     kind: int
 
-    def c(self, pi: float, mu: float) -> float:
+    def mu(self, learner: Part, run: Record, step: Step) -> float:
+        """The chance that the behaviour takes this step's action, where that is needed."""
+        return learner.chance(learner.behaviour, run, step) if self.kind >= RETRACE else 1.0
+
+    def carry(self, learner: Part, run: Record, step: Step, mu: float) -> float:
+        """c for this step's action."""
+        pi = learner.chance(learner.target.policy, run, step)
         if self.kind == WATKINS:
             return 1.0 * (pi > 0)
         if self.kind == TREE_BACKUP:
@@ -82,12 +99,6 @@ class Correction(NamedTuple):
         if self.kind == RETRACE:
             return min(1.0, quotient(pi, mu)) if pi else 0.0
         return quotient(pi, mu) if pi else 0.0
-
-    def needs_pi(self) -> bool:
-        return self.kind >= WATKINS
-
-    def needs_mu(self) -> bool:
-        return self.kind >= RETRACE
 
 
 @part

@@ -7,12 +7,14 @@ them over costs microseconds a call. Python owns all memory here, so none of tha
 import operator
 import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import from_dtype, typeof, types
 from numba.core import cgutils, config
-from numba.extending import NativeValue, is_jitted, lower_builtin, models, register_model, type_callable, unbox
+from numba.extending import NativeValue, is_jitted, lower_builtin, lower_getattr_generic, lower_setattr_generic, models, register_model, type_callable, unbox
 
 
 class Flat(types.Type):
@@ -21,6 +23,10 @@ class Flat(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Flat({dtype})")
+
+
+class Fields(types.Record):
+    """The type of a record in such an array."""
 
 
 class Pinned(types.CPointer):
@@ -50,7 +56,10 @@ def within(outline: Any) -> Iterator[Any]:
 def describe(outline: Any) -> Any:
     """The compiled type."""
     if isinstance(outline, np.dtype):
-        return Flat(from_dtype(outline))
+        kind = from_dtype(outline)
+        if outline.names:
+            kind = Fields([(name, field._asdict()) for name, field in kind.fields.items()], kind.size, kind.aligned)
+        return Flat(kind)
     if isinstance(outline, tuple):
         return types.BaseTuple.from_types([describe(field) for field in outline[1:]], outline[0])
     if is_jitted(outline):
@@ -76,6 +85,7 @@ class _FlatModel(models.StructModel):
         super().__init__(manager, flat, [("data", types.CPointer(flat.dtype)), ("size", types.int64)])
 
 
+register_model(Fields)(models.RecordModel)
 register_model(Pinned)(models.PointerModel)
 
 
@@ -89,6 +99,20 @@ def address_of(context: Any, builder: Any, flat: Any, index: Any) -> Any:
         with builder.if_then(builder.icmp_unsigned(">=", index, builder.extract_value(flat, 1))):
             context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
     return cgutils.gep_inbounds(builder, builder.extract_value(flat, 0), index)
+
+
+@contextmanager
+def touching(builder: Any, kind: Any) -> Iterator[None]:
+    """Tell LLVM that these loads and stores meet only others of this kind: of a field's name, or a type of number.
+
+    It would otherwise read each field of a run again after every store to a table.
+    """
+    block, before, node = builder.block, len(builder.block.instructions), builder.module.add_metadata
+    yield
+    own = node([str(kind), node(["tdlab"]), ir.IntType(64)(0)])
+    for access in block.instructions[before:]:
+        if isinstance(access, ir.LoadInstr | ir.StoreInstr):
+            access.set_metadata("tbaa", node([own, own, ir.IntType(64)(0)]))
 
 
 type_callable(len)(lambda _: lambda flat: types.int64 if isinstance(flat, Flat) else None)
@@ -107,11 +131,30 @@ def _length(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 @lower_builtin(operator.getitem, Flat, types.Integer)
 def _read(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return context.unpack_value(builder, signature.return_type, address_of(context, builder, *arguments))
+    place = address_of(context, builder, *arguments)
+    with touching(builder, place.type.pointee):
+        return context.unpack_value(builder, signature.return_type, place)
 
 
 @lower_builtin(operator.setitem, Flat, types.Integer, types.Any)
 def _write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    flat, index, value = arguments
-    context.pack_value(builder, signature.args[2], value, address_of(context, builder, flat, index))
+    place = address_of(context, builder, *arguments[:2])
+    with touching(builder, place.type.pointee):
+        context.pack_value(builder, signature.args[2], arguments[2], place)
     return context.get_dummy_value()
+
+
+@lower_getattr_generic(Fields)
+def _read_field(context: Any, builder: Any, record: Fields, value: Any, name: str) -> Any:
+    from numba.np.arrayobj import record_getattr
+
+    with touching(builder, name):
+        return record_getattr(context, builder, record, value, name)
+
+
+@lower_setattr_generic(Fields)
+def _write_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    from numba.np.arrayobj import record_setattr
+
+    with touching(builder, name):
+        record_setattr(context, builder, signature, arguments, name)

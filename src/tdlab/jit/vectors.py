@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-from tdlab.jit.memory import address_of
+from tdlab.jit.memory import address_of, touching
 from tdlab.jit.uncompiled import instruction
 
 I32, I64, I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
@@ -82,7 +82,8 @@ def load(_: Any, values: Any, first: Any, width: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
-        return builder.load(builder.bitcast(address_of(context, builder, *arguments[:2]), vector.as_pointer()), align=4)
+        with touching(builder, vector.element):
+            return builder.load(builder.bitcast(address_of(context, builder, *arguments[:2]), vector.as_pointer()), align=4)
 
     return Vector(len(width), values.dtype)(values, types.int64, width), generate
 
@@ -267,7 +268,8 @@ def store(_: Any, values: Any, first: Any, x: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         place = builder.bitcast(address_of(context, builder, *arguments[:2]), arguments[2].type.as_pointer())
-        builder.store(arguments[2], place, align=4)
+        with touching(builder, arguments[2].type.element):
+            builder.store(arguments[2], place, align=4)
         return context.get_dummy_value()
 
     return types.none(values, types.int64, x), generate

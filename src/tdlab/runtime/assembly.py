@@ -22,7 +22,7 @@ from tdlab.runtime import value_functions
 from tdlab.runtime.games import game_values
 from tdlab.runtime.layout import Layout, power_of_two
 
-MOST_REMEMBERED = 64  # outcomes of one pair, for planning
+MOST_REMEMBERED, FEW_OUTCOMES = 64, 4  # of one pair, for planning
 MOST_LEAST_SQUARES = 5000  # features
 BUILDERS = {
     TABLE.name: value_functions.table,
@@ -80,10 +80,9 @@ class Assembly(Layout):
             return targets.Predicted(pi)
         return targets.Sampled(pi) if settings.method.samples and not settings.off_policy else targets.Expected(pi)
 
-    def correction(self) -> targets.Correction:
-        kinds = {None: targets.SAMPLED if self.settings.n else targets.NONE, "none": targets.NONE}
-        kinds |= dict(zip(CORRECTIONS, range(targets.WATKINS, targets.IMPORTANCE + 1), strict=True))
-        return targets.Correction(kinds[self.settings.method.correction(self.settings)])
+    def correction(self) -> targets.Correction | targets.Uncorrected:
+        name = self.settings.method.correction(self.settings)
+        return targets.Uncorrected() if name in (None, "none") else targets.Correction(CORRECTIONS.index(name))
 
     def objective(self) -> Objective:
         settings = self.settings
@@ -107,7 +106,7 @@ class Assembly(Layout):
             return self.gradient_correction() if settings.solver == "tdc" else self.least_squares()
         if settings.n:
             n = min(settings.n, self.built.longest_wait)
-            return n_step.NStep(self.window(n), n, lam)
+            return n_step.NStep(self.window(n), n, lam, settings.method.correction(settings) is None)
         if settings.trace and self.built.network:
             return traces.Traces(lam, traces.NetworkTraces(self.gradients(self.claim, "traces")))
         if settings.trace:
@@ -124,7 +123,7 @@ class Assembly(Layout):
         slots, certain = min(most, MOST_REMEMBERED), most == 1 and all(world.reward_noise is None for world in worlds)
         tried = self.claim("tried", (self.runs, pairs), dyna.PAIR)
         memories = self.claim("memories", (self.runs, self.states, self.columns, slots), dyna.MEMORY)
-        sizes = pairs, self.columns, slots
+        sizes = pairs, self.columns, slots, fixed(slots if slots <= FEW_OUTCOMES else 0)
         return dyna.Planning(one, settings.planning, tried, self.counter(), memories, *sizes, certain)
 
     def counter(self) -> Any:

@@ -121,7 +121,7 @@ class Batch:
         """Make the loop ready to run."""
         if self._learn is None:
             world, self._world_caller = world_for(self.parts)
-            lanes = fixed(loop.LANES if len(self.runs) > 1 else 1)
+            lanes = fixed(loop.LANES if len(self.runs) > 1 and not __import__('os').environ.get('ONE') else 1)
             self._learn = bind(loop.learn, world, self.learner, self.episodes, self.runs, lanes, short=self._is_light())
             twins = [caller.twin for caller in self.callbacks.callers if caller.twin]
             self._checkpoints = {twin: self._checkpoints.get(twin) or self._checkpoint() for twin in twins}

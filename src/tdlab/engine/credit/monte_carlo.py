@@ -30,7 +30,7 @@ class WholeEpisode(NamedTuple):
         v_next, ratio = learner.v_next(q, run, read_step(steps.waiting(length - 1))), 1.0
         for age in range(length - 1, -1, -1):
             waiting = steps.waiting(age)
-            c = learner.carry(run, read_step(waiting), waiting.mu)
+            c = learner.correction.carry(learner, run, read_step(waiting), waiting.mu)
             waiting.v_next, waiting.weight = v_next, ratio if learner.target.own_action_is_given() else ratio * c
             v_next, ratio = learner.objective.backup(run, read_step(waiting), v_next), ratio * c
         for age in range(length):

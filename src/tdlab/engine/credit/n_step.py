@@ -7,7 +7,6 @@ from tdlab.engine.credit.window import Window
 from tdlab.engine.learner import Learner
 from tdlab.engine.protocols import Roles
 from tdlab.engine.runs import Step, read_step
-from tdlab.engine.targets import SAMPLED
 from tdlab.jit import Record, part
 
 
@@ -16,6 +15,7 @@ class NStep(NamedTuple):
     window: Window
     n: int
     lam: float
+    sampled: bool  # the book's plain form: the action taken stands for them all
 
     def assign(self, learner: Learner, run: Record, step: Step) -> None:
         self.window.push(learner, run, step)
@@ -47,9 +47,8 @@ class NStep(NamedTuple):
     def through(self, learner: Learner, q: Roles, run: Record, waiting: Record, v_next: float) -> float:
         """v + lam * c * (G - q), the return from a waiting step's state on."""
         g = learner.objective.backup(run, read_step(waiting), v_next)
-        sampled = learner.correction.kind == SAMPLED  # the book's plain form: the action taken stands for them all
-        if sampled and self.lam == 1.0:
+        if self.sampled and self.lam == 1.0:
             return g
         v = learner.target.bootstrap(q, run, waiting.state, waiting.action)
-        taken = v if sampled else q.learner.value(run, waiting.state, waiting.action)
-        return v + self.lam * learner.carry(run, read_step(waiting), waiting.mu) * (g - taken)
+        taken = v if self.sampled else q.learner.value(run, waiting.state, waiting.action)
+        return v + self.lam * learner.correction.carry(learner, run, read_step(waiting), waiting.mu) * (g - taken)

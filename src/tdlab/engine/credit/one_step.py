@@ -26,7 +26,7 @@ class OneStep(NamedTuple):
         q = learner.values.roles(run)
         backup = learner.td_error(q.learner, run, step, learner.v_next(q, run, step))
         if not len(self.stable):
-            move_if_bounded(learner, q, run, step, backup, learner.mu(run, step))
+            move_if_bounded(learner, q, run, step, backup, learner.correction.mu(learner, run, step))
         elif len(self.trusted) or abs(backup.target) < BEYOND_ANY_VALUE:
             learner.move(q, run, step, backup, 1.0, 1.0)
         else:

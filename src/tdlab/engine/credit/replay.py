@@ -57,7 +57,7 @@ class Replay(NamedTuple):
             self.samples[i].v_next = learner.v_next(q, run, read_step(self.samples[i]))
         for i in range(size):
             step, own = read_step(self.samples[i]), net.at_pass(0, i)
-            weight = learner.own_weight(run, step, learner.mu(run, step)) / size
+            weight = learner.own_weight(run, step, learner.correction.mu(learner, run, step)) / size
             backup = learner.td_error(own, run, step, self.samples[i].v_next)
             own.backward(own.output(run, step.state, step.action))
             self.samples[i].weight = weight * backup.error

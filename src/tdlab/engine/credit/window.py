@@ -43,7 +43,7 @@ class Window(NamedTuple):
         newest = self.in_order(run).waiting(self.length(run))
         self.extents[run.index].length += 1
         write_step(newest, step)
-        newest.mu = learner.mu(run, step)
+        newest.mu = learner.correction.mu(learner, run, step)
 
     def drop(self, run: Record, steps: int) -> None:
         self.extents[run.index].oldest += steps

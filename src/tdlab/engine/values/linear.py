@@ -49,7 +49,7 @@ class Linear(NamedTuple):
     def feature(self, run: Record, state: int, action: int, k: int) -> tuple[int, float]:
         entry = self.x.entry(run, state, k)
         feature = run.index * self.features + entry.feature
-        return self.copy + (feature * stride(self.shape) + action if self.by_action else feature), entry.amount
+        return self.copy + (feature * stride(self.shape) + action if self.by_action else feature), 1.0 if len(self.x.few) else entry.amount
 
     def value(self, run: Record, state: int, action: int) -> float:
         total = 0.0

@@ -21,7 +21,7 @@ class Even(NamedTuple):
     far: Fixed  # not empty if they are too many for the CPU's cache
 
     def sample(self, which: int, draw: int) -> int:
-        return which * len(self.length) + below(draw, len(self.length))
+        return which * len(self.length) + below(draw, len(self.length)) if len(self.length) > 1 else which
 
     def expect(self, which: int, entries: Array) -> None:
         if len(self.far):
