@@ -1,14 +1,14 @@
 """The one loop."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from tdlab.engine.learner import Learner
 from tdlab.engine.protocols import Metric, Practice, World
-from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, Step, acting_draws
-from tdlab.jit import Array, Part, Record, inline, part
+from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, SPAN, Step, acting_draws
+from tdlab.jit import Array, Fixed, Part, Record, inline, part
+from tdlab.jit.vectors import prefetch
 
 LANES = 8  # runs that take turns on one core, so that each fills the time that the others spend waiting
 TOTALS = np.dtype([("steps", "f8"), ("reward", "f8")])
@@ -44,7 +44,7 @@ class Episodes(NamedTuple):
         run.status = BETWEEN_EPISODES if world.failed(run) else PLAYING
         run.action = learner.choose_ahead(run, run.state)
         if learner.target.looks_ahead() and self.exploring_starts:
-            run.action = learner.values.row(run, run.state).pick(math.inf, for_action)
+            run.action = learner.values.row(run, run.state).pick(SPAN, for_action)
 
     def record(self, learner: Learner, run: Record) -> int:
         """Returns the length of the episode that has ended, or 0 if that was practice."""
@@ -60,6 +60,30 @@ class Episodes(NamedTuple):
                 self.metric.read_at(learner, run, point)
         run.episode_began, run.episode_return, run.deadline = run.steps, 0.0, run.steps + self.limit
         return length
+
+
+@part
+class Lanes(NamedTuple):
+    """Runs that take turns."""
+
+    width: Fixed
+
+    def fetch_ahead(self, world: World, values: Part, runs: Array, turn: range) -> None:
+        pass
+
+
+@part
+class FarLanes(NamedTuple):
+    """For a model and tables that are too large for the CPU's cache. The runs wait for memory together."""
+
+    width: Fixed
+
+    def fetch_ahead(self, world: World, values: Part, runs: Array, turn: range) -> None:
+        for lane in turn:
+            run = runs[lane]
+            if run.status == PLAYING:
+                next_state = world.step(run, run.state, run.action, run.draw)[0]
+                prefetch(values.weights, values.cell(run, next_state, 0))
 
 
 @inline
@@ -84,20 +108,22 @@ def end_episode(learner: Learner, run: Record) -> None:
 
 def learn(pinned: Part, steps: int) -> None:
     """Advance every run by `steps`, or until it has played its last episode."""
-    world, learner, episodes, runs, width = pinned[0]
-    for first in range(0, len(runs), len(width)):
-        lanes = range(first, min(first + len(width), len(runs)) if len(width) > 1 else first + 1)
+    world, learner, episodes, runs, lanes = pinned[0]
+    width = len(lanes.width)
+    for first in range(0, len(runs), width):
+        turn = range(first, min(first + width, len(runs)) if width > 1 else first + 1)
         playing = 0
-        for lane in lanes:
+        for lane in turn:
             playing += episodes.go_on(world, learner, runs[lane])
         for _ in range(steps):
             if not playing:
                 break
-            for lane in lanes:  # a pass of its own, as the CPU overlaps short pieces of work better
+            for lane in turn:  # a pass of its own, as the CPU overlaps short pieces of work better
                 if runs[lane].status == PLAYING:
                     learner.choose_now(runs[lane])
                     episodes.practice.steer(learner, runs[lane])
-            for lane in lanes:
+            lanes.fetch_ahead(world, learner.values, runs, turn)
+            for lane in turn:
                 run = runs[lane]
                 if run.status == PLAYING and take_step(world, learner, episodes.practice, run):
                     if not episodes.endless or world.failed(run) or episodes.practice.has_begun(run):

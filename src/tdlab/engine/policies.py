@@ -34,7 +34,7 @@ class EpsilonGreedy(NamedTuple):
     epsilon: Schedule
 
     def choose(self, row: ActionValues, run: Record, state: int, draw: int) -> int:
-        return row.pick(self.epsilon.now(run, run.first_row + state) * SPAN, draw)
+        return row.pick(math.ceil(self.epsilon.now(run, run.first_row + state) * SPAN), draw)
 
     def probability(self, row: ActionValues, run: Record, state: int, action: int) -> float:
         epsilon = self.epsilon.now(run, run.first_row + state)

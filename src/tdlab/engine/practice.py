@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tdlab.engine.learner import Learner
 from tdlab.engine.protocols import Encoder, World
-from tdlab.engine.runs import Step, acting_draws, below, scrambled
+from tdlab.engine.runs import SPAN, Step, acting_draws, below, scrambled
 from tdlab.engine.values.rows import LEGAL
 from tdlab.jit import Array, Part, Record, inline, part
 from tdlab.jit.foreign import rarely
@@ -67,11 +67,11 @@ class Restarts(NamedTuple):
 
     def steer(self, learner: Learner, run: Record) -> None:
         if rarely((run.steps == run.episode_began) & (run.practising > 0)):
-            run.action = learner.values.row(run, run.state).pick(math.inf, acting_draws(run)[0])
+            run.action = learner.values.row(run, run.state).pick(SPAN, acting_draws(run)[0])
         elif self.detours and run.practising:
             for_action, whether = acting_draws(run)
             if not below(whether, DETOUR):
-                _take_instead(learner, run, learner.values.row(run, run.state).pick(math.inf, for_action))
+                _take_instead(learner, run, learner.values.row(run, run.state).pick(SPAN, for_action))
 
     def meet(self, run: Record, step: Step) -> None:
         self.places.meet(run, step)

@@ -46,7 +46,7 @@ class ActionValues(Protocol):
 
     def best(self) -> float: ...
 
-    def pick(self, threshold: float, draw: int) -> int:
+    def pick(self, threshold: int, draw: int) -> int:
         """Any legal action if the draw is below the threshold, else a greedy one."""
 
 

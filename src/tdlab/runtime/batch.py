@@ -16,6 +16,7 @@ from tdlab.engine.protocols import Recorder
 from tdlab.engine.recorders import Notebook, Unseen
 from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, RUN, streams_of
 from tdlab.engine.worlds import observations
+from tdlab.engine.worlds.model import Model
 from tdlab.envs.base import Environment
 from tdlab.jit import Array, Part, bind, fixed
 from tdlab.methods.method import Settings
@@ -26,7 +27,7 @@ from tdlab.runtime.layout import NEVER, capacity
 from tdlab.runtime.memory import Memory
 from tdlab.runtime.milestones import claim_for_milestones
 from tdlab.runtime.practice import first_deadline, practice_for
-from tdlab.runtime.worlds import claim_for_world, world_for
+from tdlab.runtime.worlds import NEAR, claim_for_world, world_for
 from tdlab.usercode.callbacks import hearing_ctrl_c
 from tdlab.usercode.twin import Mismatch, Twin
 
@@ -121,10 +122,18 @@ class Batch:
         """Make the loop ready to run."""
         if self._learn is None:
             world, self._world_caller = world_for(self.parts)
-            lanes = fixed(loop.LANES if len(self.runs) > 1 and not __import__('os').environ.get('ONE') else 1)
-            self._learn = bind(loop.learn, world, self.learner, self.episodes, self.runs, lanes, short=self._is_light())
+            parts = world, self.learner, self.episodes, self.runs, self._lanes(world)
+            self._learn = bind(loop.learn, *parts, short=self._is_light())
             twins = [caller.twin for caller in self.callbacks.callers if caller.twin]
             self._checkpoints = {twin: self._checkpoints.get(twin) or self._checkpoint() for twin in twins}
+
+    def _lanes(self, world: Part) -> Part:
+        settings = self.settings
+        if len(self.runs) == 1 or settings.trace or settings.planning:  # those keep a core busy, and fill its cache
+            return loop.Lanes(fixed(1))
+        is_one_table = not (settings.features or settings.double or settings.method.is_users_code)
+        is_far = is_one_table and isinstance(world, Model) and len(world.outcomes) > NEAR
+        return (loop.FarLanes if is_far else loop.Lanes)(fixed(loop.LANES))
 
     def _work(self, steps: int) -> int:
         """About how many updates of narrow rows these steps amount to."""

@@ -9,7 +9,7 @@ from tdlab.engine.protocols import Mask, Shape
 from tdlab.engine.values import encoders, linear, network
 from tdlab.engine.values.ranks import RANK, Ranked, RankedTable
 from tdlab.engine.values.rows import Narrow, Row, Scanned, Wide, stride
-from tdlab.engine.values.tables import SCAN, ActionTable, Double, ScannedTable, StateTable
+from tdlab.engine.values.tables import SCAN, ActionTable, AllLegal, Double, ScannedTable, StateTable
 from tdlab.engine.worlds.observations import Numbered, Observations
 from tdlab.errors import InputError
 from tdlab.jit import Array, Part
@@ -53,20 +53,22 @@ def state_table(layout: Layout, weights: Array) -> StateTable:
 
 def _with_best_actions(layout: Layout, plain: ActionTable) -> Any:
     """The table with a record of each row's best actions, where that is quicker and can be kept true."""
-    weights, masks = plain.weights, layout.masks
-    if layout.settings.trace or (masks and (layout.masks_given or not layout.env.model)):
-        return plain
+    weights, masks, settings, every = plain.weights, layout.masks, layout.settings, (1 << layout.actions) - 1
     if isinstance(layout.shape, Wide):
+        if settings.trace or (masks and (layout.masks_given or not layout.env.model)):
+            return plain
         rows, ranks = weights[0] + masks.barred if masks else weights[0], np.zeros(weights.shape[1:3], RANK)
         ranks["highest"] = np.take_along_axis(rows, rows.argmax(axis=2, keepdims=True), 2)[..., 0]
         ranks["runner_up"] = np.inf
         return RankedTable(weights, plain, ranks, 0 if masks else layout.actions)
-    if layout.runs > 1 or masks:
+    if masks:
         return plain
+    if layout.runs > 1 or settings.trace or settings.planning:
+        return plain._replace(mask=AllLegal(every))
     scans = np.zeros(layout.states, SCAN)
     scans["highest"] = highest = weights[0, 0].max(axis=1)
     scans["greedy"] = np.packbits(weights[0, 0] == highest[:, None], axis=1, bitorder="little")[:, 0]
-    return ScannedTable(weights, plain, scans, (1 << layout.actions) - 1)
+    return ScannedTable(weights, plain, scans, every)
 
 
 def _encoded(layout: Layout) -> tuple[Encoding, linear.Encoded, Built]:

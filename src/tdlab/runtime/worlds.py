@@ -19,7 +19,7 @@ from tdlab.runtime.callbacks.gym import GymCaller
 from tdlab.runtime.callbacks.simulator import SimulatorCaller
 
 _WIDEST_EVEN = 4
-_NEAR = 1 << 16  # outcomes that stay in the CPU's cache
+NEAR = 1 << 16  # outcomes that stay in the CPU's cache
 _packed: weakref.WeakKeyDictionary[MDP, worlds.Model] = weakref.WeakKeyDictionary()
 
 
@@ -74,7 +74,7 @@ def _pack(models: list[MDP]) -> worlds.Model:
     if widest <= _WIDEST_EVEN and np.isin(lengths, [0, 1, widest]).all() and (abs(odds - 1) < 1e-12).all():
         within = np.arange(widest) * (lengths[:, None] == widest)
         order = np.minimum(first[:-1, None] + within, len(odds) - 1).ravel()
-        chances: Part = worlds.Even(fixed(widest), fixed(len(order) > _NEAR))
+        chances: Part = worlds.Even(fixed(widest), fixed(len(order) > NEAR))
     else:
         chances = _alias(first, odds)
     outcomes = np.zeros(len(odds[order]) + 1, worlds.OUTCOME)  # one spare, which an empty last list points at

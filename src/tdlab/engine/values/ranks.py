@@ -27,7 +27,7 @@ class Ranked(NamedTuple):
     def best(self) -> float:
         return self.highest
 
-    def pick(self, threshold: float, draw: int) -> int:
+    def pick(self, threshold: int, draw: int) -> int:
         explores = draw < threshold
         if explores and self.actions:
             return below(scrambled(draw), self.actions)

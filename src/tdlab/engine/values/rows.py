@@ -98,7 +98,7 @@ class Row(NamedTuple):
             highest = maximum(highest, self.vector(i))
         return largest(highest)
 
-    def pick(self, threshold: float, draw: int) -> int:
+    def pick(self, threshold: int, draw: int) -> int:
         ceiling = math.copysign(LEGAL, draw - threshold)  # a branch here would often be mispredicted
         return self.shape.pick_reaching(self, min(self.best(), ceiling), scrambled(draw))
 
@@ -143,7 +143,7 @@ class Scanned(NamedTuple):
     def best(self) -> float:
         return self.highest
 
-    def pick(self, threshold: float, draw: int) -> int:
+    def pick(self, threshold: int, draw: int) -> int:
         return self.shape.pick_bit(select(draw < threshold, self.legal, self.greedy), scrambled(draw))
 
     def at(self, action: int) -> float:
@@ -158,7 +158,7 @@ class Scanned(NamedTuple):
 
 @inline
 def first_best(row: ActionValues) -> int:
-    return row.pick(0.0, 0)
+    return row.pick(0, 0)
 
 
 @inline

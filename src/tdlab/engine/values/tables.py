@@ -1,6 +1,6 @@
 """Tables, masks, and double learning."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,17 @@ SCAN = np.dtype([("highest", "f8"), ("greedy", "i8")])
 class Unmasked(NamedTuple):
     def restrict(self, row: ActionValues, state: int) -> ActionValues:
         return row
+
+
+@part
+class AllLegal(NamedTuple):
+    """The same for narrow rows, whose legal actions then need no looking for."""
+
+    legal: int  # a bit for each
+
+    def restrict(self, row: Any, state: int) -> ActionValues:
+        highest = row.best()
+        return Scanned(row.shape, row, highest, at_least(row.vector(0), highest), self.legal)
 
 
 @part
