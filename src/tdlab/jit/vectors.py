@@ -90,10 +90,10 @@ def load(_: Any, values: Any, first: Any, width: Any) -> Any:
 
 @instruction(lambda values, index: None)
 def prefetch(_: Any, values: Any, index: Any) -> Any:
-    """Begin to bring values[index] into the cache."""
+    """Begin to bring values[index] into the cache. An index past the end does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        place = builder.bitcast(address_of(context, builder, *arguments), cgutils.voidptr_t)
+        place = builder.bitcast(builder.gep(builder.extract_value(arguments[0], 0), arguments[1:]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [place.type, I32, I32, I32])
         builder.call(
             cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [place, *map(I32, (0, 3, 1))]

@@ -1,5 +1,6 @@
 """Turns an environment into the engine's part for it."""
 
+import math
 import weakref
 from typing import Any
 
@@ -74,7 +75,8 @@ def _pack(models: list[MDP]) -> worlds.Model:
     if widest <= _WIDEST_EVEN and np.isin(lengths, [0, 1, widest]).all() and (abs(odds - 1) < 1e-12).all():
         within = np.arange(widest) * (lengths[:, None] == widest)
         order = np.minimum(first[:-1, None] + within, len(odds) - 1).ravel()
-        chances: Part = worlds.Even(fixed(widest), fixed(len(order) > NEAR))
+        lines = min(math.ceil(widest * models[0].n_actions / worlds.PER_LINE), 3)  # those of one state
+        chances: Part = worlds.Even(fixed(widest), fixed(lines * (len(order) > NEAR)))
     else:
         chances = _alias(first, odds)
     outcomes = np.zeros(len(odds[order]) + 1, worlds.OUTCOME)  # one spare, which an empty last list points at

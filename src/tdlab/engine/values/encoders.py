@@ -10,6 +10,7 @@ from tdlab.jit.foreign import address, call
 
 ENTRY = np.dtype([("feature", "i8"), ("amount", "f8")])
 AXIS = np.dtype([("low", "f8"), ("span", "f8"), ("tiles", "i8")])
+_MIX = 0x2545F4914F6CDD1D
 
 
 @inline
@@ -35,10 +36,10 @@ class Tilings(NamedTuple):
             entries[out + tiling].feature, entries[out + tiling].amount = 0, 1.0
         for d in range(len(self.axes)):
             axis = self.axes[d]
-            x, last = along(axis, points[first + d]) * axis.tiles, axis.tiles - (width == 1)
-            radix = 0x2545F4914F6CDD1D if self.hashed else last + 1
+            last = axis.tiles - (width == 1)
+            x, radix = min(along(axis, points[first + d]) * axis.tiles, last), _MIX if self.hashed else last + 1
             for tiling in range(width):
-                tile = min(int(x + self.shifts[d * width + tiling]), last)
+                tile = int(x + self.shifts[d * width + tiling])
                 entries[out + tiling].feature = entries[out + tiling].feature * radix + tile
         for tiling in range(width if self.hashed else 0):
             tile = entries[out + tiling].feature

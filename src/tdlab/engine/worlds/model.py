@@ -11,6 +11,7 @@ from tdlab.jit.vectors import as_int64, prefetch, select
 
 OUTCOME = np.dtype([("reward", "f8"), ("next_state", "i4"), ("terminated", "?")], align=True)
 SLOT = np.dtype([("keep", "u4"), ("alias", "u4")])
+PER_LINE = 64 // OUTCOME.itemsize
 
 
 @part
@@ -18,14 +19,14 @@ class Even(NamedTuple):
     """Lists of one length whose entries are equally likely."""
 
     length: Fixed
-    far: Fixed  # not empty if they are too many for the CPU's cache
+    ahead: Fixed  # lines of the CPU's cache to fetch early, where it cannot hold them all
 
     def sample(self, which: int, draw: int) -> int:
         return which * len(self.length) + below(draw, len(self.length)) if len(self.length) > 1 else which
 
     def expect(self, which: int, entries: Array) -> None:
-        if len(self.far):
-            prefetch(entries, which * len(self.length))
+        for line in range(len(self.ahead)):
+            prefetch(entries, which * len(self.length) + line * PER_LINE)
 
 
 @part

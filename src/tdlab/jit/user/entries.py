@@ -53,7 +53,7 @@ def _compile(function: Any, twin: Twin, cache: Any) -> Entry:
 
     integers = function.__code__.co_argcount
     with explaining_failure():
-        callback: Any = CFunc(function, ((numba.int64,) * integers, numba.int64), {}, {})
+        callback: Any = CFunc(function, ((numba.int64,) * integers, numba.int64), {}, {"forceinline": True})
         compiled = callback._compile_uncached()
     library, code = compiled.library, compiled.library.get_llvm_str()
     allocates = bool(re.search(r"call .*@NRT_MemInfo_(alloc|new)", code))
