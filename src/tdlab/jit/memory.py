@@ -14,7 +14,17 @@ import numpy as np
 from llvmlite import ir
 from numba import from_dtype, typeof, types
 from numba.core import cgutils, config
-from numba.extending import NativeValue, is_jitted, lower_builtin, lower_getattr_generic, lower_setattr_generic, models, register_model, type_callable, unbox
+from numba.extending import (
+    NativeValue,
+    is_jitted,
+    lower_builtin,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    models,
+    register_model,
+    type_callable,
+    unbox,
+)
 
 
 class Flat(types.Type):

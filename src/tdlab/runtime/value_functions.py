@@ -12,7 +12,7 @@ from tdlab.engine.values.rows import Narrow, Row, Scanned, Wide, stride
 from tdlab.engine.values.tables import SCAN, ActionTable, AllLegal, Double, ScannedTable, StateTable
 from tdlab.engine.worlds.observations import Numbered, Observations
 from tdlab.errors import InputError
-from tdlab.jit import Array, Part
+from tdlab.jit import Array, Part, fixed
 from tdlab.methods.features import MLP, Encoding, Linear
 from tdlab.methods.value_functions import WHOLE_EPISODES
 from tdlab.runtime.callbacks.features import FeatureCaller
@@ -104,7 +104,7 @@ def _encoded(layout: Layout) -> tuple[Encoding, linear.Encoded, Built]:
 def linear_function(layout: Layout) -> Built:
     encoding, x, built = _encoded(layout)
     weights = layout.claim("weights", built.cells, fill=_first_weights(layout, encoding))
-    by_action = not layout.settings.predicts
+    by_action = fixed(not layout.settings.predicts)
     copies = [
         linear.Linear(
             weights, first, x, encoding.size, by_action, layout.shape, layout.mask, layout.padded([[0.0]] * 3)

@@ -32,7 +32,7 @@ class Linear(NamedTuple):
     copy: int  # where this copy begins
     x: Encoded
     features: int
-    by_action: bool
+    by_action: Fixed  # empty for V
     shape: Shape
     mask: Mask
     rows: Array  # [3, padded action]: a blank one, then room for each copy's latest
@@ -49,7 +49,9 @@ class Linear(NamedTuple):
     def feature(self, run: Record, state: int, action: int, k: int) -> tuple[int, float]:
         entry = self.x.entry(run, state, k)
         feature = run.index * self.features + entry.feature
-        return self.copy + (feature * stride(self.shape) + action if self.by_action else feature), 1.0 if len(self.x.few) else entry.amount
+        return self.copy + (feature * stride(self.shape) + action if len(self.by_action) else feature), 1.0 if len(
+            self.x.few
+        ) else entry.amount
 
     def value(self, run: Record, state: int, action: int) -> float:
         total = 0.0
@@ -67,7 +69,7 @@ class Linear(NamedTuple):
         first = stride(self.shape) * (2 if self.copy else 1)
         for i in range(0, stride(self.shape), WIDEST):
             total = load(self.rows, i, self.shape.width)
-            for k in range(self.active() if self.by_action else 0):
+            for k in range(self.active() if len(self.by_action) else 0):
                 cell, x = self.feature(run, state, i, k)
                 total = plus_scaled(total, load(self.weights, cell, self.shape.width), x)
             store(self.rows, first + i, total)
