@@ -7,6 +7,7 @@ from tdlab.engine.recorders import Marked, Unmarked
 from tdlab.engine.runs import DIVERGED, Step, acting_draws
 from tdlab.engine.targets import Correction, Uncorrected
 from tdlab.jit import Record, inline, part
+from tdlab.jit.foreign import rarely
 
 HEADROOM = 1e8  # no true value is this many times the largest reward
 
@@ -59,7 +60,7 @@ class Learner(NamedTuple):
 
     def v_next(self, q: Roles, run: Record, step: Step) -> float:
         """Termination leaves nothing to come. An episode that is merely cut off still bootstraps."""
-        return 0.0 if step.terminated else self.target.bootstrap(q, run, step.next_state, step.next_action)
+        return 0.0 if rarely(step.terminated) else self.target.bootstrap(q, run, step.next_state, step.next_action)
 
     def td_error(self, values: Values, run: Record, step: Step, v_next: float) -> Backup:
         """error = reward + gamma * v_next - Q(s, a)"""
@@ -86,6 +87,6 @@ class Learner(NamedTuple):
 def bounded(run: Record, reward: float, error: float) -> bool:
     """Whether an update is safe to make. If not, the run stops."""
     run.ceiling = max(run.ceiling, HEADROOM * abs(reward))
-    if not abs(error) < run.ceiling:
+    if rarely(not abs(error) < run.ceiling):
         run.status = DIVERGED
-    return run.status != DIVERGED
+    return not rarely(run.status == DIVERGED)

@@ -8,6 +8,7 @@ from tdlab.engine.learner import Learner
 from tdlab.engine.protocols import Metric, Practice, World
 from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, PLAYING, SPAN, Step, acting_draws
 from tdlab.jit import Array, Fixed, Part, Record, inline, part
+from tdlab.jit.foreign import rarely
 from tdlab.jit.vectors import prefetch
 
 LANES = 8  # runs that take turns on one core, so that each fills the time that the others spend waiting
@@ -62,6 +63,11 @@ class Episodes(NamedTuple):
         return length
 
 
+@inline
+def is_playing(run: Record) -> bool:
+    return not rarely(run.status != PLAYING)
+
+
 @part
 class Lanes(NamedTuple):
     """Runs that take turns."""
@@ -81,7 +87,7 @@ class FarLanes(NamedTuple):
     def fetch_ahead(self, world: World, values: Part, runs: Array, turn: range) -> None:
         for lane in turn:
             run = runs[lane]
-            if run.status == PLAYING:
+            if is_playing(run):
                 next_state = world.step(run, run.state, run.action, run.draw)[0]
                 prefetch(values.weights, values.cell(run, next_state, 0))
 
@@ -91,12 +97,12 @@ def take_step(world: World, learner: Learner, practice: Practice, run: Record) -
     """Take the chosen action, and learn from what follows. Returns whether the episode is over."""
     state, action = run.state, run.action
     next_state, reward, terminated = world.step(run, state, action, run.draw)
-    if world.failed(run):
+    if rarely(world.failed(run)):
         return True
     step = Step(state, action, reward, next_state, learner.choose_ahead(run, next_state), terminated)
     learner.observe(run, step)
     practice.meet(run, step)
-    return terminated or run.steps >= run.deadline
+    return rarely(terminated) or rarely(run.steps >= run.deadline)
 
 
 @inline
@@ -119,13 +125,13 @@ def learn(pinned: Part, steps: int) -> None:
             if not playing:
                 break
             for lane in turn:  # a pass of its own, as the CPU overlaps short pieces of work better
-                if runs[lane].status == PLAYING:
+                if is_playing(runs[lane]):
                     learner.choose_now(runs[lane])
                     episodes.practice.steer(learner, runs[lane])
             lanes.fetch_ahead(world, learner.values, runs, turn)
             for lane in turn:
                 run = runs[lane]
-                if run.status == PLAYING and take_step(world, learner, episodes.practice, run):
+                if is_playing(run) and take_step(world, learner, episodes.practice, run):
                     if not episodes.endless or world.failed(run) or episodes.practice.has_begun(run):
                         end_episode(learner, run)
                     episodes.practice.plan(run, episodes.record(learner, run))
