@@ -27,7 +27,7 @@ CASES = [
 def patient(monkeypatch):
     """Whatever was compiled before."""
     monkeypatch.setattr(kernels, "_specialised", kernels._Specialised)
-    for name in "PATIENCE", "LASTING_PATIENCE", "PATIENCE_IF_CACHED":
+    for name in "PATIENCE", "PATIENCE_IF_CACHED":
         monkeypatch.setattr(kernels, name, 1e9)
 
 
@@ -40,6 +40,11 @@ def test_a_run_is_the_same_wherever_it_switches_to_compiled_code(method, env, ke
         agent.learn(1000)
     assert [bool(agent.batch._learn.special.compiled.signatures) for agent in (plain, mixed)] == [False, True]
     assert all(array.tobytes() == mixed.batch.memory[name].tobytes() for name, array in plain.batch.memory.items())
+
+
+def test_episodes_that_prove_long_are_compiled_and_short_ones_are_not(patient):
+    quick, wandering = (method("cliff", seed=0).learn(episodes=200) for method in (td.QLearning, td.TD))
+    assert [bool(agent.batch._learn.special.compiled.signatures) for agent in (quick, wandering)] == [False, True]
 
 
 def test_ctrl_c_waits_for_the_step_to_end(patient, monkeypatch):

@@ -79,6 +79,10 @@ class Learner(NamedTuple):
         """That the policy takes this step's action."""
         return policy.probability(self.values.row(run, step.state), run, step.state, step.action)
 
+    def c(self, run: Record, step: Step) -> float:
+        """How much of what follows the step just taken counts for the target policy."""
+        return self.correction.carry(self, run, step, self.correction.mu(self, run, step))
+
     def own_weight(self, run: Record, step: Step, mu: float) -> float:
         return 1.0 if self.target.own_action_is_given() else self.correction.carry(self, run, step, mu)
 

@@ -147,11 +147,7 @@ class OwnRule(NamedTuple):
         q = learner.values.roles(run)
         cell = q.learner.cell(run, step.state, step.action)
         alpha, was_hidden = learner.alpha.visit(run, cell, 1.0), self.hidden.show(cell)
-        rho = (
-            learner.correction.carry(learner, run, step, learner.correction.mu(learner, run, step))
-            if len(self.weighs)
-            else 1.0
-        )
+        rho = learner.c(run, step) if len(self.weighs) else 1.0
         old = q.learner.value(run, step.state, step.action)
         key = ((step.state << 20) + (step.action << 17) + leading_bits(old + step.reward)) * 0x2545F4914F6CDD1D >> 48
         learner.recorder.saw_update(q, run, step, math.nan, math.nan, alpha)

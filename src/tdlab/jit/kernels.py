@@ -22,8 +22,7 @@ from tdlab.jit.cache import KernelCache
 from tdlab.jit.memory import Pinned, describe, outline, within, words
 from tdlab.jit.uncompiled import as_python, uninterrupted
 
-PATIENCE = 1.5  # seconds that a kernel may spend uncompiled in one process: most of what compiling would take
-LASTING_PATIENCE = 3.0  # the same over all processes, so that a command that is often repeated gets quicker
+PATIENCE = 3.0  # seconds that a kernel may spend uncompiled, over all processes: a little more than compiling takes
 PATIENCE_IF_CACHED = 0.05
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 _compiling, _one_at_a_time = threading.Lock(), threading.RLock()
@@ -79,7 +78,7 @@ class _Specialised:
             return
         with suppress(Exception):  # there is no folder to cache in, or Numba's cache has changed
             self.compiled._cache = self.cache = KernelCache(named)
-            left = PATIENCE_IF_CACHED if self.cache.path.exists() else LASTING_PATIENCE - self.cache.time_uncompiled()
+            left = PATIENCE_IF_CACHED if self.cache.path.exists() else PATIENCE - self.cache.time_uncompiled()
             self.patience = min(PATIENCE, left)
 
     def ran_for(self, seconds: float) -> None:

@@ -82,10 +82,9 @@ def load(_: Any, values: Any, first: Any, width: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
+        place = builder.bitcast(address_of(context, builder, *arguments[:2]), vector.as_pointer())
         with touching(builder, vector.element):
-            return builder.load(
-                builder.bitcast(address_of(context, builder, *arguments[:2]), vector.as_pointer()), align=4
-            )
+            return builder.load(place, align=4)
 
     return Vector(len(width), values.dtype)(values, types.int64, width), generate
 

@@ -32,7 +32,7 @@ from tdlab.usercode.callbacks import hearing_ctrl_c
 from tdlab.usercode.twin import Mismatch, Twin
 
 UNSEEN = Unseen()
-SHORT = 60_000  # steps that take about a second uncompiled
+SHORT = 80_000  # steps that take as long uncompiled as compiling does
 EPISODE = 20  # steps, as a guess
 ENDLESS_ROW = 1000  # steps in a row of history, where a task has no episodes
 
@@ -136,8 +136,8 @@ class Batch:
         return (loop.FarLanes if is_far else loop.Lanes)(fixed(loop.LANES))
 
     def _work(self, steps: int) -> int:
-        """About how many updates of narrow rows these steps amount to."""
-        return steps * len(self.runs) * (1 + self.settings.planning) * (1 + self.env.n_actions // 32)
+        """About how many steps on narrow rows these amount to. A planned update is half a step."""
+        return steps * len(self.runs) * (1 + self.settings.planning // 2) * (1 + self.env.n_actions // 32)
 
     def _is_light(self) -> bool:
         """Whether it can begin uncompiled. Features would be too slow, and single precision would round otherwise."""

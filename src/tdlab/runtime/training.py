@@ -1,5 +1,6 @@
 """Takes a batch of one run through a budget, in slices."""
 
+import math
 from contextlib import suppress
 from typing import Any
 
@@ -40,7 +41,7 @@ def _train(batch: Batch, steps: Any, episodes: Any, track: Any, until_stable: An
     unit, budget = defaults.budget(batch.env, batch.settings, steps, episodes)
     if batch.notes.pop("by_hand", False):  # the world is not where the user's own loop left off
         batch.cut_off()
-    start, now, lookers = done(batch, unit), 0, list[Any]()
+    start, first, now, lookers = done(batch, unit), done(batch, "steps"), 0, list[Any]()
     if span := steps is None and episodes is None and defaults.until_done(batch.env, batch.settings):
         fewest, budget = span
         lookers.append(tracking.Done(batch, fewest))
@@ -61,10 +62,11 @@ def _train(batch: Batch, steps: Any, episodes: Any, track: Any, until_stable: An
             times = [min(looker.next_after(now), budget) for looker in lookers]
             now = min([budget, *times])
             due = [looker for looker, time in zip(lookers, times, strict=True) if time == now]
-            _run_until(batch, unit, start + now, pace)
+            _run_until(batch, unit, start + now, pace, first)
 
 
-def _run_until(batch: Batch, unit: str, goal: int, pace: Pace) -> None:
+def _run_until(batch: Batch, unit: str, goal: int, pace: Pace, first: int) -> None:
+    """`first` is the step at which the whole budget began."""
     env, longest = batch.env, defaults.longest_episode(batch.env, batch.settings.features)
     reached, steps = done(batch, unit), done(batch, "steps")
     while reached < goal:
@@ -80,6 +82,8 @@ def _run_until(batch: Batch, unit: str, goal: int, pace: Pace) -> None:
         if steps == milestone:
             milestones.keep(batch)
         pace.lap(steps - before, reached)
+        if unit == "episodes":  # less than in proportion, as learning shortens them
+            batch.expect(int((steps - first) * math.sqrt(pace.total / (reached - pace.start + 1))))
     _raise_if_diverged(batch)
 
 

@@ -61,9 +61,9 @@ def _with_best_actions(layout: Layout, plain: ActionTable) -> Any:
         ranks["highest"] = np.take_along_axis(rows, rows.argmax(axis=2, keepdims=True), 2)[..., 0]
         ranks["runner_up"] = np.inf
         return RankedTable(weights, plain, ranks, 0 if masks else layout.actions)
-    if masks:
+    if masks or settings.planning:
         return plain
-    if layout.runs > 1 or settings.trace or settings.planning:
+    if layout.runs > 1 or settings.trace:
         return plain._replace(mask=AllLegal(every))
     scans = np.zeros(layout.states, SCAN)
     scans["highest"] = highest = weights[0, 0].max(axis=1)

@@ -49,9 +49,8 @@ class Planning(NamedTuple):
         return bool(listed.sum() == self.known[0] and (listed == (times[..., 0] > 0)).all() and is_whole)
 
     def first_slot(self, run: Record, state: int, action: int) -> int:
-        return ((run.first_row + state) * self.columns + (action if self.columns > 1 else 0)) * (
-            len(self.few) or self.slots
-        )
+        pair = (run.first_row + state) * self.columns + (action if self.columns > 1 else 0)
+        return pair * (len(self.few) or self.slots)
 
     def in_use(self, first: int) -> int:
         """How many of a pair's slots to look at: all of a few, and otherwise up to the first empty one."""

@@ -22,10 +22,8 @@ class GradientCorrection(NamedTuple):
 
     def assign(self, learner: Learner, run: Record, step: Step) -> None:
         q = learner.values.roles(run)
-        v_next, rho = (
-            learner.v_next(q, run, step),
-            learner.own_weight(run, step, learner.correction.mu(learner, run, step)),
-        )
+        v_next, mu = learner.v_next(q, run, step), learner.correction.mu(learner, run, step)
+        rho = learner.own_weight(run, step, mu)
         backup, expected = learner.td_error(q.learner, run, step, v_next), self.v.value(run, step.state, 0)
         if bounded(run, step.reward, abs(backup.error) + abs(expected)):
             learner.move(q, run, step, backup, rho, 1.0)
@@ -48,10 +46,8 @@ class LeastSquares(NamedTuple):
     b: Array
 
     def assign(self, learner: Learner, run: Record, step: Step) -> None:
-        values, rho = (
-            learner.values.roles(run).learner,
-            learner.own_weight(run, step, learner.correction.mu(learner, run, step)),
-        )
+        values = learner.values.roles(run).learner
+        rho = learner.own_weight(run, step, learner.correction.mu(learner, run, step))
         discount = 0.0 if step.terminated else learner.objective.discount(run, step.next_state)
         for k in range(values.active()):
             i, x = values.feature(run, step.state, 0, k)

@@ -29,7 +29,7 @@ class Traces(NamedTuple):
         v_next, target, old, error = learner.td_error(q.learner, run, step, learner.v_next(q, run, step))
         if not bounded(run, step.reward, error):
             return
-        c = learner.correction.carry(learner, run, step, learner.correction.mu(learner, run, step))
+        c = learner.c(run, step)
         weight = 1.0 if learner.target.own_action_is_given() else c
         alpha = learner.alpha.visit(run, q.learner.cell(run, step.state, step.action), 1.0) * weight
         learner.recorder.saw_update(q, run, step, v_next, target, alpha)

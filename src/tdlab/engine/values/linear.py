@@ -15,7 +15,7 @@ class Encoded(NamedTuple):
     entries: Array  # [run, state, entry], or [state, entry] where all runs share them
     width: int
     per_run: bool
-    few: Fixed  # as long as `width`, if that is small, so that loops over it unroll
+    few: Fixed  # for a few tilings, as long as `width`: loops over them unroll, and each amount is 1
 
     def active(self) -> int:
         return len(self.few) or self.width
@@ -49,9 +49,8 @@ class Linear(NamedTuple):
     def feature(self, run: Record, state: int, action: int, k: int) -> tuple[int, float]:
         entry = self.x.entry(run, state, k)
         feature = run.index * self.features + entry.feature
-        return self.copy + (feature * stride(self.shape) + action if len(self.by_action) else feature), 1.0 if len(
-            self.x.few
-        ) else entry.amount
+        cell = feature * stride(self.shape) + action if len(self.by_action) else feature
+        return self.copy + cell, 1.0 if len(self.x.few) else entry.amount
 
     def value(self, run: Record, state: int, action: int) -> float:
         total = 0.0
