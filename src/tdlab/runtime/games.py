@@ -34,7 +34,7 @@ def game_values(layout: Layout) -> Built:
         terms, size = layout.settings.features.terms(game.ranges)
         v, points = _summed(layout, places, size, terms.shape[1]), layout.claim("points", (*places[:2], 1), np.int64)
         moves = layout.claim("moves", places, game2048.MOVE)
-        board = game2048.Board(game.lines, game2048.by_byte(terms), v.width, points, moves, v.cells, slots)
+        board = game2048.Board(game.lines, game2048.by_byte(terms), v, points, moves, slots)
     values = afterstates.Afterstates(v.weights, v, board, layout.shape, layout.padded(-np.inf), np.zeros(1, np.int64))
     if isinstance(v, afterstates.Summed):
         return Built(values, v.weights.shape, board, 1 / len(v.width), LONGEST_WAIT)

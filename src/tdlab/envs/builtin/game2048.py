@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tdlab.engine.runs import SPAN, acting_draws, below, scrambled
-from tdlab.engine.values.afterstates import Move
-from tdlab.jit import Array, Fixed, Record, inline, part
-from tdlab.jit.vectors import add_rows, as_int64, bit_count
+from tdlab.engine.values.afterstates import Move, Summed
+from tdlab.jit import Array, Record, inline, part
+from tdlab.jit.vectors import add_rows, as_int64, bit_count, prefetch
 
 LINE = np.dtype([("toward_first", "u2"), ("toward_last", "u2"), ("score", "f4")])
 MOVE = np.dtype([("after", "i8"), ("reward", "f8"), ("legal", "?"), ("ends", "?")], align=True)  # none ends a game
@@ -50,10 +50,9 @@ class Board(NamedTuple):
 
     lines: Array  # what becomes of each line of four cells
     terms: Array  # [byte, value, tuple]
-    width: Fixed
+    v: Summed
     points: Array  # [run, slot]: the position
     moves: Array  # [run, slot, action]
-    cells: Array  # [run, slot, action, tuple]
     slots: int
 
     def reset(self, run: Record, draw: int) -> int:
@@ -97,7 +96,9 @@ class Board(NamedTuple):
             move.legal = move.after != position
             if move.legal:
                 rows = self.four_rows(move.after, 0) + self.four_rows(move.after, 4)
-                add_rows(self.terms, rows, self.width, self.cells, place * len(self.width))
+                add_rows(self.terms, rows, self.v.width, self.v.cells, place * self.v.active())
+                for k in range(self.v.active()):  # so that the waits for all the moves' weights overlap
+                    prefetch(self.v.weights, self.v.feature(run, place, 0, k)[0])
             stuck &= not move.legal
         return stuck
 
@@ -115,4 +116,4 @@ class Board(NamedTuple):
         return at(position, byte), at(position, byte + 1), at(position, byte + 2), at(position, byte + 3)
 
     def row_for(self, position: int, byte: int) -> int:
-        return (256 * byte + (position >> 8 * byte & 255)) * len(self.width)
+        return (256 * byte + (position >> 8 * byte & 255)) * self.v.active()
