@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 LARGEST_VALUE = 1e80  # of a reward or an initial value, so that no sum of them overflows
+NO_BOUND = 1e30  # a bound this far out means none, as Gymnasium's spaces often write infinity as the largest float
 
 
 class InputError(ValueError):
@@ -59,7 +60,7 @@ def one_of(kind: str, name: Any, known: Iterable[str]) -> str:
 
 
 def _near_miss(typed: str, known: list[str]) -> str | None:
-    """One with letters swapped, with a slip or two, or with another ending."""
+    """The known word that `typed` most resembles: with letters swapped, with a slip or two, or with another ending."""
     swapped = [each for each in known if sorted(each) == sorted(typed)]
     akin = [
         each
@@ -84,9 +85,8 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     """Return `value` if it is finite and within [low, high], or (low, high] with `above`."""
     if _is_real(value) and low <= value <= high and not (above and value == low):
         return float(value)
-    bounds = [f"{'above' if above else 'at least'} {low:g}"] * (low > -math.inf) + [f"at most {high:g}"] * (
-        high < math.inf
-    )
+    bounds = [f"{'above' if above else 'at least'} {low:g}"] if low > -math.inf else []
+    bounds += [f"at most {high:g}"] if high < math.inf else []
     raise InputError(f"{name} must be a finite number {' and '.join(bounds)}".rstrip() + f", not {value!r}")
 
 
@@ -101,7 +101,7 @@ def count(name: str, value: Any, low: int = 0, high: int = 2**62) -> int:
 
 
 def as_reward(value: Any) -> float:
-    """A number, a truth value or an array of one. The usual case comes first, as it is paid for at every step."""
+    """Read a number, a truth value or an array of one. The usual case comes first, as this runs at every step."""
     if isinstance(value, float | int) and -LARGEST_VALUE <= value <= LARGEST_VALUE:
         return float(value)
     value = value.item() if getattr(value, "size", None) == 1 else value
@@ -124,6 +124,7 @@ def missing_extra(what: str, extra: str) -> InputError:
 
 
 def require_room(what: str, size: int) -> None:
+    """Refuse to use `size` bytes for `what`, if that is over 80% of memory."""
     if size > 0.8 * (room := _memory()):
         raise InputError(f"{what} would bring memory to {_gigabytes(size)} GB; there are {_gigabytes(room)} GB")
 
@@ -134,7 +135,7 @@ def _gigabytes(size: float) -> str:
 
 @functools.cache
 def _memory() -> float:
-    """The machine's, or less where a container or `ulimit -v` sets a cap."""
+    """The machine's memory in bytes, or less where a container or `ulimit -v` sets a cap."""
     if sys.platform == "win32":
         return math.inf
     import resource

@@ -74,7 +74,7 @@ class ExponentialDecay(Spelled):
             raise InputError("an exponential schedule needs its unit: per='step' or per='episode'")
 
 
-ROUND_NUMBERS = tuple(digit * 10**power for power in range(3, 19) for digit in (1, 2, 5))
+ROUND_NUMBERS = tuple(digit * 10**power for power in range(3, 19) for digit in (1, 2, 5))  # steps at which cycles end
 
 
 @dataclass(frozen=True)
@@ -192,10 +192,10 @@ Exploration = EpsilonGreedy | Softmax | UCB
 
 def schedule(name: str, value: Any, *, low: float = 0, high: float = float("inf"), positive: bool = False) -> Schedule:
     """Read a number or a schedule, and check that it stays between `low` and `high`."""
+    kinds = (LinearDecay, ExponentialDecay, CyclicDecay, VisitDecay)
     if isinstance(value, str):
-        kinds = (LinearDecay, ExponentialDecay, CyclicDecay, VisitDecay)
         value = VisitDecay() if value.replace(" ", "").lower() == "1/n" else read_spelled(name, value, kinds)
-    if not isinstance(value, LinearDecay | ExponentialDecay | CyclicDecay | VisitDecay):
+    if not isinstance(value, kinds):
         return number(name, value, low, high, above=positive)
     number(f"the start of {name}", value.start, low, high, above=positive)
     number(f"the end of {name}", value.end, low, high)
@@ -251,9 +251,8 @@ def read_spelled(name: str, text: str, kinds: tuple[type[Spelled], ...]) -> Any:
         if not word[:1].isalpha():
             return float(text)
         by_word = {kind.word: kind for kind in kinds}
-        kind = by_word[
-            one_of(name if name in ("exploration", "features") else f"{name} schedule", word.strip(), by_word)
-        ]
+        what = name if name in ("exploration", "features") else f"{name} schedule"
+        kind = by_word[one_of(what, word.strip(), by_word)]
         call: Any = ast.parse(f"f({rest or ')'}", mode="eval").body
         if not isinstance(getattr(call, "func", None), ast.Name):
             raise ValueError("something follows the closing bracket")

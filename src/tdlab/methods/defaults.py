@@ -10,7 +10,7 @@ from tdlab.envs.base import Environment
 from tdlab.envs.game import AnyGame
 from tdlab.errors import InputError, count
 from tdlab.methods.choices import CyclicDecay, LinearDecay, Schedule, VisitDecay, is_cyclic, next_round_number
-from tdlab.methods.value_functions import AFTERSTATES, NETWORK, TABLE
+from tdlab.methods.value_functions import AFTERSTATES, TABLE, is_network
 
 GAME_STEPS = 2_000_000
 PLAIN_GAME = {"alpha": LinearDecay(0.3, 0.01, steps=GAME_STEPS), "epsilon": 0.3}
@@ -27,9 +27,9 @@ def _can(s: Any, keyword: str) -> bool:
 
 
 def alpha(s: Any) -> Schedule:
-    """scale / n. A large scale carries news along many steps, and a small one averages noise away.
+    """About scale / n at the nth visit. A large scale carries news along many steps; a small one averages noise away.
 
-    A sampled next action needs a small first step, lest one unlucky sample condemn a move that is never tried again.
+    A target that samples the next action needs a small first step, or one unlucky sample could rule a move out.
     """
     first = 0.1 if s.method.samples else 1.0
     return VisitDecay(first, scale=CyclicDecay(400 / first, 2 / first))
@@ -40,26 +40,24 @@ def average_reward(s: Any) -> bool:
 
 
 def centring(s: Any) -> bool:
-    """A target of the user's own need not shift as its values do, so that gets the rewards as they are."""
+    """Never for a user's own method, which need not behave the same when a constant is taken from every value."""
     if s.given.keys() & {"alpha", "q0", "epsilon", "exploration"} or s.method.is_users_code or s.gamma == 1:
         return False
     may_go_on = not (s.env.model and s.env.model.terminated.any())
-    return (
-        may_go_on
-        and _can(s, "centring")
-        and (not s.features or (s.env.starts_anywhere and s.value_function != NETWORK))
-    )
+    features_suit = not s.features or (s.env.starts_anywhere and not is_network(s.features))
+    return may_go_on and features_suit and _can(s, "centring")
 
 
 def practice(s: Any) -> bool:
     if s.value_function == AFTERSTATES:
         return _table_under_chance(s.env, s.features) and not s.textbook
-    is_classic = s.env.continuous and s.env.compiled and not s.env.starts_anywhere  # whose rewards are easily found
-    return not (s.textbook or is_classic) and _can(s, "practice") and s.value_function != NETWORK
+    # The compiled MountainCar, CartPole and Acrobot need none, as their rewards are easily found.
+    is_classic = s.env.continuous and s.env.compiled and not s.env.starts_anywhere
+    return not (s.textbook or is_classic or is_network(s.features)) and _can(s, "practice")
 
 
 def practice_after(env: Environment) -> int:
-    """In steps. On a model, optimism does the early exploring."""
+    """The step at which practice begins. On a model, optimism does the early exploring."""
     return 1_000_000 if env.model else 10_000
 
 
@@ -80,6 +78,7 @@ def q0(s: Any) -> float:
 
 
 def _by_chance(model: Any) -> bool:
+    """Whether some action has more than one outcome."""
     return len(model.reward) > model.mask.sum()
 
 
@@ -100,11 +99,12 @@ def correction(s: Any) -> str | None:
 
 
 def for_value_function(s: Any) -> dict[str, Any]:
+    """The defaults that replace a table's, for a game, a network or linear features."""
     if s.value_function == TABLE or (has_cells(s) and s.env.starts_anywhere and not s.textbook):
         return {}
     if s.value_function == AFTERSTATES:
         return _for_game(s) | s.env.usual
-    if s.value_function == NETWORK:
+    if is_network(s.features):
         return _for_network(s)
     usual = without_counts(s)
     if s.practice and isinstance(alpha := usual["alpha"], LinearDecay):  # in cycles, so that it suits any length
@@ -113,7 +113,7 @@ def for_value_function(s: Any) -> dict[str, Any]:
 
 
 def _for_game(s: Any) -> dict[str, Any]:
-    if _is_network(s.features):
+    if is_network(s.features):
         return {"alpha": falling(s, 0.1), "epsilon": 0.1} | ({} if "n" in s.given else {"lam": 0.7})
     if _table_under_chance(s.env, s.features):
         return {"alpha": falling(s, 0.15), "epsilon": 0.5 if s.method.greedy else falling(s, 0.5)}
@@ -121,7 +121,7 @@ def _for_game(s: Any) -> dict[str, Any]:
 
 
 def _table_under_chance(game: Any, features: Any) -> bool:
-    """Each position then needs many visits, to average the noise away."""
+    """Whether it is a game with random replies, learned on a table. Each position then needs many visits."""
     return isinstance(game, AnyGame) and game.responds and isinstance(features, str)
 
 
@@ -134,10 +134,6 @@ def _for_network(s: Any) -> dict[str, Any]:
     return {"alpha": falling(s, 0.1)} | exploring(s, LinearDecay(0.3, 0.02, steps=length // 2))
 
 
-def _is_network(features: Any) -> bool:
-    return getattr(features, "kind", None) == NETWORK
-
-
 def without_counts(s: Any) -> dict[str, Any]:
     """For linear features. With no visits to count, step sizes and exploration fall in a line over the budget."""
     usual: dict[str, Any] = {} if s.solver == "lstd" else {"alpha": falling(s, 0.05 if s.predicts else 0.2)}
@@ -148,10 +144,12 @@ def without_counts(s: Any) -> dict[str, Any]:
 
 
 def exploring(s: Any, epsilon: Schedule) -> dict[str, Any]:
+    """`epsilon` as a default, unless the user has said how to explore."""
     return {} if s.textbook else {"epsilon": epsilon}
 
 
 def falling(s: Any, first: float) -> LinearDecay:
+    """From `first` to a hundredth of it, over the default length of a run."""
     return LinearDecay(first, first / 100, steps=steps(s.env, 1, s.features))
 
 
@@ -166,19 +164,19 @@ def own_prediction(env: Environment, given: Mapping[str, Any]) -> dict[str, Any]
 
 
 def steps(env: Environment, work_per_step: int, features: Any = None) -> int:
-    """At most about a second of learning, or a few with features, except on large models."""
+    """The default length of a run, where it does not stop on its own evidence."""
     model = env.model
     if isinstance(env, AnyGame):
         wanted = 600 * env.size * _table_under_chance(env, features) if env.ranges else 0
         return int(min(max(wanted, GAME_STEPS), 300_000_000))
-    if _is_network(features):
+    if is_network(features):
         return 1_000_000 if features.replay or not env.compiled else 2_000_000
     if features:
         return 3_000_000 if env.compiled else 300_000
     if model is None:
         return (20_000_000 if env.compiled else 300_000) // work_per_step
     pairs = int(model.mask.sum())
-    noisy = len(model.reward) > pairs or model.reward_noise is not None
+    noisy = _by_chance(model) or model.reward_noise is not None
     usual = min(pairs * (125_000 if noisy else 5000), 50_000_000 if env.n_actions <= 4 else 30_000_000)
     return max(usual, min(pairs * 1000, 1_000_000_000), 1_000_000) // work_per_step
 
@@ -199,7 +197,7 @@ def until_done(env: Environment, settings: Any) -> tuple[int, int] | None:
 
 
 def _past_changes(env: Environment) -> int:
-    """Steps that leave the last world as long as all those before it."""
+    """Where the world changes: enough steps for the last one to last as long as all those before it."""
     return 2 * max(env.changes, default=0)
 
 
@@ -220,6 +218,6 @@ def budget(env: Environment, settings: Any, given_steps: Any, episodes: Any, low
 
 
 def longest_episode(env: Environment, features: Any) -> int:
-    """In steps. A budget in episodes gives up on one that is longer."""
+    """The most steps that one episode may take, where the budget is in episodes."""
     quick = env.compiled and not features
     return max(10_000_000, 1000 * env.n_states * env.n_actions) if quick else 3_000_000

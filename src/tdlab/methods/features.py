@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tdlab.engine.values import encoders
-from tdlab.errors import InputError, count, flag, number
+from tdlab.errors import NO_BOUND, InputError, count, flag, number
 from tdlab.jit import Array, Part, bind, fixed
 from tdlab.methods.choices import Spelled
 from tdlab.methods.value_functions import LINEAR, NETWORK
@@ -26,7 +26,7 @@ class Encoding(NamedTuple):
     encoder: Part  # None where `entries` are given
     size: int
     norm: float  # about x . x, by which alpha is divided
-    ones: Any  # weights that make every value 1
+    ones: Any  # weights that make every value 1; None if none are known
     entries: Any = None  # [state, entry]
 
     def encode(self, points: Array) -> Array:
@@ -39,12 +39,26 @@ class Encoding(NamedTuple):
         return entries
 
 
+def is_bounded(low: Array, high: Array) -> Array:
+    """For each dimension, whether it runs from one finite number up to another."""
+    return (low > -NO_BOUND) & (low < high) & (high < NO_BOUND)
+
+
+def _as_written(bounds: Array) -> list[float]:
+    """Bounds as their author wrote them: 0.6, and not single precision's 0.6000000238."""
+    with np.errstate(over="ignore"):
+        return [float(str(np.float32(x))) if x == np.float32(x) else x for x in bounds]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Bounded(Spelled):
     """Features that are laid over a range of states, from `low` to `high` in each dimension."""
 
-    kind, trace, binary, like_a_table = LINEAR, "dutch", True, False  # `trace`: the default kind of trace
-    has_cells = False  # whether its first active feature says where a state is
+    kind = LINEAR
+    trace = "dutch"  # the default kind of trace
+    like_a_table = False  # whether that default is "accumulating" instead, once the user gives alpha
+    binary = True  # whether every feature is 0 or 1
+    has_cells = False  # whether a state's first active feature names its cell, in which visits can be counted
     low: Any = None
     high: Any = None
 
@@ -54,27 +68,17 @@ class Bounded(Spelled):
 
     def within(self, low: Array, high: Array) -> Self:
         """A copy in which any bound that the user left out is taken from `low` and `high`."""
+        chosen = [_as_written(usual) if own is None else own for own, usual in ((self.low, low), (self.high, high))]
         try:
-            own = [
-                np.broadcast_to(np.asarray(b, float), low.shape)
-                for b in (self._or(self.low, low), self._or(self.high, high))
-            ]
+            low, high = [np.broadcast_to(np.asarray(bound, float), low.shape) for bound in chosen]
         except TypeError, ValueError:
             raise InputError(f"{self.word} needs one low and one high for each of {len(low)} dimensions") from None
-        sound = (abs(own[0]) < 1e30) & (abs(own[1]) < 1e30) & (own[0] < own[1])
-        if not sound.all():
+        for d in np.flatnonzero(~is_bounded(low, high)):
             raise InputError(
-                f"{self.word} needs finite bounds, and dimension {sound.argmin()} runs from "
-                f"{own[0][sound.argmin()]:g} to {own[1][sound.argmin()]:g}; give low= and high="
+                f"{self.word} needs finite bounds, and dimension {d} runs from {low[d]:g} to {high[d]:g}; "
+                "give low= and high="
             )
-        return replace(self, low=tuple(own[0].tolist()), high=tuple(own[1].tolist()))
-
-    @staticmethod
-    def _or(given: Any, default: Array) -> Any:
-        """The given bound, or else the default as its author wrote it: 0.6, and not single precision's 0.6000000238."""
-        with np.errstate(over="ignore"):
-            written = [float(str(np.float32(x))) if x == np.float32(x) else x for x in default]
-        return written if given is None else given
+        return replace(self, low=tuple(low.tolist()), high=tuple(high.tolist()))
 
     def axes(self, tiles: Any = 1) -> Array:
         axes = np.zeros(len(self.low), encoders.AXIS)
@@ -96,6 +100,7 @@ class Bounded(Spelled):
 
 
 def _counts(name: str, value: Any) -> Any:
+    """One count, or a tuple with one for each dimension."""
     several = np.array(value, object).ndim
     return tuple(count(name, each, 1, 1 << 30) for each in value) if several else count(name, value, 1, 1 << 30)
 
@@ -134,7 +139,7 @@ class Tiles(Bounded):
         first, last = np.quantile(points, [0.02, 0.98], axis=0)
         usual = np.where(last > first, last - first, np.ptp(points, axis=0))
         room = ROOM * np.where(usual > 0, usual, 1.0)
-        low, high = np.where(low > -1e30, low, first - room), np.where(high < 1e30, high, last + room)
+        low, high = np.where(low > -NO_BOUND, low, first - room), np.where(high < NO_BOUND, high, last + room)
         bounded = self.within(low, high)
         span, across = np.subtract(bounded.high, bounded.low), np.clip(CELLS ** (1 / len(usual)), 4, 32)
         distinct = np.array([len(np.unique(column)) for column in points.T])
@@ -322,9 +327,8 @@ class Linear:
         """The `Encoding`, with its size and scale worked out from `sample`, the features of some states."""
         sums = sample.sum(axis=1)
         ones = 1 / sums[0] if np.ptp(sums) == 0 and sums[0] else None
-        return Encoding(
-            encoder, sample.shape[1], float((sample * sample).sum(axis=1).max()) if self.scale else 1.0, ones
-        )
+        norm = float((sample * sample).sum(axis=1).max()) if self.scale else 1.0
+        return Encoding(encoder, sample.shape[1], norm, ones)
 
 
 @dataclass(frozen=True, eq=False)

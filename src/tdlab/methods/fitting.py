@@ -22,12 +22,15 @@ _CLASSIC: dict[str, tuple[Tiles, Any]] = {
 
 
 def fitted(given: Any, env: Any, resolve: bool = True) -> Any:
-    """The features that were asked for, or the default ones, with bounds from the environment. None means a table."""
+    """The features that were asked for, or the default ones, with bounds from the environment. None means a table.
+
+    With `resolve`, tiles whose number was left open are sized to the states that occur in random play.
+    """
     if isinstance(env, AnyGame):
         return _for_game(given, env)
-    tiles, bounds = _CLASSIC.get(type(getattr(env, "laws", None)).__name__, (None, None))
-    if given is None or (tiles and isinstance(given, str) and given.strip().lower() == "tiles"):
-        given = tiles
+    classic, bounds = _CLASSIC.get(type(getattr(env, "laws", None)).__name__, (None, None))
+    if given is None or (classic and isinstance(given, str) and given.strip().lower() == "tiles"):
+        given = classic
     if given is None and not env.continuous:
         return None
     given = Tiles() if given is None else given
@@ -36,7 +39,7 @@ def fitted(given: Any, env: Any, resolve: bool = True) -> Any:
         raise InputError(f"features must be tiles, aggregate, fourier, mlp or td.Linear(...), not {given!r}")
     if env.grows:
         raise InputError(f"{env.name} has too many states to give each its features; drop any text from them")
-    is_open = resolve and isinstance(chosen, Tiles) and chosen.tiles is None and env.continuous and not tiles
+    is_open = resolve and isinstance(chosen, Tiles) and chosen.tiles is None and env.continuous and not classic
     if is_open and len(points := pilot.random_play(borrowed(env)).points):
         return chosen.resolving(points, *env.bounds())  # type: ignore[union-attr]
     if isinstance(chosen, MLP):

@@ -10,7 +10,7 @@ from tdlab.errors import LARGEST_VALUE, InputError, count, flag, number, one_of
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.rules import tabulated
 from tdlab.methods import choices, defaults
-from tdlab.methods.value_functions import AFTERSTATES, COUNTS, FIRST_VISITS, NETWORK, TABLES, WEIGHTING
+from tdlab.methods.value_functions import AFTERSTATES, COUNTS, FIRST_VISITS, TABLES, WEIGHTING, is_network
 
 TRACES = ("accumulating", "replacing", "dutch")
 CORRECTIONS = ("watkins", "tree-backup", "retrace", "importance")
@@ -21,11 +21,11 @@ class Keyword(NamedTuple):
 
     help: str
     metavar: str | None  # how the command's help shows its value; None for a switch
-    read: Callable[[str, Any, Any], Any]  # (name, value, s) checks it
+    read: Callable[[str, Any, Any], Any]  # (name, value, s) returns the value, or refuses it
     default: Any = None  # or a function of s
     clashes: dict[str, str] = {}  # noqa: RUF012 (keywords that it cannot be given with, and why)
     meaningless: tuple[tuple[Callable[[Any], Any], str], ...] = ()  # conditions on s, each with its reason
-    needs: Callable[[Any], str | None] = lambda s: None  # an ability of the value function
+    needs: Callable[[Any], str | None] = lambda s: None  # an ability that the value function must have
     unsound: tuple[tuple[Callable[[Any], Any], str], ...] = ()  # like `meaningless`, but a saved file may hold these
 
 
@@ -90,17 +90,17 @@ def _initial_values(name: str, q0: Any, s: Any) -> Any:
 
 
 def _features(name: str, value: Any, s: Any) -> Any:
-    from tdlab.methods import features, fitting, networks
+    from tdlab.methods import fitting, networks
 
     chosen = fitting.fitted(value, s.env)
-    return networks.settled(chosen, s) if isinstance(chosen, features.MLP) else chosen
+    return networks.settled(chosen, s) if is_network(chosen) else chosen
 
 
 def _solver(name: str, value: Any, s: Any) -> str | None:
     return None if one_of(name, value, ("semi-gradient", "tdc", "lstd")) == "semi-gradient" else value
 
 
-def _counting(choice: Any) -> str | None:
+def _needs_counts(choice: Any) -> str | None:
     return COUNTS if choices.counts_visits(choice) else None
 
 
@@ -120,6 +120,7 @@ def _traces_explode(s: Any) -> bool:
 
 _FOLLOWS = lambda s: s.predicts, "prediction follows its policy; pass behavior= to follow another"
 _SOLVED = lambda s: s.solver, "tdc and lstd are one-step and discounted"
+_ENDS = lambda s: s.env.model and s.env.model.terminated.any(), "it is for tasks that never end, and {env} does"
 _ONE_STEP = dict.fromkeys(["n", "lam"], "it is a one-step method")
 
 # Sweep folders hold a digest of the keywords in this order, so a new one goes last.
@@ -130,7 +131,7 @@ KEYWORDS = {
         _step_size,
         lambda s: None if s.solver == "lstd" else defaults.alpha(s),
         meaningless=((lambda s: s.solver == "lstd", "lstd has no step size"),),
-        needs=lambda s: None if defaults.has_cells(s) else _counting(s.alpha),
+        needs=lambda s: None if defaults.has_cells(s) else _needs_counts(s.alpha),
     ),
     "q0": Keyword(
         "The initial values: a number or a table.",
@@ -146,7 +147,7 @@ KEYWORDS = {
         defaults.epsilon,
         clashes={"exploration": "both say how to explore"},
         meaningless=(_FOLLOWS,),
-        needs=lambda s: _counting(s.epsilon),
+        needs=lambda s: _needs_counts(s.epsilon),
     ),
     "exploration": Keyword(
         "Another way to explore: 'softmax(0.5)' or 'ucb(2)'.",
@@ -154,7 +155,7 @@ KEYWORDS = {
         lambda name, value, s: _scheduled(name, choices.exploration(value), s),
         lambda s: None if s.predicts or "behavior" in s.given else choices.EpsilonGreedy(s.epsilon),
         meaningless=(_FOLLOWS,),
-        needs=lambda s: _counting(s.exploration),
+        needs=lambda s: _needs_counts(s.exploration),
     ),
     "n": Keyword(
         "Look this many steps ahead.",
@@ -176,7 +177,7 @@ KEYWORDS = {
                 "replacing traces need features of 0 and 1",
             ),
             (
-                lambda s: s.trace == "dutch" and getattr(s.features, "kind", None) == NETWORK,
+                lambda s: s.trace == "dutch" and is_network(s.features),
                 "dutch traces are exact only for values that are linear in their weights",
             ),
         ),
@@ -192,9 +193,9 @@ KEYWORDS = {
                 "it is for average_reward, centring or solver='tdc'",
             ),
         ),
-        needs=lambda s: _counting(s.solver and s.beta),
+        needs=lambda s: _needs_counts(s.solver and s.beta),
     ),
-    "double": Keyword("Double learning.", None, _switch, False, _ONE_STEP),
+    "double": Keyword("One estimate picks the next action, and a second values it.", None, _switch, False, _ONE_STEP),
     "planning": Keyword(
         "Dyna: replay this many remembered steps after each real one.",
         "N",
@@ -246,10 +247,7 @@ KEYWORDS = {
         None,
         _switch,
         defaults.average_reward,
-        meaningless=(
-            (lambda s: s.env.model and s.env.model.terminated.any(), "it is for tasks that never end, and {env} does"),
-            _SOLVED,
-        ),
+        meaningless=(_ENDS, _SOLVED),
         unsound=(
             (
                 _traces_explode,
@@ -318,7 +316,7 @@ KEYWORDS = {
         _switch,
         defaults.centring,
         meaningless=(
-            (lambda s: s.env.model and s.env.model.terminated.any(), "it is for tasks that never end, and {env} does"),
+            _ENDS,
             (lambda s: s.gamma == 1, "with gamma = 1 there is no discount to centre; use average_reward"),
             _SOLVED,
         ),

@@ -10,7 +10,8 @@ from tdlab.methods.value_functions import ValueFunction
 COMMON = frozenset({"alpha", "gamma", "q0", "features"})
 EXPLORING = frozenset({"epsilon", "exploration", "practice"})
 BOOTSTRAPPING = frozenset({"n", "lam", "trace", "planning", "average_reward", "beta", "centring"})
-_OFF_UNLESS_GIVEN = "average_reward", "centring"  # once `gamma` and `alpha` are given
+# Once gamma and alpha are given these default to off, so `Settings.keywords` lists them only when they are on.
+_OFF_UNLESS_GIVEN = "average_reward", "centring"
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Method:
         prediction: Whether it learns V of a given policy, rather than Q.
         needs: Abilities of the value function, from `value_functions.py`.
         parameters: Keywords of its own, with their defaults.
-        trial_limit: Where set, a policy is only tried out, for episodes this long.
+        trial_limit: Set only for a run that tries a policy out and learns nothing: the most steps in an episode.
     """
 
     name: str
@@ -42,22 +43,24 @@ class Method:
 
     is_users_code = False
 
-    def predicts(self, settings: "Settings") -> bool:
+    def predicts(self, settings: Settings) -> bool:
         return self.prediction
 
     def presets(self, env: Any, given: Mapping[str, Any]) -> dict[str, Any]:
         """Keywords that count as given, unless the user's own replace them."""
         return {}
 
-    def usual(self, settings: "Settings") -> dict[str, Any]:
+    def usual(self, settings: Settings) -> dict[str, Any]:
         """Defaults in which it differs from other methods. `settings.env` and `settings.given` are there to read."""
         return {}
 
-    def check(self, settings: "Settings") -> None:
+    def check(self, settings: Settings) -> None:
         """Refuse what has no meaning for this method in particular."""
 
-    def correction(self, settings: "Settings") -> str | None:
+    def correction(self, settings: Settings) -> str | None:
         return settings.correction or ("importance" if settings.predicts and settings.off_policy else None)
+
+    # Each of these builds one part of the learner. `usual` is the part that the settings alone would give.
 
     def values(self, parts: Any, usual: Any) -> Any:
         return usual
@@ -74,7 +77,7 @@ class Method:
     def probe(self, batch: Any) -> Any:
         """Where the method is the user's own code: numbers that show what it does, for a saved file to keep."""
 
-    def next_value(self, settings: "Settings", taken: Any, best: Any) -> str:
+    def next_value(self, settings: Settings, taken: Any, best: Any) -> str:
         """For `explain`: which value stood for the next state, given the next action and the best one."""
         if (settings.n or 1) > 1:
             return f"the return over up to {settings.n - 1} more steps"
@@ -83,7 +86,7 @@ class Method:
         which = f"{taken}, taken next" if self.samples else f"{best}, the best" if settings.greedy else None
         return (which or "the policy's mean") + (", by the other table" if settings.double else "")
 
-    def likely_fault(self, settings: "Settings") -> str:
+    def likely_fault(self, settings: Settings) -> str:
         """What to change if it diverges."""
         if settings.features and settings.off_policy and "lam" in self.takes and not settings.solver:
             cure = "solver='tdc' or 'lstd'" if settings.predicts else "an on-policy method such as sarsa"
@@ -115,12 +118,12 @@ class Settings:
     def __repr__(self) -> str:
         return f"<{self.method.name}: {', '.join(f'{name}={value}' for name, value in self.keywords.items())}>"
 
-    def replace(self, **keywords: Any) -> "Settings":
+    def replace(self, **keywords: Any) -> Settings:
         return Settings(self.method, self.value_function, self.chosen | keywords, self.parameters)
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """Those that give these settings again, whatever the defaults may become."""
+        """The keywords that give these settings again, whatever the defaults may become."""
         chosen = self.chosen | {name: self.chosen[name] or None for name in _OFF_UNLESS_GIVEN}
         return {name: value for name, value in chosen.items() if value is not None} | self.parameters
 

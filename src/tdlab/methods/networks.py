@@ -1,4 +1,4 @@
-"""What a network's user leaves open: whether it learns from replay, and the scale of its inputs and outputs."""
+"""Fills in a network's defaults: whether it learns from replay, and the scale of its inputs and outputs."""
 
 from dataclasses import replace
 from functools import cache
@@ -11,20 +11,20 @@ from tdlab.envs import pilot
 from tdlab.envs.game import Game
 from tdlab.envs.gym.bridge import borrowed
 from tdlab.errors import InputError
-from tdlab.methods.features import MLP
+from tdlab.methods.features import MLP, is_bounded
 from tdlab.methods.value_functions import WHOLE_EPISODES
 
 REPLAY: dict[str, Any] = {"batch": 64, "replay": 1_000_000, "every": 4, "warm_up": 1000, "target_every": 500}
 PILOT_STEPS = 2000
-LONGER = 5  # times the length of a random episode
+LONGER = 5  # a skilled episode is taken to last this many times as long as a random one
 
 
 def settled(mlp: MLP, s: Any) -> MLP:
-    """`s` is the settings being chosen."""
+    """A copy with nothing left open. `s` is the settings being chosen."""
     play = cache(
         lambda: s.env.random_play() if isinstance(s.env, Game) else pilot.random_play(borrowed(s.env), PILOT_STEPS)
     )
-    mlp = _with_credit(mlp, s)
+    mlp = _with_replay(mlp, s)
     if mlp.scale is None:
         mlp = replace(mlp, scale=_scale(play().rewards, s.gamma if "gamma" in s.given else 0.99))
     if mlp.low is None and mlp.high is None and s.env.continuous:
@@ -32,7 +32,8 @@ def settled(mlp: MLP, s: Any) -> MLP:
     return mlp.within(*s.env.bounds())
 
 
-def _with_credit(mlp: MLP, s: Any) -> MLP:
+def _with_replay(mlp: MLP, s: Any) -> MLP:
+    """A copy with all the settings of replay, or with `replay=0` if it must learn from each step as it comes."""
     given = {name: getattr(mlp, name) for name in REPLAY if getattr(mlp, name)}
     causes = [name for name in ("lam", "n") if name in s.given] + ["replay=0"] * (mlp.replay == 0)
     causes += [s.method.name] * (WHOLE_EPISODES in s.method.needs) + ["a game"] * isinstance(s.env, Game)
@@ -59,7 +60,7 @@ def _input_range(points: Any, low: Any, high: Any) -> tuple[Any, Any]:
     points = points if len(points) else np.zeros((1, len(low)))
     middle, reach = (points.max(axis=0) + points.min(axis=0)) / 2, np.ptp(points, axis=0)
     reach = np.where(reach > 0, reach, 2 * np.maximum(abs(middle), 1.0))
-    bounded = (low > -1e30) & (high < 1e30) & (low < high)
+    bounded = is_bounded(low, high)
     low, high = np.where(bounded, low, middle - reach / 2), np.where(bounded, high, middle + reach / 2)
     largest, sparse = np.maximum(abs(low), abs(high)), (points == 0).mean(axis=0) > 0.5
     return np.where(sparse, -largest, low), np.where(sparse, largest, high)

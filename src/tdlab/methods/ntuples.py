@@ -68,7 +68,7 @@ class NTuple(Spelled):
 
 
 def _term(sizes: Array, place: int) -> Array:
-    """For each value of one cell of a group."""
+    """What each value of the cell at `place` adds to its group's index. `sizes` is how many values each cell takes."""
     values, bits = np.arange(sizes[place]), np.arange(int(sizes[0]).bit_length() - 1)
     if (sizes == 1 << len(bits)).all():  # all the low bits first, which keeps small values together in memory
         return (values[:, None] >> bits & 1) @ (1 << bits * len(sizes) + place)

@@ -9,7 +9,7 @@ from tdlab.errors import InputError, count, flag, number, one_of
 from tdlab.methods import choices, defaults
 from tdlab.methods.keywords import KEYWORDS
 from tdlab.methods.method import COMMON, Method, Settings
-from tdlab.methods.value_functions import AFTERSTATES, TABLE, ValueFunction
+from tdlab.methods.value_functions import AFTERSTATES, TABLE
 
 
 class _Choosing(Settings):
@@ -31,7 +31,7 @@ class _Choosing(Settings):
 
     @property
     def textbook(self) -> bool:
-        """Whether exploring is the user's business, so that there is no optimism or practice unless asked for."""
+        """Whether the user has said how to act. There is then no optimism or practice, unless asked for."""
         chosen = self.given.keys() & {"epsilon", "exploration", "exploring_starts", "behavior"}
         return bool(chosen or self.predicts)
 
@@ -39,9 +39,10 @@ class _Choosing(Settings):
 def settle(
     method: Method, env: Environment, keywords: dict[str, Any], *, saved: bool = False, overrides: Any = None
 ) -> Settings:
-    """Settings that were `saved` are accepted even if they are unsound, so that every file opens.
+    """Check the keywords, and fill in the defaults.
 
-    `overrides` is a function that gives other defaults, as `Method.usual` does.
+    Settings that were `saved` are accepted even if they are unsound, so that every file opens. `overrides` is a
+    function that gives other defaults, as `Method.usual` does.
     """
     for name in keywords:
         one_of("setting", name, ["seed", *KEYWORDS, *method.parameters])
@@ -64,7 +65,7 @@ def settle(
     s.usual = defaults.for_value_function(s) | method.usual(s) | (overrides(s) if overrides else {})
     s.usual |= {name: KEYWORDS[name].read(name, shared[name], s) for name in declined}
     for name in s.given:
-        _refuse(name, s, s.value_function)
+        _refuse_if_meaningless(name, s)
     chosen = {name: getattr(s, name) for name in KEYWORDS if name != "epsilon"}  # `exploration` holds that
     method.check(s)
     for name in () if saved else s.given:
@@ -75,6 +76,7 @@ def settle(
 
 
 def taken_by(method: Method) -> list[str]:
+    """The names of its keywords, its own ones last."""
     shared = [name for name in KEYWORDS if name in COMMON | method.takes and name not in method.parameters]
     return [*shared, *method.parameters]
 
@@ -90,7 +92,7 @@ def describe(method: Method, docstring: str | None) -> str:
 
 
 def _asks_nothing(name: str, value: Any) -> bool:
-    """A switch that is off, or no planning, suits every method."""
+    """Whether it is a switch that is off, or `planning=0`. Every method accepts those."""
     if KEYWORDS[name].metavar is None or KEYWORDS[name].default == 0:
         return not KEYWORDS[name].read(name, value, None)
     return False
@@ -100,8 +102,8 @@ def _clashes(name: str, given: dict[str, Any]) -> bool:
     return any(other in KEYWORDS[name].clashes or name in KEYWORDS[other].clashes for other in given)
 
 
-def _refuse(name: str, s: _Choosing, values: ValueFunction) -> None:
-    keyword = KEYWORDS[name]
+def _refuse_if_meaningless(name: str, s: _Choosing) -> None:
+    keyword, values = KEYWORDS[name], s.value_function
     if reason := values.lacks.get(keyword.needs(s) or "") or (getattr(s, name) is not None and values.lacks.get(name)):
         raise InputError(f"{name} {values.refusal}: {reason}")
     for applies, reason in keyword.meaningless:
@@ -110,7 +112,7 @@ def _refuse(name: str, s: _Choosing, values: ValueFunction) -> None:
 
 
 def _parameter(name: str, value: Any, usual: Any) -> Any:
-    """A method's own keyword is a switch, a number or a schedule in time. Whole defaults keep numbers whole."""
+    """A method's own keyword is a switch, a number or a schedule. If its default is an int, 4.0 becomes 4."""
     value = usual if value is None else value
     if isinstance(usual, bool):
         return flag(name, value)

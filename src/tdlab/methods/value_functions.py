@@ -1,8 +1,8 @@
 """The kinds of value function, and what each cannot do. Refusals follow from this."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-# A keyword needs the ability of its own name. These are needed by some values of a keyword, or by a method.
+# The keys of `lacks` are keywords, and these abilities, which a method or some values of a keyword need.
 COUNTS, TABLES, FIRST_VISITS, WEIGHTING = "visit counts", "tables of values", "first visits", "weighted sampling"
 PREDICTION, WHOLE_EPISODES = "prediction", "whole episodes"
 OWN_TABLES, OWN_WEIGHTS = "a rule that writes to a table", "a rule that writes to weights"
@@ -48,3 +48,8 @@ AFTERSTATES = ValueFunction(
         "it learns the values of positions from its own play",
     ),
 )
+
+
+def is_network(features: Any) -> bool:
+    """It asks the features, because a game's value function is AFTERSTATES whether or not it has a network."""
+    return getattr(features, "kind", None) == NETWORK
