@@ -121,6 +121,12 @@ def test_nonsense_is_refused_by_name(keywords, message):
         td.QLearning("tiny", **keywords)
 
 
+def test_a_predictor_starts_from_the_table_of_another():
+    first = td.TD("random-walk", alpha=1, seed=0)
+    first.update(5, 1, 1.0, 6, True)
+    assert td.TD("random-walk", q0=first.q).v.tolist() == [0, 0, 0, 0, 0, 1, 0]
+
+
 def test_nothing_learned_is_said():
     env = td.GridWorld(["S#G"], step_reward=0, rewards={"G": 1}, limit=10)
     assert "No reward was seen" in str(td.check(td.QLearning(env).learn(1000)))

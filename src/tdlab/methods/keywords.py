@@ -81,6 +81,8 @@ def _initial_values(name: str, q0: Any, s: Any) -> Any:
         return number(name, q0, -LARGEST_VALUE, LARGEST_VALUE)
     shape = (s.env.n_states,) if s.predicts else (s.env.n_states, s.env.n_actions)
     values, legal = np.asarray(q0), _legal(s.env)
+    if s.predicts and values.shape == (*shape, 1):  # as `agent.q` gives it
+        values = values[:, 0]
     if values.shape != shape or values.dtype.kind not in "fiu":
         raise InputError(f"q0 must be a number or numbers shaped {shape}, not {values.dtype} shaped {values.shape}")
     values = values if s.predicts else np.where(legal, values, 0)
