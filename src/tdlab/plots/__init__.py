@@ -8,7 +8,7 @@ from tdlab.plots.contest import plot_deviation
 from tdlab.plots.curve import plot_history, plot_truth
 from tdlab.plots.fit import plot_fit
 from tdlab.plots.lines import panels, plot_lines
-from tdlab.plots.pictures import plot_agent, plot_solution, plot_surface, plot_values
+from tdlab.plots.pictures import plot_agent, plot_solution, plot_values
 from tdlab.plots.saving import check_picture_path, save_figure
 from tdlab.plots.study import plot_curves, plot_sensitivity, plot_study
 
@@ -24,7 +24,6 @@ __all__ = [
     "plot_sensitivity",
     "plot_solution",
     "plot_study",
-    "plot_surface",
     "plot_truth",
     "plot_values",
     "save_figure",

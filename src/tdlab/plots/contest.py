@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tdlab.plots.style import BLUE, MUTED, lighten_frame, new_figure, set_title, shown_once
+from tdlab.plots.style import BLUE, MUTED, ORANGE, lighten_frame, new_figure, set_title, shown_once
 from tdlab.plots.subjects import Contest
 
 
@@ -28,7 +28,7 @@ def plot_deviation(contest: Contest, player: int = 0, action: int | None = None,
     set_title(ax, f"{game.name}: after a forced deviation (mean of {len(contest.runs):,} runs)")
     lighten_frame(ax)
     for i, (column, marker) in enumerate(zip(path, cycle("o^sv"), strict=False)):
-        label, colour = (f"player {i}, who deviates", "#d55e00") if i == player else (f"player {i}", BLUE)
+        label, colour = (f"player {i}, who deviates", ORANGE) if i == player else (f"player {i}", BLUE)
         ax.plot(path.index, path[column], marker=marker, color=colour, label=label)
     for name, style in ("nash", ":"), ("monopoly", "--"):
         if (price := getattr(game, f"{name}_price", None)) is not None:

@@ -4,10 +4,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter
 
 from tdlab.errors import InputError
-from tdlab.plots.style import BLUE, MUTED, Array, lighten_frame, new_figure, set_title, short_number
+from tdlab.plots.style import (
+    BLUE,
+    ORANGE,
+    Array,
+    lighten_frame,
+    new_figure,
+    note_empty,
+    note_lowest,
+    set_title,
+    short_number,
+    whole_ticks,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,9 +52,8 @@ def plot_history(
     ax.set_xlabel("step" if continuing else "episode", fontsize=9)
     ax.set_ylabel("reward per step" if continuing else "return", fontsize=9)
     if history.empty:
-        note = "Too few steps for a curve yet" if continuing else "No episode has ended yet"
-        ax.text(0.5, 0.5, note, ha="center", va="center", color=MUTED, transform=ax.transAxes)
-        ax.set(xticks=[], yticks=[])
+        note_empty(ax, "Too few steps for a curve yet" if continuing else "No episode has ended yet")
+        ax.set_xticks([])
         return ax
 
     x, steps, y = (history[name].to_numpy(float) for name in ("episode", "steps", "return"))
@@ -66,7 +76,7 @@ def plot_history(
     if logarithmic:
         ax.set_xscale("log")
     else:
-        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+        ax.xaxis.set_major_locator(whole_ticks())
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.margins(x=0.01)
     ax.grid(axis="y", alpha=0.25)
@@ -90,7 +100,7 @@ def plot_truth(curve: "pd.DataFrame", ax: Axes | None = None) -> Axes:
     lighten_frame(ax)
     ax.plot(curve["steps"], curve["rms_error"], color=BLUE, label="RMS error of the values")
     if curve["gap"].notna().any():
-        ax.plot(curve["steps"], curve["gap"], "--", color="#d55e00", label="greedy policy's gap (blank where infinite)")
+        ax.plot(curve["steps"], curve["gap"], "--", color=ORANGE, label="greedy policy's gap (blank where infinite)")
     ax.set_xlabel("step", fontsize=9)
     ax.set_ylim(0, 1.25 * ax.get_ylim()[1])  # room for the legend
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -115,6 +125,4 @@ def _cut_off_losses(ax: Axes, y: Array) -> None:
         floor = np.median(y[y < top]) if worst < top else worst
     if worst < floor - (top - floor) / 2:
         ax.set_ylim(floor, top + (top - floor) / 20)
-        note = f"lowest, off the scale: {short_number(worst)}"
-        backing = {"facecolor": "white", "linewidth": 0, "alpha": 0.8, "pad": 2}
-        ax.text(0.99, 0.03, note, ha="right", fontsize=8, color=MUTED, bbox=backing, transform=ax.transAxes)
+        note_lowest(ax, worst)

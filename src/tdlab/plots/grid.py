@@ -10,13 +10,12 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import blended_transform_factory
 
 from tdlab.envs.layout import Layout
 from tdlab.envs.mdp import MDP
 from tdlab.exact.policies import certain_path
-from tdlab.plots.style import INK, MUTED, Array, add_colour_bar, add_legend, points_from, short_number
+from tdlab.plots.style import INK, MUTED, Array, add_colour_bar, add_legend, points_from, short_number, whole_ticks
 
 FILLS = {  # cells that have no value to show
     "#": ("wall", "#3a4047"),
@@ -94,7 +93,7 @@ class GridPicture:
         ax.xaxis.tick_top()
         ax.tick_params(length=0, labelsize=8, labelcolor=MUTED)
         for axis in ax.xaxis, ax.yaxis:
-            axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+            axis.set_major_locator(whole_ticks())
         return legend
 
     def _measure(self) -> None:

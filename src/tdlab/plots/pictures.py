@@ -66,25 +66,6 @@ def plot_agent(
     return shown_once(axes[0].figure.figure)
 
 
-def plot_surface(
-    agent: Learner, ax: Any = None, *, x: Any = None, y: Any = None, at: Any = None, dims: Any = None
-) -> Figure:
-    """Draw the values, the greedy actions and the learning curve of an agent whose states are continuous.
-
-    Args:
-        agent: One whose states are continuous.
-        ax, x, y, at, dims: As in `plot_agent`. By default, the two dimensions along which the values vary most are
-            drawn, and the others are held at the middle of the features' bounds.
-
-    Example:
-        >>> agent = td.Sarsa("MountainCar-v0", seed=0).learn(1000)
-        >>> figure = td.plots.plot_surface(agent)
-    """
-    if not agent.env.continuous:
-        raise InputError(f"plot_surface is for continuous states, and those of {agent.env.name} are numbered")
-    return plot_agent(agent, ax, x=x, y=y, at=at, dims=dims)
-
-
 def plot_solution(
     solution: Solution, ax: Any = None, *, x: Any = None, y: Any = None, at: Any = None, title: str | None = None
 ) -> Figure:
@@ -126,7 +107,7 @@ def _agent_plane(agent: Learner, ax: Any, view: tuple[Any, Any, Any]) -> Plane |
 
 
 def _wants_plane(env: Environment, rows: Array, view: tuple[Any, ...], ax: Any, panels: int) -> bool:
-    """Unless asked for, it takes the place neither of a grid's arrows nor of a picture that needs fewer Axes."""
+    """Whether to draw over state variables. Unless x, y or at asks for that, not on a grid or with too few Axes."""
     if any(given is not None for given in view):
         return True
     has_room = ax is None or len(listed(ax)) >= panels

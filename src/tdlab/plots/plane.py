@@ -8,12 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, to_rgba
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
 from tdlab.errors import InputError, count, one_of
 from tdlab.plots.grid import INFINITE
 from tdlab.plots.states import colour_by_action, short_label
-from tdlab.plots.style import BLUE, Array, add_colour_bar, add_legend, lighten_frame, new_figure, set_title
+from tdlab.plots.style import BLUE, Array, add_colour_bar, add_legend, lighten_frame, new_figure, set_title, whole_ticks
 
 TIED, TIED_COLOUR = -1, "#d5d8dc"  # in place of an action, where all are worth the same
 MOST_TICKS = 16
@@ -54,7 +53,7 @@ class Variable:
             if len(self.values) <= 12:
                 axis.set_ticks(self.values)
             else:
-                axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+                axis.set_major_locator(whole_ticks())
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ class Plane:
         return title + f", at {', '.join(others[:8])}{', ...' * (len(others) > 8)}" * bool(others)
 
     def axes_for(self, ax: Any, title: str, extra: int = 0) -> list[Axes]:
-        """Those given, or those of a new figure with `extra` to spare."""
+        """The Axes that were given, or those of a new figure with `extra` to spare."""
         most = self.panels + extra
         if ax is None:
             figure = new_figure(max(4.8 * most, 6), 4.4)
@@ -146,7 +145,7 @@ def listed(given: Any) -> list[Any]:
 
 
 def place_of(names: Sequence[str], given: Any, role: str) -> int:
-    """Of a variable that is given by name, or by number from 0."""
+    """The place among `names` of a variable that is given by name, or by number from 0."""
     if not names:
         raise InputError("x, y and at are for states that have several variables, and these are not tuples")
     if isinstance(given, str) and given not in names and given.isdecimal():

@@ -42,7 +42,7 @@ def draw_states(ax: Axes, env: Environment, v: Array, policy: Array | None) -> N
 
 
 def states_to_draw(env: Environment) -> Array:
-    """Those in which an action can be taken, as far as is known."""
+    """The states in which an action can be taken, as far as is known."""
     return np.arange(env.n_states) if env.model is None else np.flatnonzero(env.model.reachable)
 
 

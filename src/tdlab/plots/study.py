@@ -11,21 +11,22 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import EngFormatter, FuncFormatter, NullLocator
 
 from tdlab.errors import InputError, flag, one_of
 from tdlab.io.labels import spelled
 from tdlab.plots.style import (
     COLOURS,
     INK,
-    MUTED,
     Array,
     add_legend,
     lighten_frame,
     new_figure,
+    note_empty,
+    note_lowest,
     set_title,
-    short_number,
     shown_once,
+    whole_ticks,
 )
 from tdlab.plots.subjects import Study
 
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 DASHES, MARKERS = ["-", "--", ":"], "os^Dv"
 MOST_LINES, MOST_FAINT_LINES, FAINT_POINTS, MOST_TICKS = 10, 200, 12, 9
 WILD = 10  # times the usual size of a score, past which a bad one runs off the scale
-MOST_PANELS, MOST_WORLDS = 150, 6  # so many environments each get their own panels unasked
+MOST_PANELS, MOST_WORLDS = 150, 6  # up to so many environments each get their own panels by default
 TITLES = {"return": "Learning curves", "rms_error": "True error of the values", "length": "Length of an episode"}
 TITLES |= {"total_reward": "Cumulative reward", "regret": "Regret", "discounted_return": "Discounted return"}
 TITLES |= {"weighted_error": "True error, weighted by visits"}
@@ -80,15 +81,15 @@ def plot_study(study: Study, metric: str | None = None, ax: Axes | None = None, 
             draws += [partial(_draw_sensitivity, study=study, rows=rows, axis=axis, metric=metric) for axis in axes]
             bands.append([(draw, _name(rows, apart) if len(parts) > 1 else "") for draw in draws])
     most = max(map(len, bands))
-    return _laid_out(bands, most if len(bands) > 1 and most < 6 else _abreast(most))
+    return _laid_out(bands, most if len(bands) > 1 and most < 6 else _panels_per_row(most))
 
 
-def _abreast(panels: int) -> int:
+def _panels_per_row(panels: int) -> int:
     return panels if panels < 4 else 2 if panels == 4 else 3
 
 
 def _curves_for(study: Study, metric: str) -> list[str]:
-    """That which shows the metric, and the values' error. In prediction, the return shows no learning."""
+    """The curve that shows the metric, and that of the values' error. In prediction, the return shows no learning."""
     first = CURVES.get(metric, metric)
     if first not in study.curves or first not in TITLES or first == "rms_error":
         first = "rms_error" if study.default_metric == "rms_error" else "return"
@@ -96,6 +97,7 @@ def _curves_for(study: Study, metric: str) -> list[str]:
 
 
 def _columns(study: Study, by: Any, ax: Axes | None) -> list[str]:
+    """`by` as a list of the study's columns."""
     if by is not None and ax is not None:
         raise InputError("by makes several panels, so it cannot be drawn on one ax")
     listed = by if isinstance(by, list | tuple) else [] if by is None else [by]
@@ -121,7 +123,9 @@ def _panels(study: Study, rows: "pd.DataFrame", by: Any, ax: Axes | None, draw: 
         draw(ax := ax or new_figure(7, 4.5).add_subplot(), rows=rows)
         return ax
     parts = _split(rows, columns)
-    figure = _laid_out([[(partial(draw, rows=part), _name(part, columns)) for part in parts]], _abreast(len(parts)))
+    figure = _laid_out(
+        [[(partial(draw, rows=part), _name(part, columns)) for part in parts]], _panels_per_row(len(parts))
+    )
     if len({panel.get_yscale() for panel in figure.axes}) == 1 and not {*columns} & {*study.env_axes}:
         limits = np.array([panel.get_ylim() for panel in figure.axes if len(panel.get_yticks())] or [(0, 1)])
         for panel in figure.axes:
@@ -199,7 +203,7 @@ def _split(rows: "pd.DataFrame", columns: list[str]) -> list["pd.DataFrame"]:
     return sorted(parts, key=lambda part: part["setting"].min())
 
 
-def _fit(rows: "pd.DataFrame", groups: list[str], within: list[str]) -> bool:
+def _can_tell_apart(rows: "pd.DataFrame", groups: list[str], within: list[str]) -> bool:
     """Whether every line can have a look of its own."""
     variants = [len(part[within].drop_duplicates()) if within else 1 for part in _split(rows, groups)]
     return sum(variants) <= MOST_LINES and (not groups or max(variants) <= len(DASHES))
@@ -207,7 +211,12 @@ def _fit(rows: "pd.DataFrame", groups: list[str], within: list[str]) -> bool:
 
 def _lines(rows: "pd.DataFrame", groups: list[str], within: list[str]) -> Iterator[tuple["pd.DataFrame", Any]]:
     """Each line's rows and style. Colour tells groups apart and dashes the rest; one long axis gets a ramp."""
-    if not groups and within and _fit(rows, within[:1], within[1:]) and rows[within[0]].nunique() <= len(COLOURS):
+    if (
+        not groups
+        and within
+        and _can_tell_apart(rows, within[:1], within[1:])
+        and rows[within[0]].nunique() <= len(COLOURS)
+    ):
         groups, within = within[:1], within[1:]
     for number, group in enumerate(_split(rows, groups)):
         parts = _split(group, within)
@@ -225,7 +234,7 @@ def _name(rows: "pd.DataFrame", columns: list[str]) -> str:
 
 def _draw_curves(ax: Axes, study: Study, rows: "pd.DataFrame", y: str, average: str = "mean", runs: Any = None) -> None:
     groups, within = _varying(study, rows)
-    each, unit, curves = _fit(rows, groups, within), study.unit[:-1], study.curves.groupby("setting")
+    each, unit, curves = _can_tell_apart(rows, groups, within), study.unit[:-1], study.curves.groupby("setting")
     failing = int((rows["diverged"] + rows["stuck"] > 0).sum())
     entries, means, bounds, has_faint = [], [], [], runs is None and len(rows) <= MOST_FAINT_LINES
     for part, style in _lines(rows, groups, within if each else []):
@@ -251,8 +260,8 @@ def _draw_curves(ax: Axes, study: Study, rows: "pd.DataFrame", y: str, average: 
 
     endless = y == "return" and all(study.continuing[i] for i in rows["setting"])
     kind = "" if average == "mean" else f" ({'interquartile mean' if average == 'iqm' else average}, and quartiles)"
-    _dress(ax, TITLES[y], unit, ("reward per step" if endless else NAMES.get(y, y)) + kind)
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    _label(ax, TITLES[y], unit, ("reward per step" if endless else NAMES.get(y, y)) + kind)
+    ax.xaxis.set_major_locator(whole_ticks(6))
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.margins(x=0.01)
     _frame_curves(ax, means, np.concatenate([[], *bounds]), logarithmic=y == "length" or "error" in y)
@@ -271,7 +280,7 @@ def _frame_curves(ax: Axes, means: list[Array], bounds: Array, logarithmic: bool
     """Keep the losses of the first episodes, and the faint lines, from flattening the curves that are named."""
     values = np.concatenate([[], *means])
     if not len(values):
-        _say_empty(ax)
+        note_empty(ax, "Nothing finite to draw")
         return
     low, high = values.min(), values.max()
     if logarithmic and low > 0 and high > 50 * low:
@@ -282,9 +291,7 @@ def _frame_curves(ax: Axes, means: list[Array], bounds: Array, logarithmic: bool
     worst = np.quantile(later, 0.02)
     floor = worst - (high - worst) / 2
     if not logarithmic and floor < high and low < floor - (high - floor) / 2:
-        backing = {"facecolor": "white", "linewidth": 0, "alpha": 0.8, "pad": 2}
-        note = f"lowest, off the scale: {short_number(low)}"
-        ax.text(0.99, 0.03, note, ha="right", fontsize=8, color=MUTED, bbox=backing, transform=ax.transAxes)
+        note_lowest(ax, low)
         low = floor
     if low < high:
         reach = (high - low) / 4
@@ -299,7 +306,7 @@ def _draw_sensitivity(ax: Axes, study: Study, rows: "pd.DataFrame", axis: str, m
         ax.set_axis_off()
         return
     groups, within = _varying(study, rows, but=axis)
-    each, values = _fit(rows, groups, within), study.settings[axis].dropna().unique().tolist()
+    each, values = _can_tell_apart(rows, groups, within), study.settings[axis].dropna().unique().tolist()
     ordered = study.settings[axis].dtype.kind in "iuf"
     places = dict(zip(values, values if ordered else range(len(values)), strict=True))
     lines = list(_lines(rows, groups, within if each else []))
@@ -321,7 +328,7 @@ def _draw_sensitivity(ax: Axes, study: Study, rows: "pd.DataFrame", axis: str, m
             ax.plot(x[failed], foot, "x", color=style["color"], markersize=6, transform=ax.get_xaxis_transform())
 
     best = f", at the best {' and '.join(within)}" if within and not each else ""
-    _dress(ax, (f"Sensitivity to {axis}" if axis != "method" else "Methods") + best, axis, NAMES.get(metric, metric))
+    _label(ax, (f"Sensitivity to {axis}" if axis != "method" else "Methods") + best, axis, NAMES.get(metric, metric))
     _mark_places(ax, places, ordered)
     _frame_scores(ax, np.concatenate(means), rows["mean"].iloc[0], room=0.04 * marked)
     entries = entries if len(entries) > 1 or is_partial else []
@@ -356,7 +363,7 @@ def _closest(x: Array) -> float:
 def _frame_scores(ax: Axes, means: Array, best: float, room: float) -> None:
     """Use a log axis for scores of very different sizes, and leave this share free at the foot."""
     if not len(means):
-        _say_empty(ax)
+        note_empty(ax, "Nothing finite to draw")
         return
     is_wild = abs(means) > WILD * np.fmax(np.median(abs(means)), abs(best))
     if is_wild.any() and np.ptp(means[~is_wild]):  # such as a setting that all but diverged
@@ -371,17 +378,12 @@ def _frame_scores(ax: Axes, means: Array, best: float, room: float) -> None:
     ax.set_ylim(*scale.inverted().transform(np.array([low - (high - low) * room / (1 - min(room, 0.5)), high])))
 
 
-def _dress(ax: Axes, title: str, x: str, y: str) -> None:
+def _label(ax: Axes, title: str, x: str, y: str) -> None:
     set_title(ax, title)
     lighten_frame(ax)
     ax.set_xlabel(x, fontsize=9, parse_math=False)
     ax.set_ylabel(y.replace("_", " "), fontsize=9, parse_math=False)
     ax.grid(axis="y", alpha=0.25)
-
-
-def _say_empty(ax: Axes) -> None:
-    ax.text(0.5, 0.5, "Nothing finite to draw", ha="center", va="center", color=MUTED, transform=ax.transAxes)
-    ax.set_yticks([])
 
 
 def _legend(ax: Axes, entries: list[tuple[Any, str]], title: str | None) -> None:

@@ -10,14 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D, ScaledTranslation, Transform, blended_transform_factory
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-INK, MUTED, BLUE = "#1d232a", "#66707a", "#0072b2"
+INK, MUTED, BLUE, ORANGE = "#1d232a", "#66707a", "#0072b2", "#d55e00"
 # Okabe and Ito's colours, which colour-blind readers can tell apart
-COLOURS = [BLUE, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK]
+COLOURS = [BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK]
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -47,6 +48,24 @@ def lighten_frame(ax: Axes) -> None:
     ax.set_axisbelow(True)
 
 
+def whole_ticks(most: Any = "auto") -> MaxNLocator:
+    """Ticks at round whole numbers."""
+    return MaxNLocator(most, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+
+
+def note_empty(ax: Axes, text: str) -> None:
+    """Say why there is nothing to see."""
+    ax.text(0.5, 0.5, text, ha="center", va="center", color=MUTED, transform=ax.transAxes)
+    ax.set_yticks([])
+
+
+def note_lowest(ax: Axes, value: float) -> None:
+    """Say how far down a curve goes, where the axis stops short of that."""
+    note = f"lowest, off the scale: {short_number(value)}"
+    backing = {"facecolor": "white", "linewidth": 0, "alpha": 0.8, "pad": 2}
+    ax.text(0.99, 0.03, note, ha="right", fontsize=8, color=MUTED, bbox=backing, transform=ax.transAxes)
+
+
 def points_from(ax: Axes, x: float, y: float) -> Transform:
     """Coordinates in points from a place on the axes, for things that must not scale with them."""
     place = ScaledTranslation(x, y, ax.transAxes)  # type: ignore[arg-type]
@@ -57,7 +76,7 @@ def add_legend(ax: Axes, entries: list[tuple[Any, str]], below: float, columns: 
     """Put (handle, label) pairs so many points below the axes."""
     if not entries:
         return
-    _give_up(ax, bottom=16 * (math.ceil(len(entries) / columns) + bool(title)))
+    _shrink(ax, bottom=16 * (math.ceil(len(entries) / columns) + bool(title)))
     legend = ax.legend(
         [handle for handle, _ in entries],
         [" "] * len(entries),
@@ -79,7 +98,7 @@ def add_legend(ax: Axes, entries: list[tuple[Any, str]], below: float, columns: 
 
 
 def add_colour_bar(ax: Axes, colours: ScalarMappable, label: str, **keywords: Any) -> None:
-    _give_up(ax, right=50)
+    _shrink(ax, right=50)
     beside = blended_transform_factory(points_from(ax, 1, 0), ax.transAxes)
     bar = ax.figure.colorbar(colours, cax=ax.inset_axes((8, 0, 9, 1), transform=beside), **keywords)
     bar.set_label(label, fontsize=9)
@@ -87,7 +106,7 @@ def add_colour_bar(ax: Axes, colours: ScalarMappable, label: str, **keywords: An
     bar.ax.spines[:].set_visible(False)
 
 
-def _give_up(ax: Axes, right: float = 0, bottom: float = 0) -> None:
+def _shrink(ax: Axes, right: float = 0, bottom: float = 0) -> None:
     """Shrink the axes by so many points, where no layout engine will keep them clear of their neighbours."""
     if ax.figure.figure.get_layout_engine() is None:
         x, y, width, height = ax.get_position(original=True).bounds

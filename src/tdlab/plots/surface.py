@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from tdlab.envs.columns import variable_names
-from tdlab.errors import InputError, number
-from tdlab.plots.plane import TIED, Plane, Variable, choose, completed
+from tdlab.errors import NO_BOUND, InputError, number
+from tdlab.plots.plane import TIED, Plane, Variable, choose, completed, listed
 from tdlab.plots.states import short_label
 from tdlab.plots.style import Array, short_number
 from tdlab.plots.subjects import Learner
@@ -102,11 +102,12 @@ def unless_tied(q: Array, actions: Array) -> Array:
 
 
 def x_and_y(x: Any, y: Any, dims: Any) -> tuple[Any, Any]:
+    """The variables to draw, whichever way they were given."""
     if dims is None:
         return x, y
     if x is not None or y is not None:
         raise InputError("dims chooses what x and y do; give one or the other")
-    chosen = list(np.ravel(np.array(dims, object)))
+    chosen = listed(dims)
     if len(chosen) not in (1, 2):
         raise InputError(f"dims must be one dimension or two different ones, not {dims}")
     return chosen[0], chosen[1] if len(chosen) == 2 else None
@@ -114,5 +115,5 @@ def x_and_y(x: Any, y: Any, dims: Any) -> tuple[Any, Any]:
 
 def _finite(low: Array, high: Array) -> tuple[Array, Array]:
     """A dimension with an open end is drawn 2 long."""
-    low = np.where(low > -1e30, low, np.where(high < 1e30, high - 2, -1))
-    return low, np.where(high < 1e30, high, low + 2)
+    low = np.where(low > -NO_BOUND, low, np.where(high < NO_BOUND, high - 2, -1))
+    return low, np.where(high < NO_BOUND, high, low + 2)
