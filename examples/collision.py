@@ -1,4 +1,7 @@
-"""The Collision study of Ghiassian and Sutton (2021): off-policy prediction, with features drawn for each run."""
+"""The Collision study of Ghiassian and Sutton (2021): off-policy prediction, with features drawn for each run.
+
+python examples/collision.py
+"""
 
 import numpy as np
 

@@ -85,6 +85,7 @@ class Agent(Results):
         batch.runs["last_episode"] = history.capacity(batch)
 
     def _alone[T](self, work: Callable[..., T], *arguments: Any) -> T:
+        """Call `work` on the batch, unless another thread is using this agent."""
         self._learning.append(thread := threading.get_ident())
         try:
             if self._learning[0] != thread:
@@ -277,7 +278,7 @@ class Agent(Results):
             self._restrict(next_state, next_mask)
         while True:
             error = self.batch.update(state, action, reward, next_state, terminated, truncated, next_action)
-            if error == error:
+            if error == error:  # not NaN
                 return error
             self.batch.raise_errors()
             if self.batch.runs["episodes"][0] < self.batch.runs["last_episode"][0]:
@@ -319,7 +320,7 @@ class Agent(Results):
         return plot_agent(self, ax, x=x, y=y, at=at, dims=dims)
 
     def animate(self, path: FilePath, steps: int | None = None, episodes: int | None = None, frames: int = 30) -> Self:
-        """Learn on a grid, as `learn` does, and save a GIF of how the values and the policy change. Returns the agent.
+        """Learn on a grid, and save a GIF of how the values and the policy change. Returns the agent.
 
         Args:
             path: The GIF file.

@@ -15,7 +15,7 @@ PLAIN_NETWORK_TEXT = "".join(f", {name}={value}" for name, value in PLAIN_NETWOR
 
 
 def from_version_1(settings: dict[str, Any], memory: dict[str, Any], env: Any) -> None:
-    """In place. The manual's page on formats lists the differences."""
+    """Change `settings` and `memory` in place. The manual's page on formats lists the differences."""
     if "visited" in memory:
         memory["visited"] = memory["visited"].astype(np.uint8) * 255
     runs = memory["runs"]

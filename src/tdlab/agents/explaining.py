@@ -23,7 +23,7 @@ def explain(batch: Batch, steps: int) -> pd.DataFrame:
         "reward": updates["reward"],
         "next_state": list(map(env.state_label, updates["next_state"].tolist())),
         "next_value": updates["v_next"],
-        "why": [_why(batch, update) for update in updates],
+        "why": [why(batch, update) for update in updates],
         "average_reward": updates["average_reward"] if settings.average_reward or settings.centring else None,
         "target": updates["target"],
         "error": error,
@@ -44,7 +44,7 @@ def _traces(updates: Any, error: Any) -> Any:
     return np.divide(updates["new"] - updates["old"], plain, out=np.full(len(plain), np.nan), where=plain != 0)
 
 
-def _why(batch: Batch, update: Any) -> str:
+def why(batch: Batch, update: Any) -> str:
     """Words that say which value was used for the next state."""
     taken, best = (batch.env.action_label(int(update[name])) for name in ("next_action", "best_next"))
     return "nothing: the end" if update["terminated"] else batch.settings.method.next_value(batch.settings, taken, best)

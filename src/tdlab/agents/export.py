@@ -1,4 +1,4 @@
-"""Values and a policy under the user's own labels."""
+"""Values and a policy as a DataFrame, under the user's own labels."""
 
 from typing import Any
 

@@ -67,8 +67,8 @@ def _rebuild(
         {name.partition(".")[2]: array for name, array in arrays.items() if name.startswith(f"{group}.")}
         for group in ("memory", "settings", "environment", "probe")
     )
-    kind, facts = _method(header, method, transfer), header["environment"]
-    env = storing.restore(facts, model, env, transfer)
+    kind = _method(header, method, transfer)
+    env = storing.restore(header["environment"], model, env, transfer)
     if header["version"] == 1:
         from_version_1(header["settings"], memory, env)
     keywords = header["settings"] | tables
@@ -82,15 +82,16 @@ def _rebuild(
     settings = settle(kind.declaration, env, keywords, saved=True)
     # `settle` rescales a policy to sum to 1, which can change its last digits, so the saved numbers are put back.
     exact = {name: tables[name] for name in ("policy", "behavior") if _is_same(tables.get(name), settings, name)}
+    settings = settings.replace(**exact)
     if "own_method" in header and not transfer:  # first, as an edited rule may have other tables
-        found = settings.method.probe(Batch(env, settings.replace(**exact), [0], rows=1))
+        found = settings.method.probe(Batch(env, settings, [0], rows=1))
         if not np.allclose(header["own_method"], found, 1e-9, 0, True):
             raise InputError(f"{kind.method} does not update as it did when this was saved; {storing.TRANSFER}")
     rows, per_row = memory["history"].shape[1], header["episodes_per_row"]
     curve = [[int(s), int(e), float(rms), float(v), float(gap)] for s, e, rms, v, gap in header["curve"]]
     batch = Batch(
         env,
-        settings.replace(**exact),
+        settings,
         [header["seed"]],
         rows=rows,
         per_row=per_row,
@@ -104,8 +105,7 @@ def _rebuild(
     agent = kind.from_batch(batch)
     if transfer:
         batch.notes["by_hand"] = True  # so that the episode under way is cut off
-        return agent
-    if probe:
+    elif probe:
         _require_same_code(agent, probe)
     return agent
 
@@ -142,5 +142,6 @@ def _linear(facts: dict[str, Any], keywords: dict[str, Any], given: Any) -> Line
 
 
 def _is_same(table: Any, settings: Settings, name: str) -> bool:
+    """Whether a saved table differs from that setting only by rounding."""
     checked = getattr(settings, name)
     return table is not None and np.shape(checked) == table.shape and np.allclose(checked, table, 0, 1e-12)

@@ -30,8 +30,7 @@ class Results:
 
     def _repr_html_(self) -> str:
         facts = {name: getattr(self.settings, name) or None for name in _SHOWN} | self.settings.parameters
-        facts |= {"seed": str(self.seed)}
-        facts |= {"gamma": self.gamma, "steps": self.steps, "episodes": self.episodes}
+        facts |= {"seed": str(self.seed), "gamma": self.gamma, "steps": self.steps, "episodes": self.episodes}
         if self.episodes:
             returns = self.history["return"]
             facts["mean return, latest tenth"] = returns[len(returns) * 9 // 10 :].mean()
@@ -48,7 +47,7 @@ class Results:
 
     @property
     def world(self) -> Any:
-        """The world in force, by which the agent is judged. That is `env`, unless it changes."""
+        """The environment by which the agent is judged: `env`, or for a `td.Changing` one, its current world."""
         return self.env.at(self.steps)
 
     @property
@@ -142,7 +141,7 @@ class Results:
 
     @property
     def average_reward(self) -> float | None:
-        """The estimated reward per step, or None unless the agent was made with `average_reward=True`."""
+        """The estimated reward per step, if the agent learns with `average_reward`; otherwise None."""
         return float(self.batch.runs["average_reward"][0]) if self.settings.average_reward else None
 
     @property

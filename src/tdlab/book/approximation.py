@@ -45,16 +45,8 @@ def figure_10_2(runs: int = 100) -> tuple[Any, pd.DataFrame]:
     study = td.sweep(td.Sarsa, car, seeds=runs, episodes=500, features=tiles, gamma=1, epsilon=0, alpha=[0.1, 0.2, 0.5])
     data = study.curves[["alpha", "episode", "length"]]
     figure, (ax,) = panels()
-    plot_lines(
-        ax,
-        data,
-        "episode",
-        "length",
-        "alpha",
-        yscale="log",
-        ylabel="steps per episode",
-        title="α is shared by 8 tilings",
-    )
+    plot_lines(ax, data, "episode", "length", "alpha", yscale="log", ylabel="steps per episode")
+    ax.set_title("α is shared by 8 tilings")
     return figure, data
 
 

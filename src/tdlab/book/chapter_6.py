@@ -28,10 +28,8 @@ def example_6_1() -> tuple[Any, pd.DataFrame]:
 def example_6_2(runs: int = 100) -> tuple[Any, pd.DataFrame]:
     """The random walk: TD(0) and constant-alpha Monte Carlo."""
     figure, (left, right) = panels(2, size=(6.5, 4.2))
-    agent, values = (
-        td.TD("random-walk", alpha=0.1, q0=0.5, seed=0),
-        {"true": td.solve("random-walk", policy="random").v},
-    )
+    agent = td.TD("random-walk", alpha=0.1, q0=0.5, seed=0)
+    values = {"true": td.solve("random-walk", policy="random").v}
     values |= {f"{n} episodes": agent.learn(episodes=n - agent.episodes).v for n in (0, 1, 10, 100)}
     estimates = pd.DataFrame(values)[1:6].assign(state=list("ABCDE")).melt("state", var_name="after")
     plot_lines(left, estimates, "state", "value", "after")
@@ -105,16 +103,9 @@ def figure_6_3(runs: int = 50_000, long_run: int = 100_000) -> tuple[Any, pd.Dat
             methods, "cliff", seeds=seeds, episodes=episodes, alpha=alphas, epsilon=0.1, points=1, exact=False
         )
         parts.append(study.curves.assign(stage=stage)[["stage", "method", "alpha", "return"]])
+    data = pd.concat(parts)
     figure, (ax,) = panels(size=(7.5, 4.5))
-    plot_lines(
-        ax,
-        data := pd.concat(parts),
-        "alpha",
-        "return",
-        ["stage", "method"],
-        ylim=(-160, 0),
-        ylabel="return per episode",
-    )
+    plot_lines(ax, data, "alpha", "return", ["stage", "method"], ylim=(-160, 0), ylabel="return per episode")
     return figure, data
 
 

@@ -58,14 +58,6 @@ def figure_12_10(runs: int = 100) -> tuple[Any, pd.DataFrame]:
     )
     data = study.curves[["lam", "alpha", "length"]]
     figure, (ax,) = panels(size=(7, 4.5))
-    plot_lines(
-        ax,
-        data,
-        "alpha",
-        "length",
-        "lam",
-        ylim=(160, 300),
-        xlabel="α × 8 tilings",
-        ylabel="steps per episode, first 50",
-    )
+    plot_lines(ax, data, "alpha", "length", "lam", ylim=(160, 300))
+    ax.set(xlabel="α × 8 tilings", ylabel="steps per episode, first 50")
     return figure, data

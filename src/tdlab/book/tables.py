@@ -18,9 +18,8 @@ def figure_3_2() -> tuple[Any, pd.DataFrame]:
 def figure_3_5() -> tuple[Any, pd.DataFrame]:
     """The optimal values of the grid world."""
     best = td.solve("grid-5x5")
-    return plot_values("grid-5x5", best.v, best.policy, title="An optimal policy").figure, pd.DataFrame(
-        best.v.reshape(5, 5)
-    )
+    ax = plot_values("grid-5x5", best.v, best.policy, title="An optimal policy")
+    return ax.figure, pd.DataFrame(best.v.reshape(5, 5))
 
 
 def figure_4_1() -> tuple[Any, pd.DataFrame]:

@@ -91,24 +91,20 @@ def compete(
 def _play(
     game: RepeatedGame, views: list[View], settings: list[Settings], seed: int, steps: int, stable_for: int, stop: Any
 ) -> tuple[Any, Array]:
+    """One run: its final record, and its (players, states) greedy actions."""
     batches = [Batch(views[i], settings[i], [seed * game.players + i], rows=1) for i in range(game.players)]
-    table: Part = multiagent.Nobody()
+    players: Part = multiagent.Nobody()  # a linked list
     for player, batch in reversed(list(enumerate(batches))):
         payoffs, policy = game.payoffs[..., player].copy(), batch.values(0).argmax(axis=1)
-        table = multiagent.Player(batch.learner, batch.runs, game.actions[player], payoffs, policy, table)
+        players = multiagent.Player(batch.learner, batch.runs, game.actions[player], payoffs, policy, players)
     states, plays = np.zeros(game.n_states, multiagent.STATE), np.zeros(1, multiagent.PLAY)
-    states["situation"], states["kept"] = (
-        np.arange(game.n_states) // game.histories,
-        game.kept(np.arange(game.n_states)),
-    )
+    states["situation"] = np.arange(game.n_states) // game.histories
+    states["kept"] = game.kept(np.arange(game.n_states))
     plays["state"] = np.random.default_rng(seed).integers(game.histories)
     world = world_of(game.world) if game.world else multiagent.Unchanging()
-    advance, pace = (
-        bind(multiagent.compete, table, world, states, game.joints, game.histories, plays),
-        Pace(0, 0, "", False),
-    )
-    before = -1
-    while before < (before := int(plays["periods"][0])) and not stop.is_set():
+    advance = bind(multiagent.compete, players, world, states, game.joints, game.histories, plays)
+    pace, before = Pace(0, 0, "", False), -1
+    while before < (before := int(plays["periods"][0])) and not stop.is_set():  # until a call plays no more periods
         advance(min(pace.steps, steps - before), stable_for)
         for batch in batches:
             batch.raise_errors()

@@ -23,7 +23,7 @@ PAIRS_AT_ONCE = 500_000
 
 
 class Contest:
-    """The result of `compete`. All that it says is of greedy play, from where each run stopped.
+    """The result of `compete`. It describes greedy play, starting from where each run stopped.
 
     Attributes:
         runs: A row per seed: periods, stable, diverged, cycle_length (not in a Markov game), and payoff_0, payoff_1 ...
@@ -67,9 +67,10 @@ class Contest:
         return [tuple(self.policies[run, :, state].tolist()) for state in self._cycle_states(run)]
 
     def regrets(self, *, one_shot: bool = False) -> Array:
-        """(runs, players) what each could gain by a best response to the others, in discounted value.
+        """The discounted value that each player could gain by a best response to the others, shaped (runs, players).
 
-        It is the most from any state of the limit play, so a row of zeros is a Nash equilibrium on that path.
+        It is the largest gain over the states that greedy play keeps returning to. So a row of zeros is a Nash
+        equilibrium along that play.
 
         Args:
             one_shot: The player deviates for one period only, and then returns to its policy.

@@ -93,7 +93,9 @@ class Pricing(RepeatedGame):
 
 
 def as_published(game: RepeatedGame, alpha: float = 0.15, beta: float = 4e-6) -> list[dict[str, Any]]:
-    """The paper's players: epsilon = exp(-beta * t), and values that begin at the worth of facing random play.
+    """The players of Calvano and others (2020), for `td.compete`.
+
+    They explore with epsilon = exp(-beta * t), and each action's value starts at what it earns against random play.
 
     Args:
         game: The game that they will play.

@@ -73,11 +73,11 @@ class RepeatedGame:
         return MDP(outcomes, states=self.situations, actions=self.joints, start=np.arange(self.situations) == 0)
 
     def kept(self, states: Any) -> Any:
-        """What remains of their histories when another round is added."""
+        """The history of each state, less its oldest round, and shifted to make room for a new one."""
         return states % self.histories * self.joints % self.histories
 
     def after(self, states: Any, joint: Any) -> Any:
-        """The history that follows."""
+        """The history that follows each state after a joint action."""
         return (self.kept(states) + joint) % self.histories
 
     def against(self, policies: Array, player: int, starts: Array) -> MDP:

@@ -41,7 +41,7 @@ _LEAST = _BOARDS[(_BOARDS[:, square_symmetries(3)] @ 3 ** np.arange(9)[::-1]).mi
 
 
 def symmetry(b: Position) -> Position:
-    """The first in order of its turns and reflections."""
+    """The one position that stands for all its turns and reflections."""
     c = _LEAST[_number(b)]
     return c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7], c[8]
 
@@ -109,7 +109,7 @@ def _number(b: Position) -> int:
 
 
 def losing_games(agent: Agent, as_position: Callable[[Position], Any] = tuple) -> int:
-    """By exhaustive search: how many games it loses, as either side, over every opponent and each of its tied moves.
+    """Count the games that an agent can lose, by trying every reply, both sides, and each of its moves that tie.
 
     Args:
         agent: One that has learned tic-tac-toe.

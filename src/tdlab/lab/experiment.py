@@ -29,14 +29,14 @@ class Experiment:
         return facts | {"reachable": grid.reachable, "continuing": grid.continuing} | self.advance(0)
 
     def advance(self, steps: Any) -> dict[str, Any]:
-        """Give each learner so many steps, or as many as there is time for. The last one is worked out."""
+        """Give each learner so many steps, or as many as there is time for. The last is shown in full."""
         with self.busy:
             end, size, deadline = self.steps + count("steps", steps), 1, time.perf_counter() + LONGEST_WORK
             while self.steps + 1 < end and time.perf_counter() < deadline:
                 taken = min(size, end - 1 - self.steps, self.next_look - self.steps)
                 for learner in self.learners:
                     learner.learn(taken)
-                self.count(taken)
+                self.count_steps(taken)
                 size += taken
             if self.steps < end:
                 self.step()
@@ -51,17 +51,18 @@ class Experiment:
             return self.report() | {"ended": ended}
 
     def step(self) -> bool:
-        """Returns whether it ended an episode."""
+        """One step of each learner. Returns whether either ended an episode."""
         before = [learner.episodes for learner in self.learners]
         for learner in self.learners:
             learner.step()
-        self.count(1)
+        self.count_steps(1)
         return before != [learner.episodes for learner in self.learners]
 
     def report(self) -> dict[str, Any]:
         return {"steps": self.steps, "views": [learner.view() for learner in self.learners]}
 
-    def count(self, steps: int) -> None:
+    def count_steps(self, steps: int) -> None:
+        """Add to the total, and add a point to the curves if one is due."""
         self.steps += steps
         if self.steps == self.next_look:
             self.next_look += 1 + self.steps // LOOKS_APART

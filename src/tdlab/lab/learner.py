@@ -30,7 +30,7 @@ class Learner:
         self.looks: list[tuple[float, float, float]] = []  # episodes, error and estimate
         self.agent: Any = None
         self.truth: Truth | None = None
-        self.fault, self.no_truth = "", list[str]()
+        self.fault, self.no_truth = "", list[str]()  # why it has stopped; why there is no exact answer
         # It records at every speed, so that each method is compiled once and not twice.
         self.notebook = Notebook(np.zeros(1, STEP), np.zeros(MOST_PLANNING + 2, UPDATE), np.zeros(2, np.int64))
         try:
@@ -70,7 +70,7 @@ class Learner:
         if self.agent.settings.trace and first["alpha"]:
             sizes = traces(self.agent.batch) / first["alpha"]
             if not sizes.any() and (full := first["alpha"] * (first["target"] - first["old"])):
-                sizes = moved / full  # the episode's end has cleared them, but their work shows
+                sizes = moved / full  # the episode's end has cleared the traces, so infer them
         self.latest = {
             "worked": worked_out(self.agent, updates, before, sizes),
             "updated": [first["state"], 0 if self.agent.settings.predicts else first["action"]],

@@ -80,7 +80,7 @@ def lessons() -> dict[str, dict[str, Any]]:
 
 
 def grids() -> dict[str, dict[str, Any]]:
-    """With no learners, so that the page keeps its own."""
+    """The grids to open. They name no learners, so the page keeps those that it has."""
     blank = experiment(read_grid("\n".join(["gamma: 1", "S.......", *["........"] * 4, ".......G"])), [])
     named = {name: experiment(make(), [], f"{make.__doc__}.") for name, make in GRIDS.items()}
     return {"Blank grid": blank | {"note": "A start and a goal. Paint the rest."}} | named

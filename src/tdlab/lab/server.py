@@ -90,12 +90,12 @@ class Lab:
         return {"tab": tab} | experiment.opening()
 
     def advance(self, tab: str, steps: Any) -> dict[str, Any]:
-        return self.held(tab).advance(steps)
+        return self.experiment_in(tab).advance(steps)
 
     def episode(self, tab: str) -> dict[str, Any]:
-        return self.held(tab).finish_episode()
+        return self.experiment_in(tab).finish_episode()
 
-    def held(self, tab: str) -> Experiment:
+    def experiment_in(self, tab: str) -> Experiment:
         with self.tabs_lock:
             if tab not in self.tabs:
                 raise InputError("the lab no longer holds this run; press Step or Run to bring it back")

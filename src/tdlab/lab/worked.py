@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdlab.agents.agent import Agent
+from tdlab.agents.explaining import why
 from tdlab.exact.policies import epsilon_greedy
 from tdlab.jit import Array
 from tdlab.methods.value_functions import WHOLE_EPISODES
@@ -15,7 +16,7 @@ DIGITS = range(5, 13)
 
 
 class Sum(NamedTuple):
-    """words = the terms added up = result. A term is a product: any weights, and then a value."""
+    """One line of working, "words = terms added up = result". A term is a product: any weights, and then a value."""
 
     words: str
     terms: list[tuple[float, ...]]
@@ -51,7 +52,7 @@ def written(sums: list[Sum]) -> list[str]:
 
 
 def worked_out(agent: Agent, updates: Array, before: Array, traces: Array) -> list[str]:
-    """The first of the `updates` that one step made to the table `before`, which left these `traces`."""
+    """Lines that work out the first of a step's `updates`. `before` is the table before that step."""
     env, settings, u = agent.env, agent.settings, updates[0]
     state, action, after = int(u["state"]), int(u["action"]), int(u["next_state"])
     waits = WHOLE_EPISODES in settings.method.needs
@@ -63,8 +64,6 @@ def worked_out(agent: Agent, updates: Array, before: Array, traces: Array) -> li
     if np.isnan(u["target"]):  # a rule of the user's own need have no target
         return [*lines, f"The rule took {name} from {_term(u['old'], digits=5)} to {_term(u['new'], digits=5)}."]
 
-    taken, best = (env.action_label(int(u[key])) for key in ("next_action", "best_next"))
-    why = "nothing: the end" if u["terminated"] else settings.method.next_value(settings, taken, best)
     error, alpha = u["target"] - u["old"], u["alpha"]
     chances = None if u["terminated"] else _chances(agent, before)
     sums = [
@@ -80,7 +79,7 @@ def worked_out(agent: Agent, updates: Array, before: Array, traces: Array) -> li
         terms = [(before[pair],), (alpha, others[pair], error)]
         sums.append(Sum(f"{_estimate(agent, *pair)} ← old + α × trace × error", terms, agent.q[pair]))
     lines += written(sums)
-    lines[1] += f" ({why})"
+    lines[1] += f" ({why(agent.batch, u)})"
 
     if others.any():
         lines.append(f"That is the largest of {np.count_nonzero(others):,} earlier traces; each moves in this way.")
