@@ -34,14 +34,12 @@ def settings(method):
 
 
 def in_python(case, seed):
-    """Print the first method's compile time, and each method's rates alone and in a sweep."""
+    """Print each method's rates alone and in a sweep."""
     from tdlab import evaluate, make, sweep
     from tdlab.agents.builtin import BY_NAME
 
     problem, size, steps = CASES[case]
-    env, began = make(getattr(problems, problem)(**size, seed=seed)), time.perf_counter()
-    BY_NAME[METHODS[0]](env, **settings(METHODS[0])).batch.expect(steps * 100)
-    found = {"compile": time.perf_counter() - began}
+    env, found = make(getattr(problems, problem)(**size, seed=seed)), {}
     for method in METHODS:
         agent = partial(BY_NAME[method], env, seed=0, **settings(method))
         study = partial(sweep, method, env, seeds=SEEDS, steps=steps // 4, jobs=1, progress=False, **settings(method))
@@ -73,9 +71,9 @@ def main(cases=CASES):
             timed([*train, *options[0]], cache)  # compiles the solver of large models
             _, seconds, peaks = zip(*(timed([*train, *each], cache) for each in options), strict=True)
         found = json.loads(output)
-        alone.append([case, *(found[method][0] / 1e6 for method in METHODS), found["compile"]])
+        alone.append([case, *(found[method][0] / 1e6 for method in METHODS)])
         swept.append([case, *(found[method][1] / 1e6 for method in METHODS), peak])
         commands.append([case, f"{steps:,}", *seconds, max(peaks)])
-    show(f"One run, in M steps/s (seed {seed})", ["problem", *METHODS, "first compile, s"], *alone)
+    show(f"One run, in M steps/s (seed {seed})", ["problem", *METHODS], *alone)
     show(f"A sweep of {SEEDS} seeds on one core, in M steps/s", ["problem", *METHODS, "peak MB"], *swept)
     show("The whole command, verdict included, in seconds", ["problem", "steps", *METHODS, "peak MB"], *commands)

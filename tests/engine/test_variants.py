@@ -77,6 +77,15 @@ def test_dyna_draws_pairs_evenly_and_outcomes_at_their_odds():
     np.testing.assert_allclose(shares, [0.8 / 3, 0.2 / 3, 1 / 3, 1 / 3], atol=0.01)
 
 
+def test_dyna_draws_each_of_many_outcomes_at_its_odds():
+    odds = np.arange(1, 7) / 21
+    env = model([(s, 0, odds[after], after, after, False) for s in range(6) for after in range(6)])
+    _, updates = watch(td.QLearning(env, planning=4, seed=0, **CONTROL).batch, 10_000)
+    imagined = updates[np.arange(len(updates)) % 5 > 0]
+    assert (imagined["reward"] == imagined["next_state"]).all()
+    np.testing.assert_allclose(np.bincount(imagined["next_state"]) / len(imagined), odds, atol=0.03)
+
+
 @pytest.mark.parametrize(("method", "lam"), [(td.Sarsa, None), (td.QLearning, None), (td.ExpectedSarsa, 0.6)])
 def test_differential_methods_match_the_textbook_loop(method, lam):
     agent = method(ENDLESS, lam=lam, seed=0, **CONTROL, **AVERAGE)

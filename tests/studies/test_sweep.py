@@ -44,6 +44,20 @@ def test_each_row_is_what_a_lone_agent_gives(budget):
         assert (row["rms_error"], row["gap"]) == pytest.approx((exact.rms_error, exact.gap), abs=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("env", "keywords"),
+    [
+        (td.GridWorld(["." * 10_001 + "G"], start="any", slip=0.2), {}),
+        (td.make("windy", moves=9), {}),
+        ("cliff", {"lam": 0.5}),
+    ],
+    ids=["many states", "wide rows", "traces"],
+)
+def test_however_runs_share_a_core_each_is_a_lone_agents(env, keywords):
+    study = td.sweep(td.QLearning, env, seeds=3, steps=300, tables=True, exact=False, jobs=1, **BOOK | keywords)
+    assert np.array_equal(study.tables[2], td.QLearning(env, seed=2, **BOOK | keywords).learn(300).q)
+
+
 def test_curves_are_the_means_of_the_lone_runs():
     study = td.sweep(td.TD, "random-walk", seeds=40, episodes=25, points=5, alpha=0.1, q0=0.5)
     agents = [td.TD("random-walk", alpha=0.1, q0=0.5, seed=seed).learn(episodes=25, track=5) for seed in range(40)]

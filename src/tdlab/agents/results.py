@@ -156,7 +156,7 @@ class Results:
 
         For a network, all its weights in one flat array.
         """
-        self.batch.settle_weights()
+        self.batch.solve_lstd()
         weights = self.batch.memory["weights"]
         if net := self.batch.parts.built.network:
             own = weights.mean(axis=0) if self.settings.double and not self.settings.replays else weights[0].copy()

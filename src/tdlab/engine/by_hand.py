@@ -58,7 +58,7 @@ def update(
     next_action = learner.choose_ahead(run, next_state) if is_open else max(next_action, 0)
     step = Step(state, action, reward, next_state, next_action, terminated)
 
-    learner.objective.behold(run, step)
+    learner.objective.start_average(run, step)
     coin = run.learning_stream
     q = learner.values.roles(run)
     run.learning_stream = coin  # so that the update itself tosses the same one

@@ -49,7 +49,7 @@ class Learner(NamedTuple):
 
     def observe(self, run: Record, step: Step) -> None:
         """Learn from a step, and move on to its next state."""
-        self.objective.behold(run, step)
+        self.objective.start_average(run, step)
         self.recorder.saw_step(run, step)
         self.credit.assign(self, run, step)
         self.behaviour.note(run, step.state, step.action)
@@ -73,7 +73,7 @@ class Learner(NamedTuple):
         self.recorder.saw_update(q, run, step, backup.v_next, backup.target, alpha)
         q.learner.add(run, step.state, step.action, alpha * backup.error)
         self.recorder.saw_result(q, run, step)
-        self.objective.settle(run, backup.estimate, weight * backup.error)
+        self.objective.update_average(run, backup.estimate, weight * backup.error)
 
     def chance(self, policy: Policy, run: Record, step: Step) -> float:
         """That the policy takes this step's action."""

@@ -145,10 +145,10 @@ class Objective(Protocol):
     def backup(self, run: Record, step: Step, v_next: float) -> float:
         """The return of a step: reward + gamma * v_next."""
 
-    def behold(self, run: Record, step: Step) -> None:
-        """See a step before anything is learned from it."""
+    def start_average(self, run: Record, step: Step) -> None:
+        """See a step before anything is learned from it, as centring takes its first average from the reward."""
 
-    def settle(self, run: Record, estimate: float, error: float) -> None:
+    def update_average(self, run: Record, estimate: float, error: float) -> None:
         """Learn whatever the objective itself estimates, from an estimate and its TD error."""
 
     def common_value(self, run: Record) -> float:

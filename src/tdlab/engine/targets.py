@@ -105,7 +105,7 @@ class Correction(NamedTuple):
 class Discounted(NamedTuple):
     gamma: float
 
-    def behold(self, run: Record, step: Step) -> None:
+    def start_average(self, run: Record, step: Step) -> None:
         pass
 
     def common_value(self, run: Record) -> float:
@@ -117,7 +117,7 @@ class Discounted(NamedTuple):
     def backup(self, run: Record, step: Step, v_next: float) -> float:
         return step.reward + self.gamma * v_next
 
-    def settle(self, run: Record, estimate: float, error: float) -> None:
+    def update_average(self, run: Record, estimate: float, error: float) -> None:
         pass
 
 
@@ -128,7 +128,7 @@ class Differential(NamedTuple):
     gamma: float  # 1, unless it serves `Centred`
     beta: Schedule
 
-    def behold(self, run: Record, step: Step) -> None:
+    def start_average(self, run: Record, step: Step) -> None:
         pass
 
     def common_value(self, run: Record) -> float:
@@ -140,7 +140,7 @@ class Differential(NamedTuple):
     def backup(self, run: Record, step: Step, v_next: float) -> float:
         return step.reward - run.average_reward + self.gamma * v_next
 
-    def settle(self, run: Record, estimate: float, error: float) -> None:
+    def update_average(self, run: Record, estimate: float, error: float) -> None:
         run.average_reward += self.beta.visit(run, run.index, 1.0) * error
 
 
@@ -157,7 +157,7 @@ class Centred(NamedTuple):
     ended: Array  # [run]: whether an episode has terminated; a constant then matters, and centring stops for good
     floor: Array  # [run]: the mean of recent estimates, less SUNK times the size of their errors
 
-    def behold(self, run: Record, step: Step) -> None:
+    def start_average(self, run: Record, step: Step) -> None:
         if rarely(step.terminated | (run.steps == 0)):
             self.ended[run.index] = step.terminated and self.gamma < 1
             run.average_reward = 0.0 if self.ended[run.index] else run.average_reward if run.steps else step.reward
@@ -168,10 +168,10 @@ class Centred(NamedTuple):
     def backup(self, run: Record, step: Step, v_next: float) -> float:
         return self.differential.backup(run, step, v_next)
 
-    def settle(self, run: Record, estimate: float, error: float) -> None:
+    def update_average(self, run: Record, estimate: float, error: float) -> None:
         self.floor[run.index] += (estimate - SUNK * abs(error) - self.floor[run.index]) * FLOOR_RATE
         counts = estimate >= self.floor[run.index] and not self.ended[run.index]
-        self.differential.settle(run, estimate, error if counts else 0.0)
+        self.differential.update_average(run, estimate, error if counts else 0.0)
 
     def common_value(self, run: Record) -> float:
         return run.average_reward / (1 - self.gamma) if self.gamma < 1 else 0.0

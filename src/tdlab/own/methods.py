@@ -23,7 +23,7 @@ from tdlab.methods.features import Linear
 from tdlab.methods.keywords import KEYWORDS
 from tdlab.methods.method import Method, Settings
 from tdlab.methods.settling import settle
-from tdlab.methods.value_functions import AFTERSTATES
+from tdlab.methods.value_functions import AFTERSTATES, is_network
 from tdlab.own.functions import Argument, FunctionCaller, OwnFunction, as_rule, as_scores, as_target
 from tdlab.own.tables import Table
 from tdlab.runtime.assembly import Assembly
@@ -115,7 +115,7 @@ class OwnMethod(Method):
 
 class TargetMethod(OwnMethod):
     def check(self, settings: Settings) -> None:
-        if "next_state" in self.own.names and (settings.env.continuous or hasattr(settings.features, "replay")):
+        if "next_state" in self.own.names and (settings.env.continuous or is_network(settings.features)):
             raise InputError(f"{self.name} asks for next_state, so it needs numbered states and no network")
 
     def correction(self, settings: Settings) -> str:

@@ -16,18 +16,18 @@ from tdlab.engine.protocols import Recorder
 from tdlab.engine.recorders import Notebook, Unseen
 from tdlab.engine.runs import BETWEEN_EPISODES, DIVERGED, RUN, streams_of
 from tdlab.engine.worlds import observations
-from tdlab.engine.worlds.model import Model
 from tdlab.envs.base import Environment
-from tdlab.jit import Array, Part, bind, fixed
+from tdlab.jit import Array, Part, bind
 from tdlab.methods.method import Settings
 from tdlab.methods.value_functions import LINEAR, NETWORK
 from tdlab.runtime.assembly import Assembly
 from tdlab.runtime.callbacks.base import Disturbed
+from tdlab.runtime.lanes import lanes_for
 from tdlab.runtime.layout import NEVER, capacity
 from tdlab.runtime.memory import Memory
 from tdlab.runtime.milestones import claim_for_milestones
 from tdlab.runtime.practice import first_deadline, practice_for
-from tdlab.runtime.worlds import NEAR, claim_for_world, world_for
+from tdlab.runtime.worlds import claim_for_world, world_for
 from tdlab.usercode.callbacks import hearing_ctrl_c
 from tdlab.usercode.twin import Mismatch, Twin
 
@@ -122,18 +122,10 @@ class Batch:
         """Make the loop ready to run."""
         if self._learn is None:
             world, self._world_caller = world_for(self.parts)
-            parts = world, self.learner, self.episodes, self.runs, self._lanes(world)
+            parts = world, self.learner, self.episodes, self.runs, lanes_for(self.parts, world)
             self._learn = bind(loop.learn, *parts, short=self._is_light())
             twins = [caller.twin for caller in self.callbacks.callers if caller.twin]
             self._checkpoints = {twin: self._checkpoints.get(twin) or self._checkpoint() for twin in twins}
-
-    def _lanes(self, world: Part) -> Part:
-        settings = self.settings
-        if len(self.runs) == 1 or settings.trace or settings.planning:  # those keep a core busy, and fill its cache
-            return loop.Lanes(fixed(1))
-        is_one_table = not (settings.features or settings.double or settings.method.is_users_code)
-        is_far = is_one_table and isinstance(world, Model) and len(world.outcomes) > NEAR
-        return (loop.FarLanes if is_far else loop.Lanes)(fixed(loop.LANES))
 
     def _work(self, steps: int) -> int:
         """About how many steps on narrow rows these amount to. A planned update is half a step."""
@@ -227,7 +219,7 @@ class Batch:
             self.parts.masks.allow(slot, np.ones(self.env.n_actions, bool))
         return slot
 
-    def settle_weights(self) -> None:
+    def solve_lstd(self) -> None:
         """LSTD only adds up its equations A w = b. Features that overlap leave many solutions: take the shortest."""
         if self.settings.solver == "lstd" and self.notes.get("solved_at", 0) != (steps := int(self.runs["steps"][0])):
             a, b, weights = self.memory["lstd_a"], self.memory["lstd_b"], self.memory["weights"][0, 0, :, 0]
@@ -239,7 +231,7 @@ class Batch:
     def values_at(self, points: Array | None) -> Array:
         """[run, point, action], as the engine works them out; with no points, for every numbered state."""
         self.refresh()
-        self.settle_weights()
+        self.solve_lstd()
         size = self.parts.states if points is None else len(points)
         columns = 1 if self.settings.predicts else self.env.n_actions
         out, where = np.zeros((len(self.runs), size, columns)), np.zeros(0) if points is None else points

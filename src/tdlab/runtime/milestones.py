@@ -30,7 +30,7 @@ def keep(batch: Any) -> None:
     batch.cover()
     memory = batch.memory
     if batch.env.continuous:
-        batch.settle_weights()
+        batch.solve_lstd()
         now: dict[str, Any] = {"earlier_weights": (slice(None), memory["weights"])}
     else:
         states = np.flatnonzero(memory["visited"][0]) if "visited" in memory else np.arange(batch.env.n_states)

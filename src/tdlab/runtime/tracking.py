@@ -91,7 +91,7 @@ class Truth:
         return np.maximum(best - start_value, 0) if self.policy is None else np.nan * start_value
 
 
-class Looker:
+class Monitor:
     """Looks at a batch's one run from time to time. Times count from the start of this call of `learn`."""
 
     every: int
@@ -100,12 +100,12 @@ class Looker:
     def next_after(self, now: int) -> int:
         return now - now % self.every + self.every
 
-    def look(self, now: int) -> bool:
+    def check(self, now: int) -> bool:
         """Whether to stop."""
         raise NotImplementedError
 
 
-class Curve(Looker):
+class Curve(Monitor):
     """Adds a row to the curve of a batch's one run at each look."""
 
     def __init__(self, batch: Batch, every: int, spreads: bool = False) -> None:
@@ -120,7 +120,7 @@ class Curve(Looker):
             else super().next_after(now)
         )
 
-    def look(self, now: int) -> bool:
+    def check(self, now: int) -> bool:
         batch, (run,) = self.batch, self.batch.runs
         truth, q = self.truth_of(batch.env.at(run["steps"])), batch.values(0)
         rows = batch.notes.setdefault("curve", [])
@@ -131,7 +131,7 @@ class Curve(Looker):
         return False
 
 
-class Stability(Looker):
+class Stability(Monitor):
     """Says when the greedy policy has been the same at every look for a given time."""
 
     reason = "stable"
@@ -143,13 +143,13 @@ class Stability(Looker):
         self.policy: Array = np.empty(0)
         self.since = 0
 
-    def look(self, now: int) -> bool:
+    def check(self, now: int) -> bool:
         if not np.array_equal(policy := self.batch.values(0).argmax(axis=1), self.policy):
             self.policy, self.since = policy, now
         return now - self.since >= self.duration
 
 
-class Done(Looker):
+class Done(Monitor):
     """Weighs the run's own evidence at the end of each cycle of its step sizes."""
 
     reason = "done"
@@ -160,7 +160,7 @@ class Done(Looker):
     def next_after(self, now: int) -> int:
         return next_round_number(max(self.start + now, self.fewest // 3)) - self.start
 
-    def look(self, now: int) -> bool:
+    def check(self, now: int) -> bool:
         batch = self.batch
         if batch.env.model:  # with no model, they are kept in any case
             milestones.keep(batch)

@@ -41,27 +41,29 @@ def _train(batch: Batch, steps: Any, episodes: Any, track: Any, until_stable: An
     unit, budget = defaults.budget(batch.env, batch.settings, steps, episodes)
     if batch.notes.pop("by_hand", False):  # the world is not where the user's own loop left off
         batch.cut_off()
-    start, first, now, lookers = done(batch, unit), done(batch, "steps"), 0, list[Any]()
+    start, first, now, monitors = done(batch, unit), done(batch, "steps"), 0, list[Any]()
     if span := steps is None and episodes is None and defaults.until_done(batch.env, batch.settings):
         fewest, budget = span
-        lookers.append(tracking.Done(batch, fewest))
+        monitors.append(tracking.Done(batch, fewest))
     batch.expect(budget * (EPISODE if unit == "episodes" else 1))
     if track is True:
-        lookers.append(tracking.Curve(batch, max(1, (fewest if span else budget) // tracking.CURVE_POINTS), bool(span)))
+        monitors.append(
+            tracking.Curve(batch, max(1, (fewest if span else budget) // tracking.CURVE_POINTS), bool(span))
+        )
     elif track is not False:
-        lookers.append(tracking.Curve(batch, count("track", track, 1)))
+        monitors.append(tracking.Curve(batch, count("track", track, 1)))
     if until_stable is not None:
         require_table(batch.env, "table of the policy for until_stable to watch")
-        lookers.append(tracking.Stability(batch, count("until_stable", until_stable, 1)))
+        monitors.append(tracking.Stability(batch, count("until_stable", until_stable, 1)))
     with Pace(start, start + budget, unit, progress) as pace:
-        due = lookers
+        due = monitors
         while True:
-            stops = [looker.reason for looker in due if looker.look(now)]
+            stops = [monitor.reason for monitor in due if monitor.check(now)]
             if stops or now == budget:
                 return stops[0] if stops else "cap" if span else "budget"
-            times = [min(looker.next_after(now), budget) for looker in lookers]
+            times = [min(monitor.next_after(now), budget) for monitor in monitors]
             now = min([budget, *times])
-            due = [looker for looker, time in zip(lookers, times, strict=True) if time == now]
+            due = [monitor for monitor, time in zip(monitors, times, strict=True) if time == now]
             _run_until(batch, unit, start + now, pace, first)
 
 

@@ -20,7 +20,7 @@ from tdlab.runtime.callbacks.gym import GymCaller
 from tdlab.runtime.callbacks.simulator import SimulatorCaller
 
 _WIDEST_EVEN = 4
-NEAR = 1 << 16  # outcomes that stay in the CPU's cache
+_NEAR = 1 << 16  # outcomes that stay in the CPU's cache
 _packed: weakref.WeakKeyDictionary[MDP, worlds.Model] = weakref.WeakKeyDictionary()
 
 
@@ -76,7 +76,7 @@ def _pack(models: list[MDP]) -> worlds.Model:
         within = np.arange(widest) * (lengths[:, None] == widest)
         order = np.minimum(first[:-1, None] + within, len(odds) - 1).ravel()
         lines = min(math.ceil(widest * models[0].n_actions / worlds.PER_LINE), 3)  # those of one state
-        chances: Part = worlds.Even(fixed(widest), fixed(lines * (len(order) > NEAR)))
+        chances: Part = worlds.Even(fixed(widest), fixed(lines * (len(order) > _NEAR)))
     else:
         chances = _alias(first, odds)
     outcomes = np.zeros(len(odds[order]) + 1, worlds.OUTCOME)  # one spare, which an empty last list points at

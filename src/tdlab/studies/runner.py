@@ -58,7 +58,7 @@ class Runner:
             reward[:, point], self.batch.history["reward"] = self.batch.history["reward"][:, 0], 0
             records[point] = self.batch.runs.view(np.uint8)
             if read:
-                batch.settle_weights()
+                batch.solve_lstd()
                 read(point)
         runs = records.view(RUN).T
         playing = runs["practising"] == 0
@@ -79,7 +79,7 @@ class Runner:
                 runs["status"][stuck], runs["last_episode"][stuck] = BETWEEN_EPISODES, 0
                 self.stuck |= stuck
             if lstd:
-                self.batch.settle_weights()
+                self.batch.solve_lstd()
                 bind(metrics.read_all, metric, self.batch.learner, self.batch.runs)(point)
         reward = self.batch.history["reward"]
         none = np.broadcast_to(0.0, reward.shape)

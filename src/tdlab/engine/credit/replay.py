@@ -67,7 +67,7 @@ class Replay(NamedTuple):
         for i in range(size):
             output = net.output(run, self.samples[i].state, self.samples[i].action)
             self.gradient.accumulate(net.at_pass(0, i), output, self.samples[i].weight / net.scale)
-        learner.objective.settle(run, estimate, error)
+        learner.objective.update_average(run, estimate, error)
         return bounded(run, prize, worst)
 
     def adam(self, weights: Array, alpha: float) -> None:

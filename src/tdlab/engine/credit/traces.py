@@ -36,7 +36,7 @@ class Traces(NamedTuple):
         decay = learner.objective.discount(run, step.state) * self.lam * c
         self.z.follow(q.learner, run, step, decay, alpha, target, old)
         learner.recorder.saw_result(q, run, step)
-        learner.objective.settle(run, old, weight * error)
+        learner.objective.update_average(run, old, weight * error)
 
     def close(self, learner: Learner, run: Record) -> None:
         self.z.wipe(run)

@@ -127,10 +127,10 @@ class TakingTurns(NamedTuple):
     gamma: float
     signs: Array
 
-    def behold(self, run: Record, step: Step) -> None:
+    def start_average(self, run: Record, step: Step) -> None:
         pass
 
-    def settle(self, run: Record, estimate: float, error: float) -> None:
+    def update_average(self, run: Record, estimate: float, error: float) -> None:
         pass
 
     def common_value(self, run: Record) -> float:
