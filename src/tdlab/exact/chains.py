@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, diags_array
 
 from tdlab.envs.reach import reached
 from tdlab.exact.graphs import closed_loops
-from tdlab.exact.linear import identity_minus, solver, totals
+from tdlab.exact.linear import identity_minus, solver, solver_by_parts, totals
 from tdlab.exact.problem import Array, Chain
 
 
@@ -72,7 +72,7 @@ def _within_loops(moves: csr_array, reward: Array, loop: Array) -> tuple[Array, 
     free = (states != anchor).astype(float)
     matrix = identity_minus(moves, np.zeros(size)) @ diags_array(free, format="csr")
     matrix += csr_array((np.ones(size), (states, anchor)), shape=(size, size))
-    solve = solver(matrix, pivot=True)
+    solve = solver_by_parts(matrix, loop)
 
     def refined(b: Array) -> Array:
         x = solve(b)

@@ -13,6 +13,7 @@ from tdlab.exact.graphs import components, entry_rows, steps_to
 from tdlab.exact.problem import Array
 
 Solver = Callable[[Array], Array]
+SMALL = 1000  # states, which are soon factorised however they are linked
 
 
 class TooSlow(InputError):
@@ -51,15 +52,18 @@ def identity_minus(moves: csr_array, stop: Array) -> csr_array:
     return csr_array(diags_array(stop + moves.sum(axis=1), format="csr") - moves)
 
 
-def solver(matrix: csr_array, *, pivot: bool = False) -> Solver:
-    """Return the function from b to x in matrix @ x = b. I - moves needs no pivoting; other matrices do."""
+def solver(matrix: csr_array, *, pivot: bool = False, small: int = SMALL) -> Solver:
+    """Return the function from b to x in matrix @ x = b. I - moves needs no pivoting; other matrices do.
+
+    A `small` one is always factorised, so that its tiny values keep their digits.
+    """
     size = matrix.shape[0]
     if size > 100 and matrix.nnz > size**2 / 20:
         factorise, substitute = get_lapack_funcs(["getrf", "getrs"], dtype=float)
         factors, swaps, _ = factorise(matrix.toarray(order="F"), overwrite_a=True)
         return lambda b: substitute(factors, swaps, b)[0]
     most_links = np.diff(matrix.indptr).max(), np.bincount(matrix.indices, minlength=1).max()
-    if size <= 1000 or min(most_links) <= 2:  # with one successor for each state, nothing fills in
+    if size <= small or min(most_links) <= 2:  # with one successor for each state, nothing fills in
         return _sparse_lu(matrix, pivot)
     label = components(matrix)
     if np.bincount(label).max() <= 20:
@@ -71,6 +75,25 @@ def solver(matrix: csr_array, *, pivot: bool = False) -> Solver:
         return _krylov(matrix, pivot)
     # Minimum degree halves the fill on grids, but takes quadratic time around a hub.
     return _sparse_lu(matrix, pivot, "COLAMD" if pivot or max(most_links) > 30 else "MMD_AT_PLUS_A")
+
+
+def solver_by_parts(matrix: csr_array, part: Array) -> Solver:
+    """The same, with pivoting, for parts that have no links between them. Iterating on several at once stalls."""
+    sizes = np.bincount(part)
+    if len(sizes) == 1:
+        return solver(matrix, pivot=True)
+    large = (np.flatnonzero(part == each) for each in np.flatnonzero(sizes > SMALL))
+    solvers = [(own, solver(matrix[own][:, own], pivot=True)) for own in large]
+    if len(rest := np.flatnonzero(sizes[part] <= SMALL)):
+        solvers.append((rest, _sparse_lu(matrix[rest][:, rest], pivot=True)))
+
+    def solve(b: Array) -> Array:
+        x = np.empty(len(b))
+        for own, solve_own in solvers:
+            x[own] = solve_own(b[own])
+        return x
+
+    return solve
 
 
 def _without_diagonal(moves: csr_array) -> csr_array:
