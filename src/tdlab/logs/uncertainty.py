@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from tdlab.exact.chains import long_run, total_reward
-from tdlab.exact.linear import identity_minus, solver
+from tdlab.exact.linear import SMALL, identity_minus, solver
 from tdlab.exact.problem import Chain
 from tdlab.logs.batch import Returns
 from tdlab.logs.counting import Counts, Tally, share
@@ -21,6 +21,7 @@ from tdlab.logs.log import Array, Log
 
 FEW_EPISODES = 10  # below this, steps stand in for them
 ENOUGH_STEPS = 200_000  # to tell how wide an interval is
+FEW_STATES = 200  # on more, iterating beats factorising a discounted tangle, and an interval needs few digits
 LEAK = 1e-9  # a chance of stopping, so that a loop that pays nothing still has a solution
 
 
@@ -46,7 +47,7 @@ def carrier(chain: Chain | None, backward: bool = False) -> Callable[[Array], Ar
     if chain is None:
         return lambda amounts: amounts
     matrix = identity_minus(chain.moves, chain.stop + LEAK)
-    return solver(matrix.T.tocsr() if backward else matrix)
+    return solver(matrix.T.tocsr() if backward else matrix, small=FEW_STATES if chain.stop.all() else SMALL)
 
 
 def is_summary(log: Log) -> bool:
