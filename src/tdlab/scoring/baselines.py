@@ -18,8 +18,8 @@ PAIRED_STEPS, LONGEST_EPISODE = 400_000, 2000
 FEWEST_PAIRS, MOST_PAIRS = 30, 2000
 
 
-def by_model(model: Any, env: Any, policy: Any, baseline: Any, objective: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a verdict that compare the two, with a line for it."""
+def by_model(model: Any, env: Any, policy: Any, own: Any, baseline: Any, objective: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a verdict that compare the two, with a line for it. `own` is the policy's value in the model."""
     table = (
         baseline.policy
         if hasattr(baseline, "act")
@@ -29,7 +29,7 @@ def by_model(model: Any, env: Any, policy: Any, baseline: Any, objective: dict[s
     if model.samples:
         own, other = (fresh_values(model, each, objective) for each in (policy, table))
         return _fields(other.mean(), (own - other).mean(), interval(own - other), measure)
-    own, other = (solve_model(model, policy=each, **objective).start_value for each in (policy, table))
+    other = solve_model(model, policy=table, **objective).start_value
     return _fields(other, 0.0 if np.isclose(own, other, 1e-9, 0) else own - other, None, measure)
 
 
