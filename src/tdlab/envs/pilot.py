@@ -46,19 +46,20 @@ def _walks(env: Any) -> Iterator[_Walk]:
     """Episodes that by turns dodge the end as best they can, and repeat one action."""
     rng, actions = np.random.default_rng(0), env.n_actions
     nearness: dict[Any, Any] = defaultdict(lambda: np.zeros(actions))  # of the end: 1 there, and less further off
+    has_ended = False  # until then every nearness is 0
     for repeats in cycle([False, True]):
-        state, rewards, habit = env.first_row(rng), list[float](), np.arange(actions) != rng.integers(actions)
+        state, rewards, habit = env.first_row(rng), list[float](), 1.0 * (np.arange(actions) != rng.integers(actions))
         while len(rewards) < min(env.limit or ENDLESS, ENDLESS):
             near = nearness[None if env.continuous else state]
-            order = 1.0 * habit if repeats else near + 1e-9 * rng.random(actions)
+            order = habit if repeats else near + 1e-9 * rng.random(actions)
             action = int((order if env.mask is None else np.where(env.mask[state], order, np.inf)).argmin())
             before, (state, reward, terminated) = state, env.transition(state, action, rng)
             if terminated:
-                near[action] = 1.0
+                near[action], has_ended = 1.0, True
                 yield _Walk(rewards, True, env.transition(before, action, rng)[2])
                 break
             rewards.append(reward)
-            if not env.continuous:
+            if has_ended and not env.continuous:
                 ahead = nearness[state] if env.mask is None else nearness[state][env.mask[state]]
                 near[action] = max(near[action], 0.99 * ahead.min())
         else:

@@ -49,13 +49,15 @@ class Trail:
                 taken = self.q[np.arange(len(steps)), steps["action"]]
                 self.q[self.q > taken[:, None]] = -np.inf
                 v_next[:-1] = np.where(steps["elapsed"][1:] > 0, taken[1:], v_next[:-1])
+            self.v = self.q.max(axis=1)
         else:
             self.known = steps["state"] < env.n_states  # a trial can meet states that learning has given no row
             self.states, after = (np.minimum(steps[name], env.n_states - 1) for name in ("state", "next_state"))
-            rows, places = np.unique(np.append(self.states, after), return_inverse=True)
-            q = batch.values(0, rows)
-            self.q, v_next = q[places[: len(steps)]], q.max(axis=1)[places[len(steps) :]]
-        self.v = self.q.max(axis=1)
+            met = np.zeros(env.n_states, bool)
+            met[self.states] = met[after] = True
+            q, place = batch.values(0, np.flatnonzero(met)), met.cumsum() - 1
+            self.q, best = q.take(here := place[self.states], axis=0), q.max(axis=1)
+            self.v, v_next = best[here], best[place[after]]
         rate = batch.runs["average_reward"][0] if batch.settings.average_reward else 0.0
         self.errors = steps["reward"] - rate + gamma * np.where(steps["terminated"], 0, v_next) - self.v
         self.episode = np.cumsum(steps["elapsed"] == 0) - 1
@@ -70,8 +72,10 @@ class Trail:
         rewards = self.steps["reward"]
         stake = max(abs(worth := self.mean(rewards)), 0.02 * self.mean(abs(rewards)))
         if self.never_ends or not stake:
-            gaps = np.where(np.isfinite(self.q), self.v[:, None] - self.q, 0).max(axis=1)
-            spread = self.mean(abs(rewards - worth)) if np.ptp(rewards) else self.mean(gaps)
+            if np.ptp(rewards):
+                spread = self.mean(abs(rewards - worth))
+            else:
+                spread = self.mean(np.where(np.isfinite(self.q), self.v[:, None] - self.q, 0).max(axis=1))
             return min(stake or math.inf, spread or stake)
         return stake
 

@@ -100,7 +100,10 @@ def evaluate(
         agent = BY_NAME["td"](env, policy=agent.policy if hasattr(agent, "act") else agent, alpha=1, seed=0, **follower)
     if is_match:
         return play_match(agent, "random" if opponent is None else opponent, episodes, cap, seed, progress)
-    train(trial := trial_batch(agent.batch, seed, cap, episodes, gamma), episodes=episodes, progress=progress)
+    trial = trial_batch(agent.batch, seed, cap, episodes, gamma)
+    if not env.model:  # learning has shown about how long an episode lasts
+        trial.expect(episodes * min(cap, agent.steps // (1 + agent.episodes)))
+    train(trial, episodes=episodes, progress=progress)
     returns, (tally,) = trial.history["reward"][0, :episodes].copy(), trial.memory["tally"]
     states = np.flatnonzero(trial.memory["visited"][0]) if "visited" in trial.memory else None
     truncated = trial.env.truncated if isinstance(trial.env, Bridge) else None
