@@ -117,6 +117,31 @@ def test_best_play_in_pig_has_its_published_chance():
     assert (1 + search(pig.pig(10)).value(1)) / 2 == pytest.approx(0.7094, abs=1e-4)
 
 
+def test_a_large_game_is_searched_by_compiled_code(monkeypatch):
+    """Take one or two stones, and a coin may put one back. Whoever takes the last one wins."""
+
+    def take(position, taken):
+        return (position.stones - taken, 0), 1.0 * (position.stones == taken), position.stones == taken
+
+    def toss(position, rng):
+        return (position.stones + (rng.random() < 0.25), 0), 0.0, False
+
+    game = td.Game(
+        take,
+        legal=lambda position, taken: taken <= position.stones,
+        respond=toss,
+        start=[(3, 0), (4, 0)],
+        positions={"stones": 5, "unused": 100_000},
+        actions=[1, 2],
+        players=2,
+    )
+    monkeypatch.setattr("tdlab.exact.games._in_python", None)
+    tree = search(game)
+    assert (len(tree.positions), len(tree.actions)) == (8, 14)
+    # v3 = -(0.75 + 0.25 v3) = -0.6, and v4 = -(0.75 v3 + 0.25 v4) = 0.36.
+    assert tree.value(1) == pytest.approx((-0.6 + 0.36) / 2)
+
+
 def test_pig_is_learned_on_default_settings():
     agent = td.QLearning(pig.pig(20), seed=0).learn()
     verdict, match = td.check(agent, quiet=True), td.evaluate(agent, 4000, opponent=agent)

@@ -143,7 +143,9 @@ def _judged(
 
 
 def _completed(result: Verdict, model: Any, env: Any, policy: Any, baseline: Any, objective: dict[str, Any]) -> Verdict:
-    compared = {} if baseline is None else baselines.by_model(model, env, policy, result.start_value, baseline, objective)
+    compared = (
+        {} if baseline is None else baselines.by_model(model, env, policy, result.start_value, baseline, objective)
+    )
     first, *others = result.verdict
     return replace(
         result, verdict=tuple(filter(None, [first, compared.pop("line", ""), *others, model.caveat])), **compared
