@@ -55,6 +55,10 @@ class Numbering:
         return self._find(hashable(value)) is not None
 
     def index(self, value: Any) -> int:
+        if self.speaks_labels and type(value) in (int, str):  # the usual case, quickly
+            found = self.numbers.get(value)
+            if found is not None or (found := self.numbers.get(str(value))) is not None:
+                return found
         key = int(value) if isinstance(value, np.integer) else hashable(value)
         if (found := self._find(key)) is not None:
             return found
