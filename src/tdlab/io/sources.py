@@ -55,11 +55,18 @@ def _parquet(path: Path) -> Table:
 
 
 def _json_lines(path: Path, text: str) -> Table:
-    rows = {}
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            with suppress(ValueError, RecursionError):
-                rows[number] = json.loads(line)
-            if not isinstance(rows.get(number), dict):
-                raise InputError(f"{path}, line {number}: JSON Lines needs one whole JSON object on each line")
-    return Table.of(str(path), pd.DataFrame(list(rows.values()), dtype=object), list(rows).__getitem__)
+    lines = text.split("\n")
+    numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
+    if (rows := _objects(lines, numbers)) is None:
+        bad = next(number for number in numbers if not _objects(lines, [number]))
+        raise InputError(f"{path}, line {bad}: JSON Lines needs one whole JSON object on each line")
+    return Table.of(str(path), pd.DataFrame(rows, dtype=object), numbers.__getitem__)
+
+
+def _objects(lines: list[str], numbers: list[int]) -> list[Any] | None:
+    """None unless each of these lines holds one. Parsed together they are quicker, and share their keys."""
+    with suppress(ValueError, TypeError, RecursionError):
+        rows = [row for (row,) in json.loads("[" + ",\n".join(f"[{lines[number - 1]}]" for number in numbers) + "]")]
+        if len(rows) == len(numbers) and all(type(row) is dict for row in rows):
+            return rows
+    return None
