@@ -189,6 +189,14 @@ def test_access_control_gain():
     assert solve(env, policy=np.ones(44), average_reward=True).gain == approx(2.181413, abs=1e-6)
 
 
+def test_large_and_small_loops_each_have_their_own_gain():
+    """Rings whose states are interleaved. Each pays 1 a lap, so its gain is 1 over its length."""
+    rings = np.split(np.random.default_rng(0).permutation(2607), [3, 1203, 1207])
+    rows = [(s, 0, 1.0, t, 1.0 * (s == ring[0])) for ring in rings for s, t in zip(ring, np.roll(ring, 1), strict=True)]
+    for ring in rings:
+        assert solve(model(rows, start=int(ring[0])), average_reward=True).gain == approx(1 / len(ring))
+
+
 def test_gain_with_two_closed_classes_one_periodic():
     env = model([(0, 0, 0.25, 1, 0), (0, 0, 0.75, 3, 0), (1, 0, 1, 2, 4), (2, 0, 1, 1, 0), (3, 0, 1, 3, -2)])
     found = solve(env, policy="random", average_reward=True)

@@ -143,6 +143,10 @@ def test_malformed_json_and_frames():
     Path("a.jsonl").write_text('{"s": 1, "r": 1}\n\n{"s": 1, "r": "x"}\n')
     with pytest.raises(td.InputError, match="line 3: r is 'x'"):
         td.fit("a.jsonl")
+    for bad in '{"s": 1}, {"s": 2}', '{"s": 1}], [{"s": 2}', '{"s": [1\n2]}', "7":
+        Path("a.jsonl").write_text(f'{{"s": 1, "r": 1}}\n\n{bad}\n')
+        with pytest.raises(td.InputError, match="line 3: JSON Lines needs"):
+            td.fit("a.jsonl")
     with pytest.raises(td.InputError, match="row 2: reward is empty"):
         td.fit(LOG.assign(reward=[1, np.nan, 1, 1, 1]))
 
