@@ -23,6 +23,7 @@ SECTIONS = [
     "gammon",
     "solver",
     "startup",
+    "scaling",
 ]
 
 for section in sys.argv[1:] or SECTIONS:  # a process each, so that none inherits another's memory or threads
