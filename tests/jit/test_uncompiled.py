@@ -86,17 +86,37 @@ from prizes import PRIZES
 agent = td.QLearning(td.Simulator(lambda s, a, rng: (0, PRIZES[a], True), states=1, actions=2), alpha=1, epsilon=1)
 print(agent.learn(100).q.tolist(), agent.env.compiled, "tdlab.jit.user.guards" in sys.modules)
 """
+RULE = """
+import tdlab as td
+from prizes import PRIZES
+@td.rule
+def rule(step, q, time):
+    q[step.state + 99 * (time > 50_000), step.action] = PRIZES[step.action]
+agent = rule(td.MDP.from_arrays([[[1], [1]]], [[0, 1]]), epsilon=1)
+try:
+    agent.learn(60_000)
+except IndexError as error:
+    print(agent.q.tolist(), bool(agent.batch._learn.special.compiled.stats.cache_hits), error, error.__notes__[0])
+"""
+
+
+def run_with(folder, program, prizes):
+    (folder / "prizes.py").write_text(f"PRIZES = {prizes}")
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    command = [sys.executable, "-B", "-c", program]
+    return subprocess.run(command, env=variables, cwd=folder, capture_output=True, text=True, check=True).stdout
 
 
 def test_a_simulator_is_compiled_once_and_again_when_what_it_reads_changes(tmp_path):
-    def run(prizes):
-        (tmp_path / "prizes.py").write_text(f"PRIZES = {prizes}")
-        variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        command = [sys.executable, "-B", "-c", SIMULATOR]
-        return subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
-
-    assert [run([1.0, 2.0]), run([1.0, 2.0]), run([1.0, 3.0])] == [
+    assert [run_with(tmp_path, SIMULATOR, [1.0, prize]) for prize in (2.0, 2.0, 3.0)] == [
         "[[1.0, 2.0]] True True\n",
         "[[1.0, 2.0]] True False\n",
         "[[1.0, 3.0]] True True\n",
     ]
+
+
+def test_so_is_a_rule_and_its_cached_form_still_explains_a_fault(tmp_path):
+    first, again, edited = (run_with(tmp_path, RULE, [1.0, prize]) for prize in (2.0, 2.0, 3.0))
+    assert first.startswith("[[1.0, 2.0]] False index 99 is out of bounds") and "line 6" in first
+    assert again == first.replace("False", "True")
+    assert edited == first.replace("2.0", "3.0")

@@ -10,6 +10,7 @@ from tdlab.engine.runs import DIVERGED, Step
 from tdlab.engine.values.rows import LEGAL, Row
 from tdlab.jit import Array, Fixed, Part, Record, inline, part
 from tdlab.jit.foreign import call, leading_bits, rarely, spill
+from tdlab.jit.inlined import Inlined, apply
 
 RUN, PREVIEW, COMPARE, REPEAT = range(4)  # what Python is asked to do
 HIGHEST_SCORE = 1e300
@@ -35,9 +36,9 @@ class Interpreted(NamedTuple):
 
 
 @inline
-def _attempt(function: Any, arguments: Any) -> tuple[bool, float]:
+def _attempt(function: Inlined, arguments: Any) -> tuple[bool, float]:
     try:
-        return True, function(arguments)
+        return True, apply(function, arguments)
     except Exception:
         return False, 0.0
 
@@ -46,7 +47,7 @@ def _attempt(function: Any, arguments: Any) -> tuple[bool, float]:
 class Compiled(NamedTuple):
     """Its twin, inlined into the loop. Python also works out the calls that are due, and those that fail."""
 
-    function: Any
+    function: Inlined
     python: Interpreted
     due: Array  # 2^16 slots
     pure: Fixed  # not empty if it writes to nothing that lasts

@@ -2,9 +2,11 @@
 
 import hashlib
 import pickle
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 from numba.core import caching, serialize
@@ -14,6 +16,8 @@ from tdlab.io.files import replacing
 
 DIGEST = hashlib.sha256().digest_size
 TICK = 0.01  # seconds
+OF_USERS = "twin_"  # begins the name of whatever holds a user's code
+MOST_KEPT = 200  # of those files, as each edit makes another
 
 
 class KernelCache(caching.FunctionCache):
@@ -31,18 +35,34 @@ class KernelCache(caching.FunctionCache):
                 return rebuild(pickle.loads(content[DIGEST:]))
         return None
 
-    def write(self, library: Any, reduce: Callable[[], Any]) -> None:
+    def write(self, reduce: Callable[[], Any], library: Any = None) -> None:
         with suppress(Exception):
-            if not library.has_dynamic_globals:  # a large array, which is held by its address
-                content = serialize.dumps(reduce())
-                with replacing(self.path) as draft:
-                    draft.write_bytes(hashlib.sha256(content).digest() + content)
+            is_users = self.path.name.startswith(OF_USERS)
+            # A large array is held by its address.
+            if library and (library.has_dynamic_globals or (is_users and not self._has_own_names(library))):
+                return
+            content = serialize.dumps(reduce())
+            with replacing(self.path) as draft:
+                draft.write_bytes(hashlib.sha256(content).digest() + content)
+            files = self.path.parent.glob(f"{OF_USERS}*.kernel") if is_users else ()
+            for path in sorted(files, key=lambda path: path.stat().st_mtime)[:-MOST_KEPT]:
+                path.unlink()
+
+    def _has_own_names(self, library: Any) -> bool:
+        """A user's function that was not inlined has a name that other code could have too, in another process."""
+        names = re.findall(r'^define (?!internal|private).*?@"?([\w.]+)', library.get_llvm_str(), re.MULTILINE)
+        return all(self.path.stem in name or re.match(r"_ZN5numba|NRT_|nrt_|\.dtor", name) for name in names)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         return self.read(context, lambda reduced: self._impl.rebuild(context, reduced))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        self.write(compiled.library, lambda: self._impl.reduce(compiled))
+        def reduce() -> Any:
+            *facts, environments = self._impl.reduce(compiled)
+            # A user's function has no module to be found in, and needs none once it is inlined.
+            return *facts, [each for each in environments if each.globals["__name__"] != "<dynamic>"]
+
+        self.write(reduce, compiled.library)
 
     def time_uncompiled(self, more: float = 0.0) -> float:
         """The seconds that all processes have spent running it uncompiled, kept as a file's length."""
@@ -53,3 +73,12 @@ class KernelCache(caching.FunctionCache):
                     file.write(bytes(round(more / TICK)))
             return tally.stat().st_size * TICK
         return 0.0
+
+
+def cache_named(name: str) -> KernelCache | None:
+    """None if there is no folder to cache in, or Numba's cache has changed."""
+    stand_in = FunctionType(cache_named.__code__, globals())
+    stand_in.__qualname__ = name
+    with suppress(Exception):
+        return KernelCache(stand_in)
+    return None

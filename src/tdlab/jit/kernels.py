@@ -9,16 +9,16 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import is_jitted
 
-from tdlab.jit.cache import KernelCache
+from tdlab.jit.cache import OF_USERS, KernelCache, cache_named
+from tdlab.jit.inlined import Inlined
 from tdlab.jit.memory import Pinned, describe, outline, within, words
 from tdlab.jit.uncompiled import as_python, uninterrupted
 
@@ -66,20 +66,19 @@ class _Specialised:
 
     def __init__(self, kernel: Callable[..., Any], parts: Any, brief: bool) -> None:
         scalars = [_SCALARS[kind] for name, kind in kernel.__annotations__.items() if name not in ("pinned", "return")]
-        self.signature, self.patience, self.untold = (Pinned(describe(parts)), *scalars), PATIENCE, 0.0
+        self.signature, self.untold = (Pinned(describe(parts)), *scalars), 0.0
         self.cache: KernelCache | None = None
         # Its name in the cache stands for everything that it depends on, so that the cache is never stale.
         named = FunctionType(kernel.__code__, kernel.__globals__)
         files = {inspect.getfile(item) for item in within(parts) if hasattr(item, "_fields")}
-        named.__qualname__ = f"{kernel.__name__}_{identity(frozenset(files), self.signature)}"
+        users = [item for item in within(parts) if isinstance(item, Inlined)]
+        named.__qualname__ = f"{OF_USERS * bool(users)}{kernel.__name__}_{identity(frozenset(files), self.signature)}"
         self.compiled = numba.njit(named, nogil=not brief, error_model="numpy", no_cfunc_wrapper=True)
-        if any(map(is_jitted, within(parts))):  # users' functions that are inlined are never cached
-            self.patience = 0.0
-            return
-        with suppress(Exception):  # there is no folder to cache in, or Numba's cache has changed
-            self.compiled._cache = self.cache = KernelCache(named)
-            left = PATIENCE_IF_CACHED if self.cache.path.exists() else PATIENCE - self.cache.time_uncompiled()
-            self.patience = min(PATIENCE, left)
+        self.patience = 0.0 if users else PATIENCE
+        if all(function.lasts for function in users) and (cache := cache_named(named.__qualname__)):
+            self.compiled._cache = self.cache = cache
+            left = PATIENCE_IF_CACHED if cache.path.exists() else PATIENCE - cache.time_uncompiled()
+            self.patience = min(self.patience, left)
 
     def ran_for(self, seconds: float) -> None:
         self.patience, self.untold = self.patience - seconds, self.untold + seconds
@@ -120,7 +119,8 @@ def uncollected() -> Iterator[None]:
 def _sources(of_parts: frozenset[str]) -> str:
     """A hash of the engine, of this package, and of the files that define these parts."""
     here = Path(__file__).parent
-    files = {*here.rglob("*.py"), *(here.parent / "engine").rglob("*.py"), *map(Path, of_parts)}
+    files = {*here.rglob("*.py"), *(here.parent / "engine").rglob("*.py"), here.parent / "usercode" / "twin.py"}
+    files |= set(map(Path, of_parts))
     return hashlib.sha256(b"".join(map(_text, sorted(files)))).hexdigest()
 
 

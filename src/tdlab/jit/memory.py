@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import from_dtype, typeof, types
+from numba import from_dtype, types
 from numba.core import cgutils, config
 from numba.extending import (
     NativeValue,
-    is_jitted,
     lower_builtin,
     lower_getattr_generic,
     lower_setattr_generic,
@@ -25,6 +24,8 @@ from numba.extending import (
     type_callable,
     unbox,
 )
+
+from tdlab.jit.inlined import Inlined, InlinedType
 
 
 class Flat(types.Type):
@@ -54,11 +55,11 @@ def outline(value: Any) -> Any:
         return value.dtype
     if isinstance(value, tuple):
         return type(value), *map(outline, _fields(value))
-    return value if callable(value) else isinstance(value, float)
+    return value if isinstance(value, Inlined) else isinstance(value, float)
 
 
 def within(outline: Any) -> Iterator[Any]:
-    """Every class, dtype and compiled function in an outline."""
+    """Every class, dtype and user's function in an outline."""
     for item in outline:
         yield from within(item) if isinstance(item, tuple) else [item]
 
@@ -72,8 +73,8 @@ def describe(outline: Any) -> Any:
         return Flat(kind)
     if isinstance(outline, tuple):
         return types.BaseTuple.from_types([describe(field) for field in outline[1:]], outline[0])
-    if is_jitted(outline):
-        return typeof(outline)
+    if isinstance(outline, Inlined):
+        return InlinedType(outline.key)
     return types.float64 if outline else types.int64
 
 
@@ -86,7 +87,7 @@ def words(value: Any) -> Iterator[bytes]:
         for field in _fields(value):
             yield from words(field)
     else:
-        yield struct.pack("d" if isinstance(value, float) else "q", 0 if callable(value) else value)
+        yield struct.pack("d" if isinstance(value, float) else "q", 0 if isinstance(value, Inlined) else value)
 
 
 @register_model(Flat)

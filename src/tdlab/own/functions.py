@@ -114,7 +114,7 @@ class FunctionCaller(Caller):
         self.part = own.Interpreted(gathered, callbacks.expose(callback), self.frame)
         if self.twin:
             self.plain_part, pure = self.part, fixed(adapt is not as_rule)
-            self.part = own.Compiled(self.twin.function, self.plain_part, self.twin.due, pure)
+            self.part = own.Compiled(self.inlined, self.plain_part, self.twin.due, pure)
 
     def checked(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """The same, refusing a result of the wrong kind."""
@@ -133,20 +133,21 @@ class FunctionCaller(Caller):
         return self.refresh() is not self.twin
 
     def refresh(self) -> Twin | None:
-        from tdlab.jit.user.functions import compile_for, jitted
+        from tdlab.jit.user.entries import inlined_for
+        from tdlab.jit.user.functions import jitted
 
         code, adapted = self.own.code, self.adapt(self.own.positional())
 
         def build(twin: Twin) -> Any:
-            if self.adapt is as_rule:  # once it has begun to write, Python cannot repeat the call to find the index
-                twin.stray = np.full(3, -1)
+            # Once a rule has begun to write, Python cannot repeat the call to find the index.
+            twin.notes_strays = self.adapt is as_rule
             return jitted(adapted, twin)
 
         if not self.compiled:
             return None
         try:
             if twin := code.twin((adapted,), build):
-                compile_for(twin.function, self.samples)
+                self.inlined = inlined_for(twin, self.samples)
                 return twin
         except Uncompilable as obstacle:
             code.give_up(obstacle)

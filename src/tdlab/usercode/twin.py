@@ -11,6 +11,7 @@ import threading
 import time
 import uuid
 import weakref
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -51,12 +52,13 @@ class Twin:
         self.name, self.token, self.meets_numpy = owner.name, owner.token, reading.meets_numpy
         self.lasts = bool(key := digest(reading))  # whether another process would give it the same key
         self.key = key or uuid.uuid4().hex
-        blank = np.empty(16 + (1 << NOVEL_BITS) + (1 << SLOT_BITS), np.uint8)
-        self.memory, self.doubts = _by_key.setdefault(self.key, (blank, [""]))
-        flags, self.novel, self.due = np.split(self.memory, [16, 16 + (1 << NOVEL_BITS)])
+        blank = np.empty(40 + (1 << NOVEL_BITS) + (1 << SLOT_BITS), np.uint8)
+        self.memory, self.doubts = _by_key.setdefault(self.key, (blank, {0: ""}))
+        flags, stray, self.novel, self.due = np.split(self.memory, [16, 40, 40 + (1 << NOVEL_BITS)])
         self.flags = flags.view(np.int64)  # whether it is switched off, and the latest of `doubts` that it had
-        self.flags[:], self.novel[:], self.due[:] = 0, 1, 1
-        self.stray: Any = None  # if set before compiling, it gets an index out of range, its axis and that axis's size
+        self.stray = stray.view(np.int64)  # an index out of range, its axis and that axis's size
+        self.notes_strays = False  # whether compiled code is to fill that in
+        self.flags[:], self.stray[:], self.novel[:], self.due[:] = 0, -1, 1, 1
         self.function: Any = None
         self.state_length, self.state_class = 0, None  # where states are tuples
         self.mismatch: str | None = None
@@ -73,7 +75,12 @@ class Twin:
 
     @property
     def doubt(self) -> str:
-        return self.doubts[self.flags[1]]
+        return self.doubts.get(self.flags[1], "")
+
+    def number(self, doubt: str) -> int:
+        """It is the same in every process, as cached code holds it."""
+        self.doubts[number := zlib.crc32(doubt.encode(errors="replace"))] = doubt
+        return number
 
     def repeat(self, compiled: Callable[[], Any], in_python: Callable[[], Any], describe: Callable[[], str]) -> Any:
         """The outcome of a call that compiled code handed over. `compiled` gives its outcome, FAILED or DUE."""
@@ -177,7 +184,7 @@ class UserCode:
         self._compiled, self.obstacle = (self._compiled[0], None), f"it cannot be compiled: {obstacle}"
 
 
-_by_key: dict[str, tuple[Any, list[str]]] = {}
+_by_key: dict[str, tuple[Any, dict[int, str]]] = {}
 _by_token: weakref.WeakValueDictionary[str, UserCode] = weakref.WeakValueDictionary()
 
 

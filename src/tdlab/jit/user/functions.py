@@ -14,7 +14,6 @@ import numpy as np
 from numba.extending import intrinsic
 
 from tdlab.jit.foreign import peek_byte, poke_byte
-from tdlab.jit.generators import Generator
 from tdlab.jit.pipeline import OnlyInlined
 from tdlab.jit.user.constants import Attributes, Constant
 from tdlab.jit.user.guards import Guarded, LongList, Refusal
@@ -110,13 +109,6 @@ def taker(twin: Twin, slots: Any) -> Any:
         return True
 
     return take
-
-
-def compile_for(function: Any, samples: tuple[Any, ...]) -> None:
-    """Compile a jitted function for one argument: a tuple like this."""
-    kinds = [Generator() if isinstance(each, np.random.Generator) else numba.typeof(each) for each in samples]
-    with explaining_failure():
-        function.compile((numba.types.Tuple(kinds),))
 
 
 @contextmanager

@@ -62,13 +62,15 @@ class _Checking(lowering.Lower):
     def refuse(self, reason: str) -> None:
         raise Refusal(reason + place_of(self.loc.filename, self.loc.line))
 
+    def write(self, array: Any, word: Any) -> None:
+        """To the first place of one of the twin's arrays."""
+        place = memory_of(self.twin, self.builder, array)
+        self.builder.store(word, self.builder.inttoptr(place, cgutils.intp_t.as_pointer()))
+
     def doubt_if(self, condition: Any, doubt: str) -> None:
         with cgutils.if_unlikely(self.builder, condition):
-            word = self.builder.inttoptr(
-                memory_of(self.twin, self.builder, self.twin.flags[1:]), cgutils.intp_t.as_pointer()
-            )
-            self.builder.store(cgutils.intp_t(len(self.twin.doubts)), word)
-            self.twin.doubts.append(doubt + place_of(self.loc.filename, self.loc.line))
+            number = self.twin.number(doubt + place_of(self.loc.filename, self.loc.line))
+            self.write(self.twin.flags[1:], cgutils.intp_t(number))
             self.return_exception(ArithmeticError)
 
     def require(self, condition: differences.Condition, values: list[Any]) -> None:
@@ -109,7 +111,7 @@ class _Checking(lowering.Lower):
 
     def check_index(self, array: Any, index: Any) -> None:
         """Numba's own check does not say which index was out of range."""
-        if self.twin.stray is None or index is None or not isinstance(kind := self.typeof(array.name), types.Array):
+        if not self.twin.notes_strays or index is None or not isinstance(kind := self.typeof(array.name), types.Array):
             return
         builder, kinds, value = self.builder, self.typeof(index.name), self.loadvar(index.name)
         is_tuple = isinstance(kinds, types.BaseTuple)
@@ -126,9 +128,7 @@ class _Checking(lowering.Lower):
             outside = builder.or_(builder.icmp_signed(">=", wrapped, size), cgutils.is_neg_int(builder, wrapped))
             with cgutils.if_unlikely(builder, outside):
                 for i, word in enumerate([place, cgutils.intp_t(axis), size]):
-                    builder.store(
-                        word, cgutils.intp_t(self.twin.stray[i:].ctypes.data).inttoptr(word.type.as_pointer())
-                    )
+                    self.write(self.twin.stray[i:], word)
                 self.doubt_if(cgutils.true_bit, "an index is out of range")
 
     def refuse_loss(self, given: Any, kept: Any) -> None:
