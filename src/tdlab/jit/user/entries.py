@@ -54,7 +54,7 @@ def _compile(function: Any, twin: Twin, cache: Any) -> Entry:
 
     integers = function.__code__.co_argcount
     with explaining_failure():
-        callback: Any = CFunc(function, ((numba.int64,) * integers, numba.int64), {}, {"forceinline": True})
+        callback: Any = CFunc(function, ((numba.int64,) * integers, numba.int64), {}, {})
         compiled = callback._compile_uncached()
     library = compiled.library
     allocates = bool(re.search(r"call .*@NRT_MemInfo_(alloc|new)", library.get_llvm_str()))
