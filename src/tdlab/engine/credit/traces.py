@@ -144,9 +144,10 @@ class CellTraces(NamedTuple):
         for k in range(values.active()):
             cell, x = values.feature(run, step.state, step.action, k)
             added = alpha * x - self.z[cell] if self.kind == REPLACING and x else alpha * (1 - overlap) * x
-            if self.z[cell] == 0 and added != 0 and self.lengths[run.index] < self.slots:
-                self.traced[run.index * self.slots + self.lengths[run.index]] = cell
-                self.lengths[run.index] += 1
+            length = self.lengths[run.index]
+            if length < self.slots:  # written either way, as the CPU could not predict whether the cell is new
+                self.traced[run.index * self.slots + length] = cell
+                self.lengths[run.index] = length + ((self.z[cell] == 0) & (added != 0))
             self.z[cell] += added
             values.weights[cell] += added * error - alpha * drift * x
 
