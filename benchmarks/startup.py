@@ -1,12 +1,14 @@
 """What a command costs from start to exit."""
 
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
 from functools import partial
 
-from benchmarks import problems
+import tdlab
+from benchmarks import methods, problems
 from benchmarks.timing import race, rate, show
 
 SHORT = ["-m", "tdlab", "train", "cliff", "--episodes", "500"]
@@ -24,6 +26,7 @@ def first_run(*arguments: str) -> None:
 
 
 def main() -> None:
+    compileall.compile_dir(tdlab.__path__[0], quiet=1)  # as installing it does
     commands = {
         'python -c "import numba, gymnasium"': partial(python, "-c", "import numba, gymnasium"),
         "tdlab train cliff --episodes 500": partial(python, *SHORT),
@@ -35,11 +38,12 @@ def main() -> None:
         "4,000,000 steps on the cliff": partial(python, *LONG, "cliff"),
         "the same, with nothing compiled": partial(first_run, *LONG, "cliff"),
         "4,000,000 steps on a simulator": partial(python, *LONG, *SIMULATOR),
+        "4,000,000 steps of a user's rule": partial(python, *LONG, "cliff", f"--method={methods.__file__}:as_rule"),
         **{
             f"tdlab train {task}": partial(python, "-m", "tdlab", "train", task)
             for task in ("Taxi-v4", "FrozenLake8x8-v1")
         },
     }
-    seconds = {name: 1 / best for name, best in race({n: rate(run, 1) for n, run in commands.items()}, 3).items()}
+    seconds = {name: 1 / best for name, best in race({n: rate(run, 1) for n, run in commands.items()}).items()}
     base = next(iter(seconds.values()))
     show("Whole commands", ["command", "seconds", "ratio"], *([name, s, s / base] for name, s in seconds.items()))

@@ -66,10 +66,15 @@ def _own_game(layout: Layout, game: Game, places: tuple[int, ...], slots: int) -
     return Board(rules, encoder, request, *facts, *memory, *work), v
 
 
+def lows_and_sizes(game: Game) -> Array:
+    """Of the values that each cell of a position takes."""
+    return np.array([(cell.start, len(cell)) for cell in game.ranges or ()]).T.copy()
+
+
 def _looked_up(layout: Layout, game: Game, places: tuple[int, ...], sides: int) -> tuple[Part, Any]:
     if not game.ranges:
         raise InputError("a table or an ntuple needs to know how many values each cell takes; give td.Game positions=")
-    lows, sizes = np.array([(cell.start, len(cell)) for cell in game.ranges]).T
+    lows, sizes = lows_and_sizes(game)
     if isinstance(layout.settings.features, str):
         v = _summed(layout, places, count("the number of positions in a table", game.size, high=2**31 - 1), 1)
         strides = np.cumprod([1, *sizes[:0:-1]])[::-1].copy()
@@ -79,13 +84,13 @@ def _looked_up(layout: Layout, game: Game, places: tuple[int, ...], sides: int) 
         layout, places, count("the number of an ntuple's weights", sides * size, high=2**31 - 1), terms.shape[1]
     )
     terms = np.vstack([terms[0], terms[0] + size * (sides - 1), terms[1:]]).astype(np.int32)
-    return positions.Tuples(v.cells, v.width, terms, 2 + sizes.cumsum() - sizes - lows, lows.copy()), v
+    return positions.Tuples(v.cells, v.width, terms, 2 + sizes.cumsum() - sizes - lows, lows), v
 
 
 def _inputs(game: Game, mlp: MLP, moves: Array) -> tuple[positions.Inputs, int]:
     low, high, units, inputs = np.array(mlp.low), np.array(mlp.high), np.zeros(0, np.int64), game.n_inputs
     if game.ranges and not game.features and max(map(len, game.ranges)) <= FEW_VALUES:
-        lows, sizes = np.array([(cell.start, len(cell)) for cell in game.ranges]).T
+        lows, sizes = lows_and_sizes(game)
         units, inputs = sizes.cumsum() - sizes - lows, int(sizes.sum())
     where = moves.shape[-1], FIELDS + game.form.width, game.n_inputs
     return positions.Inputs(moves, *where, units, (low + high) / 2, 2 / (high - low)), inputs

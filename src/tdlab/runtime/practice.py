@@ -14,6 +14,7 @@ from tdlab.methods.features import Tiles
 from tdlab.methods.fitting import fitted
 from tdlab.methods.value_functions import WHOLE_EPISODES
 from tdlab.runtime.assembly import Assembly
+from tdlab.runtime.games import lows_and_sizes
 from tdlab.runtime.layout import NEVER
 
 MOST_CELLS = 1 << 14  # in which continuous states are kept
@@ -51,7 +52,7 @@ def _cells(parts: Assembly) -> tuple[Part, int]:
     if not env.continuous:
         return practice.OwnNumbers(), parts.states
     if isinstance(env, Game):
-        lows, strides = np.array([cell.start for cell in env.form.ranges]), parts.built.observations.encoder.strides
+        lows, strides = lows_and_sizes(env)[0], parts.built.observations.encoder.strides
         return practice.PositionNumbers(parts.memory["points"], lows, strides, np.zeros(len(lows))), int(env.size)
     tiles = features if isinstance(features, Tiles) else fitted("tiles", env)
     grid, dimensions = replace(tiles, tilings=1, size=MOST_CELLS).encoding(), len(tiles.low)
