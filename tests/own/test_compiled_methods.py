@@ -98,3 +98,15 @@ def test_what_was_learned_from_a_mismatch_is_discarded(monkeypatch, caplog):
     agent.learn(2000)
     assert "gives another result in Python" in caplog.text
     assert np.array_equal(agent.q, td.QLearning("cliff", seed=0, **BOOK).learn(2000).q)
+
+
+def test_an_action_that_a_rule_bars_is_not_explored_in_a_sweep_either():
+    @td.rule
+    def no_first_action(step, q, alpha):
+        q[step.state, step.action] += alpha
+        if step.action:
+            q[step.state, 0] = -np.inf
+
+    env = td.MDP.from_arrays([[[1], [1], [1]]], [[0, 1, 1]])
+    study = td.sweep(no_first_action, env, seeds=32, steps=100, alpha=1, epsilon=1, tables=True, exact=False, jobs=1)
+    assert all(q[0, 0] == -np.inf for q in study.tables) and not study.runs["diverged"].any()

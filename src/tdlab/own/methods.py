@@ -14,6 +14,7 @@ from tdlab.engine import arguments as given
 from tdlab.engine import own, policies, schedules, targets
 from tdlab.engine.runs import Step
 from tdlab.engine.values.rows import WIDEST
+from tdlab.engine.values.tables import ActionTable
 from tdlab.envs.base import Environment
 from tdlab.errors import InputError
 from tdlab.jit import Part, fixed
@@ -169,7 +170,9 @@ class RuleMethod(OwnMethod):
         if "q" in self.own.names and parts.masks:
             kept = parts.claim("masked_values", parts.built.cells, fill=parts.padded(parts.settings.q0))
             parts.masks.show_in(parts.memory["weights"][0, ..., : parts.actions], kept[0, ..., : parts.actions])
-        return getattr(usual, "table", usual)  # a record of the best actions would not follow the rule's writes
+        # A record of the best actions, or of the legal ones, would not follow the rule's writes.
+        plain = getattr(usual, "table", usual)
+        return plain._replace(mask=parts.mask) if isinstance(plain, ActionTable) else plain
 
     def behaviour(self, parts: Assembly, usual: Any) -> Part:
         return own.Scored(usual, self.scored(parts)) if self.scores and not self.is_actor_critic else usual
