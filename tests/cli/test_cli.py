@@ -307,3 +307,11 @@ import hashlib, tdlab
 tdlab.solve = lambda *_, **__: print(file=sys.stderr) or hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)
 """
     assert ctrl_c("solve tiny", setup) == ""
+
+
+def test_explain_discounts_a_centred_target(text, report):
+    line = "explain grid-5x5 --after 200 --seed 0"
+    assert "target = r - avg r + 0.9 * v';" in text(line)
+    for row in report(line)["updates"]:
+        assert row["target"] == pytest.approx(row["reward"] - row["average_reward"] + 0.9 * row["next_value"])
+    assert "target = r - avg r + v';" in text(f"{line} --average-reward")

@@ -40,9 +40,10 @@ def explain(
     if rows.empty:
         show("No update was made: this method waits for later steps. Try more --steps.")
         return
-    future = "- avg r + v'" if "average_reward" in rows else f"+ {agent.gamma:g} * v'"
+    centring = "- avg r " if "average_reward" in rows else ""
+    discount = "" if agent.settings.average_reward else f"{agent.gamma:g} * "
     trace = " * trace" if "trace" in rows else ""
-    show(f"target = r {future};  error = target - old;  new = old + alpha{trace} * error")
+    show(f"target = r {centring}+ {discount}v';  error = target - old;  new = old + alpha{trace} * error")
     if trace:
         show("Earlier steps move too, each by its own trace.")
     rows["why"] = rows.pop("why")
