@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from models import model, random_model
 from pytest import approx
@@ -174,3 +175,9 @@ def test_a_models_name_changes_nothing(tmp_path):
     assert td.TD(env, alpha=1, seed=0).learn(10).v[0] == 1
     td.TD(td.make("baird", name="star")).save(tmp_path / "star.npz")
     assert td.load(tmp_path / "star.npz").weights.tolist() == [1, 1, 1, 1, 1, 1, 10, 1]
+
+
+def test_a_fit_can_be_the_baseline():
+    log = pd.DataFrame({"state": [0, 0], "action": [0, 1], "reward": [0, 1], "terminated": True})
+    result = td.check(np.array([0, 0]), FORK, baseline=td.fit(log), quiet=True)  # which stops at once, for 0.2
+    assert (result.baseline_value, result.difference) == approx((0.2, 0.8))

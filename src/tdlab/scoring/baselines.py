@@ -20,11 +20,8 @@ FEWEST_PAIRS, MOST_PAIRS = 30, 2000
 
 def by_model(model: Any, env: Any, policy: Any, own: Any, baseline: Any, objective: dict[str, Any]) -> dict[str, Any]:
     """The fields of a verdict that compare the two, with a line for it. `own` is the policy's value in the model."""
-    table = (
-        baseline.policy
-        if hasattr(baseline, "act")
-        else tabulated(baseline, env if model.samples else model, "baseline")
-    )
+    given = baseline.policy if hasattr(baseline, "act") else baseline
+    table = tabulated(given, env if model.samples else model, "baseline")
     measure = measure_name(**objective)
     if model.samples:
         own, other = (fresh_values(model, each, objective) for each in (policy, table))
