@@ -27,13 +27,13 @@ CONTINUOUS = {
 
 
 def envs(*, json: Json = False) -> None:
-    """List the built-in environments and those of Gymnasium that work."""
+    """List the built-in environments, and those of Gymnasium that run at compiled speed."""
     about = {name: (inspect.getdoc(factory) or "").partition("\n")[0] for name, factory in BUILT_IN.items()}
     about |= _newest(GYMNASIUM)
     made = {name: make(name) for name in about}
     keys = ["name", "states", "actions", "gamma", "description"]
     rows: list[Any] = [(name, env.n_states, env.n_actions, env.gamma, about[name]) for name, env in made.items()]
-    for name, description in _newest(CONTINUOUS).items():  # not by `make`, as their twins would load the compiler
+    for name, description in _newest(CONTINUOUS).items():  # not by `make`, which would load the compiler
         actions: Any = gymnasium.make(name).action_space
         rows.append((name, None if json else "floats", int(actions.n), Environment.gamma, description))
     if json:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
-from tdlab.errors import InputError
+from tdlab.errors import NO_BOUND, InputError
 
 
 def objective_name(gamma: float, average_reward: bool) -> str:
@@ -34,6 +34,7 @@ class Environment(gymnasium.Env[Any, Any]):
     limit: int | None = None  # an episode is cut off after this many steps
     compiled: bool = True  # whether its steps run without Python
     allocates: bool = False  # whether its compiled steps make lists or arrays, which takes most of their time
+    laws: Any = None  # the compiled physics that stand in for a classic control task of Gymnasium's
     route: str = "compiled from its table"  # the same in words for the user, with the reason
     told: bool = False  # whether the user has been told of a slow route
     mask: Any = None  # (states, actions) true where legal, if that is known ahead
@@ -121,7 +122,7 @@ class Environment(gymnasium.Env[Any, Any]):
 
     def finite_bounds(self) -> tuple[Any, Any]:
         """Bounds to draw points between: an end that is open becomes -1 or 1."""
-        low, high = (np.where(abs(bound) < 1e30, bound, np.sign(bound)) for bound in self.bounds())
+        low, high = (np.where(abs(bound) < NO_BOUND, bound, np.sign(bound)) for bound in self.bounds())
         return low, high
 
     def legal_pairs(self) -> Any:

@@ -22,7 +22,7 @@ def variable_names(env: Environment) -> list[str]:
         return list(env.variables)
     if env.continuous:
         numbered = [f"dimension {d}" for d in range(len(env.bounds()[0]))]
-        return _DIMENSIONS.get(type(getattr(env, "laws", None)).__name__, numbered)
+        return _DIMENSIONS.get(type(env.laws).__name__, numbered)
     if env.model and env.model.layout and env.model.state_labels is None:
         return ["row", "column"]
     # A model's last state is often a terminal one with a label of another kind.

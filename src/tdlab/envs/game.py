@@ -13,7 +13,8 @@ from tdlab.envs.gym.chance import Streams
 from tdlab.envs.pilot import Play
 from tdlab.envs.positions import Arrays, Tuples
 from tdlab.envs.simulator import require_signature
-from tdlab.envs.spaces import brief
+from tdlab.envs.spaces import short_repr
+from tdlab.envs.variables import starts
 from tdlab.errors import InputError, as_reward, count, number
 from tdlab.usercode.twin import UserCode
 
@@ -122,11 +123,7 @@ class Game(AnyGame):
         """[start, cell]"""
         if start is None:
             return np.array([[cell.start for cell in self.form.ranges]], float)
-        several = isinstance(start, list | range)
-        if several and self.form.width > 1:
-            several = all(isinstance(each, tuple | list | dict | np.ndarray) for each in start)
-        count("the number of starts", len(start) if several else 1, 1)
-        return np.array([self.form.point(each) for each in (start if several else [start])])
+        return np.array([self.form.point(each) for each in starts(start, self.form.width > 1)])
 
     def state_index(self, observation: Any) -> Any:
         return self.form.point(observation)
@@ -177,7 +174,7 @@ class Game(AnyGame):
             ]
         if not any(options):
             cure = "; to pass, list the position with the turn changed" * self.lists
-            stuck = f"position {brief(position)} has no legal move"
+            stuck = f"position {short_repr(position)} has no legal move"
             raise InputError(f"{self.name}: {stuck}, yet the game is not over{cure}")
         return options
 
@@ -216,20 +213,20 @@ class Game(AnyGame):
         try:
             return check(self.rules[rule](first.copy() if isinstance(first, np.ndarray) else first, *others))
         except InputError as error:
-            shown = [*map(brief, (first, *others))]
+            shown = [*map(short_repr, (first, *others))]
             shown[-1] = "rng" if rule in ("start", "respond") else shown[-1]
             raise InputError(f"{self.name}: {rule}({', '.join(shown)}): {error}") from None
 
     def _listed(self, found: Any) -> list[Any]:
         if not np.iterable(found):
-            raise InputError(f"it must return a list of positions, not {brief(found)}")
+            raise InputError(f"it must return a list of positions, not {short_repr(found)}")
         if len(afters := list(map(self.form.checked, found))) > self.n_actions:
             raise InputError(f"it lists {len(afters):,} moves; give td.Game an actions= that is at least that")
         return afters
 
     def _as_outcome(self, result: Any) -> Outcome:
         if not isinstance(result, tuple | list) or len(result) != 3:
-            raise InputError(f"it must return (position, reward, whether the game is over), not {brief(result)}")
+            raise InputError(f"it must return (position, reward, whether the game is over), not {short_repr(result)}")
         position, reward, over = result  # once it is over, nothing reads the position
         return None if over else self.form.checked(position), as_reward(reward), bool(over)
 
@@ -237,16 +234,16 @@ class Game(AnyGame):
         with suppress(TypeError, ValueError):
             if len(x := np.array(given, float).ravel()) == self.n_inputs and np.isfinite(x).all():
                 return x
-        raise InputError(f"it must return {self.n_inputs} finite numbers, not {brief(given)}")
+        raise InputError(f"it must return {self.n_inputs} finite numbers, not {short_repr(given)}")
 
 
 def _as_result(result: Any) -> tuple[float, bool]:
     if not isinstance(result, tuple | list) or len(result) != 2:
-        raise InputError(f"it must return (reward, whether the game is over), not {brief(result)}")
+        raise InputError(f"it must return (reward, whether the game is over), not {short_repr(result)}")
     return as_reward(result[0]), bool(result[1])
 
 
 def _as_player(player: Any) -> int:
     if not isinstance(player, int | float | np.generic) or player not in (0, 1):
-        raise InputError(f"it must return 0 or 1, not {brief(player)}")
+        raise InputError(f"it must return 0 or 1, not {short_repr(player)}")
     return int(player)

@@ -183,11 +183,11 @@ class MDP(Environment):
 
     def with_limit(self, limit: int | None) -> "MDP":
         """A separate environment on the same arrays, whose episodes are cut off after `limit` steps."""
-        twin = copy.copy(self)
-        twin.limit = None if limit is None else count("limit", limit, 1)
-        twin._state = twin._shown = twin._np_random = None
-        vars(twin).pop("continuing", None)
-        return twin
+        other = copy.copy(self)
+        other.limit = None if limit is None else count("limit", limit, 1)
+        other._state = other._shown = other._np_random = None
+        vars(other).pop("continuing", None)
+        return other
 
     def state_index(self, observation: Any) -> int:
         """The number of the state that an observation or a label names."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tdlab.envs import variables
-from tdlab.envs.spaces import brief
+from tdlab.envs.spaces import short_repr
 from tdlab.errors import InputError, count
 
 LARGEST = 1 << 53  # cells are kept as floats
@@ -61,7 +61,7 @@ class Arrays:
 
     def __init__(self, declared: Any, example: Any) -> None:
         if example.dtype.kind not in "biuf" or not example.ndim:
-            raise InputError(f"a position must be an array of numbers, not {brief(example)}")
+            raise InputError(f"a position must be an array of numbers, not {short_repr(example)}")
         self.shape, self.dtype = example.shape, np.dtype(float if example.dtype.kind == "f" else np.int64)
         self.width = count("the number of a position's cells", example.size, 1, MOST_CELLS)
         self.ranges, self.bounds = None, (-LARGEST, LARGEST)
@@ -80,13 +80,13 @@ class Arrays:
         except TypeError, ValueError:
             cells = np.array(math.nan)
         if cells.shape != self.shape:
-            raise InputError(f"position {brief(position)} is not an array shaped {self.shape}")
+            raise InputError(f"position {short_repr(position)} is not an array shaped {self.shape}")
         cells, (low, high) = cells.ravel(), self.bounds
         sound = (low <= cells) & (cells <= high) & (self.dtype.kind == "f" or cells == np.floor(cells))
         if not sound.all():
             i = sound.argmin()
             allowed = self.ranges[i] if self.ranges else "finite numbers" if self.dtype.kind == "f" else "whole numbers"
-            raise InputError(f"position {brief(position)} has {cells[i]:g} in cell {i}, which takes {allowed}")
+            raise InputError(f"position {short_repr(position)} has {cells[i]:g} in cell {i}, which takes {allowed}")
         return cells
 
     def checked(self, position: Any) -> Any:

@@ -12,7 +12,7 @@ from tdlab.envs import pilot, variables
 from tdlab.envs.base import Environment
 from tdlab.envs.mdp import MDP
 from tdlab.envs.numbering import Labels
-from tdlab.envs.spaces import Coding, brief
+from tdlab.envs.spaces import Coding, short_repr
 from tdlab.errors import InputError, as_reward, count, flag, number, require_room
 from tdlab.usercode.binding import signature
 from tdlab.usercode.reading import Reading
@@ -108,11 +108,8 @@ class Simulator(Environment):
     def _starts(self, start: Any) -> Any:
         if callable(start):
             return start
-        several = isinstance(start, list | range)
-        if several and getattr(self.states, "tupled", False):
-            several = all(isinstance(each, tuple | list | dict | np.ndarray) for each in start)
-        given = [self.state_label(0)] if start is None else start if several else [start]
-        count("the number of starts", len(given), 1)
+        tupled = getattr(self.states, "tupled", False)
+        given = [self.state_label(0)] if start is None else variables.starts(start, tupled)
         return tuple(self.state_label(self.state_index(state)) for state in given)
 
     def _found(self, start: Any) -> variables.States:
@@ -204,7 +201,7 @@ class Simulator(Environment):
         try:
             return self._columns[action]
         except KeyError, TypeError:
-            raise InputError(f"action {brief(action)} is not in {brief(self.actions)}") from None
+            raise InputError(f"action {short_repr(action)} is not in {short_repr(self.actions)}") from None
 
     def action_at(self, column: int) -> Any:
         return self.actions[column]
@@ -239,7 +236,7 @@ class Simulator(Environment):
         """[state, action], for states in which an episode goes on."""
         mask = self._allowed(rows.tolist()) if self.mask is None else self.mask[rows]
         for row in rows[~mask.any(axis=1)]:
-            raise InputError(f"state {self.state_label(int(row))!r} has no legal action, yet the episode goes on")
+            raise self._no_action(int(row))
         return mask
 
     def __getstate__(self) -> dict[str, Any]:
@@ -258,7 +255,7 @@ class Simulator(Environment):
         result = self.function(state, action, rng)
         try:
             if not isinstance(result, tuple | list) or len(result) != 3:
-                raise InputError(f"it must return (next_state, reward, terminated), not {brief(result)}")
+                raise InputError(f"it must return (next_state, reward, terminated), not {short_repr(result)}")
             reward = as_reward(result[1])
             if result[2]:  # nothing follows, so this state need not be in range
                 return (self.state_index(result[0]) if self._holds(result[0]) else row), reward, True
@@ -289,8 +286,11 @@ class Simulator(Environment):
 
     def _live(self, row: int) -> int:
         if self.mask is not None and not self.mask[row].any():
-            raise InputError(f"state {self.state_label(row)!r} has no legal action, yet the episode goes on")
+            raise self._no_action(row)
         return row
+
+    def _no_action(self, row: int) -> InputError:
+        return InputError(f"state {self.state_label(row)!r} has no legal action, yet the episode goes on")
 
 
 def require_signature(name: str, function: Any, *parameters: str) -> None:

@@ -34,7 +34,7 @@ class Coding:
         except InputError:
             raise
         except TypeError, ValueError, LookupError, OverflowError:
-            raise InputError(f"{self.kind} {brief(member)} is not in {brief(self.space)}") from None
+            raise InputError(f"{self.kind} {short_repr(member)} is not in {short_repr(self.space)}") from None
 
     def member(self, number: int, *, numpy: bool = False) -> Any:
         """With `numpy`, a member of a Discrete space is a NumPy integer, as its samples are."""
@@ -99,7 +99,7 @@ class Points:
             point = np.array(flat, float).ravel()
             if len(point) == self.size and math.isfinite(sum(point.tolist())):
                 return point
-        raise InputError(f"state {brief(observation)} is not {self.size} finite numbers")
+        raise InputError(f"state {short_repr(observation)} is not {self.size} finite numbers")
 
     def label(self, point: Any) -> Any:
         return tuple(point.tolist())
@@ -121,7 +121,7 @@ def is_numbers(space: Space[Any]) -> bool:
     return isinstance(space, spaces.Box | spaces.MultiBinary | spaces.MultiDiscrete)
 
 
-def brief(value: Any) -> str:
+def short_repr(value: Any) -> str:
     text = " ".join(repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value).split())
     return text if len(text) <= 80 else text[:77] + "..."
 
@@ -168,7 +168,9 @@ def _ranges(space: Space[Any], kind: str) -> Iterator[range]:
 def _digits(space: Space[Any], member: Any) -> list[Any]:
     if _is_text(space):
         if len(text := str.encode(member)) > LONGEST_TEXT:
-            raise InputError(f"the text {brief(member)} is longer than {LONGEST_TEXT} bytes; wrap it to shorten that")
+            raise InputError(
+                f"the text {short_repr(member)} is longer than {LONGEST_TEXT} bytes; wrap it to shorten that"
+            )
         return [int.from_bytes(text)]
     if (parts := _parts(space)) is None:
         return np.ravel(member).tolist()

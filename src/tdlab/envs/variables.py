@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from tdlab.envs.numbering import Labels
-from tdlab.envs.spaces import Coding, Points, brief
+from tdlab.envs.spaces import Coding, Points, short_repr
 from tdlab.errors import InputError, count
 
 LARGEST_BOX = 1 << 22  # states; found ones that would spread over more are listed one by one instead
@@ -74,7 +74,7 @@ class States:
             )
         except TypeError, ValueError, LookupError:
             known = dict(zip(self.names, self.axes, strict=True)) if self.names else self.axes
-            raise InputError(f"state {brief(state)} is not in {brief(known)}") from None
+            raise InputError(f"state {short_repr(state)} is not in {short_repr(known)}") from None
 
     def label(self, index: Any) -> Any:
         if self.continuous:
@@ -124,13 +124,27 @@ class Appearing:
             if (row := self.rows.setdefault(state, len(self.labels))) == len(self.labels):
                 self.labels.append(state)
         except TypeError:
-            raise InputError(f"a state must be a number, a label or a tuple of those, not {brief(state)}") from None
+            raise InputError(
+                f"a state must be a number, a label or a tuple of those, not {short_repr(state)}"
+            ) from None
         if any(isinstance(part, float) and part % 1 for part in (state if isinstance(state, tuple) else [state])):
-            raise InputError(f"state {brief(state)} has a float, so states= must give its bounds, such as (0.0, 1.0)")
+            raise InputError(
+                f"state {short_repr(state)} has a float, so states= must give its bounds, such as (0.0, 1.0)"
+            )
         return row
 
     def label(self, row: int) -> Any:
         return self.labels[row]
+
+
+def starts(start: Any, tupled: bool) -> Sequence[Any]:
+    """The states that `start` gives. Where states are tuples, a list of plain values is just one."""
+    if not isinstance(start, list | range):
+        return [start]
+    if tupled and not all(isinstance(each, tuple | list | dict | np.ndarray) for each in start):
+        return [start]
+    count("the number of starts", len(start), 1)
+    return start
 
 
 def declared(states: Any, start: Any) -> States:
@@ -214,7 +228,7 @@ def _axis(name: str, given: Any) -> Axis:
         return _whole(given)
     labels = list(map(_python_numbers, given))
     if not labels or len(set(labels)) < len(labels):
-        raise InputError(f"{name} must list each of its values once, not {brief(given)}")
+        raise InputError(f"{name} must list each of its values once, not {short_repr(given)}")
     return labels
 
 
@@ -224,7 +238,7 @@ def _between(bounds: Any) -> Between:
     except TypeError, ValueError:
         low = high = math.nan
     if not low <= high:
-        raise InputError(f"states needs a (low, high) for every dimension, not {brief(bounds)}")
+        raise InputError(f"states needs a (low, high) for every dimension, not {short_repr(bounds)}")
     return Between(low, high)
 
 

@@ -272,7 +272,7 @@ def bicgstab(pinned: Part, share: float, tolerance: float, most: int) -> None:
 
 
 def arrive(pinned: Part, tie: float) -> None:
-    """`iteration.head_for`, among the actions within a share `tie` of the best."""
+    """`iteration._head_for`, among the actions within a share `tie` of the best."""
     moves, reward, stop, ceiling, v, best, goals, steps, policy = pinned[0]
     actions = len(reward) // len(v)
     for state in range(len(v)):

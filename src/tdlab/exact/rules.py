@@ -8,16 +8,16 @@ import numpy as np
 from tdlab.errors import InputError
 
 
-def is_rule(policy: Any) -> bool:
+def is_function_or_dict(policy: Any) -> bool:
     return callable(policy) or isinstance(policy, Mapping)
 
 
 def tabulated(policy: Any, env: Any, name: str = "policy") -> Any:
-    """(states,) action numbers for a rule; any other policy as it is.
+    """(states,) action numbers for a function or a dict; any other policy as it is.
 
-    A rule need only be sound in the states that it can reach, if the model shows which those are.
+    It need only be sound in the states that it can reach, if the model shows which those are.
     """
-    if not is_rule(policy):
+    if not is_function_or_dict(policy):
         return policy
     if env.continuous or env.grows:
         raise InputError(f"{env.name} has too many states to list what {name} does in each")

@@ -142,8 +142,7 @@ class FeatureFit(Fit):
             >>> log = pd.DataFrame({"state": [0.1, 0.9], "action": ["a", "b"], "reward": [0, 1], "terminated": True})
             >>> action = td.fit(log, features="tiles").act(0.9)
         """
-        if self.estimate.policy is None:
-            raise InputError("this fit has values only; a policy needs actions, and q or sarsa")
+        self._require_policy()
         policy: Any = self.estimate_at(point).policy
         if len(policy) != 1:
             raise InputError(f"act takes one point, not {len(policy):,}")

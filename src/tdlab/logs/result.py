@@ -174,10 +174,13 @@ class Fit:
     @property
     def policy(self) -> dict[Any, Any]:
         """The recommended action for each state."""
+        states, actions = _spelt(self.log.state_labels, self._shown), self._require_policy()[self._shown]
+        return dict(zip(states, _spelt(self.log.action_labels, actions), strict=True))
+
+    def _require_policy(self) -> Any:
         if self.estimate.policy is None:
             raise InputError("this fit has values only; a policy needs actions, and q or sarsa")
-        states, actions = _spelt(self.log.state_labels, self._shown), self.estimate.policy[self._shown]
-        return dict(zip(states, _spelt(self.log.action_labels, actions), strict=True))
+        return self.estimate.policy
 
     def act(self, state: Any, /) -> Any:
         """The recommended action.

@@ -28,7 +28,7 @@ def fitted(given: Any, env: Any, resolve: bool = True) -> Any:
     """
     if isinstance(env, AnyGame):
         return _for_game(given, env)
-    classic, bounds = _CLASSIC.get(type(getattr(env, "laws", None)).__name__, (None, None))
+    classic, bounds = _CLASSIC.get(type(env.laws).__name__, (None, None))
     if given is None or (classic and isinstance(given, str) and given.strip().lower() == "tiles"):
         given = classic
     if given is None and not env.continuous:

@@ -15,7 +15,7 @@ from tdlab.envs.mdp import MDP
 from tdlab.envs.simulator import Simulator
 from tdlab.errors import InputError, NoFiniteAnswer
 from tdlab.exact.policies import epsilon_greedy
-from tdlab.exact.rules import is_rule, tabulated
+from tdlab.exact.rules import is_function_or_dict, tabulated
 from tdlab.exact.score import ACCURACY, Check, measure_name, score, score_prediction
 from tdlab.exact.solve import Solution, solve_model
 from tdlab.exact.ties import greedy_policy
@@ -104,7 +104,7 @@ def _check_table(learned: Any, env: Any, gamma: float | None, baseline: Any) -> 
     try:
         table = np.asarray(tabulated(learned, env if model.samples else model), float)
     except (TypeError, ValueError) as error:
-        if is_rule(learned):
+        if is_function_or_dict(learned):
             raise
         raise InputError(f"check takes an agent or an array of numbers, not this {type(learned).__name__}") from error
     if table.shape == (model.n_states,):

@@ -1,5 +1,6 @@
 """A verdict by simulation, for environments with no known model."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import compress
@@ -54,7 +55,7 @@ def estimate(agent: Agent, notes: Iterable[str]) -> Estimate:
     cap = env.limit or (STEP_CAP if env.compiled else STEP_CAP // 5)
     steps = 10_000_000 if env.compiled and not settings.features else 400_000
     trial = evaluate(agent, int(np.clip(steps // cap, 20, 1000)), max_steps=cap)
-    controls = settings.given_policy is None and not settings.predicts
+    controls = settings.given_policy is None
     lines = [
         "There is no known model, so the best possible is unknown, and the "
         f"{'greedy' if controls else 'given'} policy was simulated.",
@@ -66,7 +67,7 @@ def estimate(agent: Agent, notes: Iterable[str]) -> Estimate:
     if not env.continuous:
         seen = agent.batch.memory["visited"][0]
         visited, states = int(np.count_nonzero(seen)), env.rows.coding.size if isinstance(env, Bridge) else env.n_states
-        size = f"{states:,}" if states < 10**12 else f"about 10^{round(states.bit_length() * 0.30103)}"
+        size = f"{states:,}" if states < 10**12 else f"about 10^{round(math.log10(states))}"
         lines.append(f"Learning visited {visited:,} of {size} states.")
         if unknown := len(np.setdiff1d(trial.states, np.flatnonzero(seen))):
             lines.append(f"The simulation met {unknown:,} that it never did.")

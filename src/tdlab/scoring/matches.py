@@ -10,7 +10,7 @@ from tdlab.agents.agent import Agent
 from tdlab.engine.worlds import observations
 from tdlab.engine.worlds.requests import FIELDS, REWARD, SIGN
 from tdlab.envs.game import Game
-from tdlab.envs.spaces import brief
+from tdlab.envs.spaces import short_repr
 from tdlab.errors import InputError, one_of
 from tdlab.io.pacing import Pace
 from tdlab.jit import Array, bind
@@ -131,7 +131,7 @@ def _opponent(given: Any, view: _View, rng: np.random.Generator) -> tuple[str, C
 
     if not callable(given):
         if not isinstance(given, str):
-            raise InputError(f"opponent must be 'random', a function or an agent, not {brief(given)}")
+            raise InputError(f"opponent must be 'random', a function or an agent, not {short_repr(given)}")
         return f"{one_of('opponent', given, ['random'])} play", at_random
     name, draws = getattr(given, "__name__", "the opponent"), "rng" in signature(given).parameters
 
@@ -146,7 +146,7 @@ def _opponent(given: Any, view: _View, rng: np.random.Generator) -> tuple[str, C
         except InputError, IndexError:
             pass
         raise InputError(
-            f"in position {brief(game.state_label(point))}, {name} chose {brief(choice)}, which is illegal"
+            f"in position {short_repr(game.state_label(point))}, {name} chose {short_repr(choice)}, which is illegal"
         )
 
     return name, by_function

@@ -8,7 +8,7 @@ import numpy as np
 from tdlab.envs.gym.bridge import Bridge
 from tdlab.errors import InputError, as_reward
 from tdlab.exact.policies import as_probabilities
-from tdlab.exact.rules import is_rule
+from tdlab.exact.rules import is_function_or_dict
 
 
 class Episode(NamedTuple):
@@ -49,7 +49,7 @@ def _chooser(policy: Any, env: Any, rng: np.random.Generator) -> Callable[[Any, 
             return by_row[row]
 
         return look_up
-    if is_rule(policy):
+    if is_function_or_dict(policy):
         return lambda state, mask: policy(state)
     if env.continuous or env.grows:
         raise InputError(f"{env.name} has no table of states, so a policy for it must be a function")

@@ -1,7 +1,6 @@
 """Whether users' code is what it was. Nothing is inferred from its text or its names: it is run."""
 
 from contextlib import closing
-from operator import attrgetter
 
 import numpy as np
 
@@ -24,11 +23,10 @@ def take_probes(plan: Plan, names: dict[int, str]) -> Probes:
         setting = plan.settings[number]
         source, features = setting.source, feature_function(setting.settings)
         if probes.is_code(source.env) and (id(source), id(features)) not in seen:
-            with closing(source.fresh()) as env, closing(source.fresh()) as twin:
+            with closing(source.fresh()) as env, closing(source.fresh()) as other:
                 record = probes.take(env, features)
-                taken[name] = (
-                    record[:0] if probes.difference(record, twin, features) else record
-                )  # as a random map would
+                differs = probes.difference(record, other, features)  # as a random map would
+                taken[name] = record[:0] if differs else record
         seen.add((id(source), id(features)))
     for number in {id(method): n for n in names if (method := plan.settings[n].settings.method).is_users_code}.values():
         taken[f"updates {names[number]}"] = _updates(plan.settings[number])  # the last, as the first often has zeros
@@ -54,10 +52,10 @@ def _updates(setting: Setting) -> Array:
 
 def repeats(plan: Plan, saved: list[tuple[Task, Piece]]) -> list[tuple[Task, Piece]]:
     """Some of one setting's saved runs, with what they gave: from the worst to the best, as those met rare events."""
-    source, settings = attrgetter("source", "settings")(plan.settings[saved[0][0].setting])
+    setting = plan.settings[saved[0][0].setting]
     steps = np.concatenate([piece["runs.steps"] for _, piece in saved])
     rewards = np.concatenate([piece["runs.reward_per_step"] for _, piece in saved])
-    cost = (1 + settings.planning + 30 * bool(settings.features)) + 50 * (not source.env.compiled)
+    cost = setting.step_cost + 50 * (not setting.source.env.compiled)
     affordable = FEW_STEPS / len(plan.settings) / (cost * steps.mean() + 1)
     number = min(len(steps), int(max(2, SHARE * len(steps), affordable)))
     chosen = np.zeros(len(steps), bool)

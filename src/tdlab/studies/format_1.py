@@ -10,7 +10,7 @@ from tdlab.agents.earlier import PLAIN_NETWORK, PLAIN_NETWORK_TEXT
 from tdlab.envs.game import AnyGame
 from tdlab.methods import defaults
 from tdlab.methods.choices import LinearDecay, VisitDecay
-from tdlab.methods.features import MLP
+from tdlab.methods.features import MLP, is_bounded
 from tdlab.methods.fitting import fitted
 from tdlab.methods.method import Method, Settings
 from tdlab.methods.settling import settle
@@ -70,7 +70,7 @@ def _network_then(mlp: MLP, env: Any) -> MLP:
     usual: dict[str, Any] = {"batch": 64, "replay": NETWORK_STEPS, "every": 8, "warm_up": 1000, "target_every": 250}
     usual = {name: getattr(mlp, name) or size for name, size in usual.items()}
     low, high = env.bounds()
-    sound = (abs(low) < 1e30) & (abs(high) < 1e30) & (low < high)
+    sound = is_bounded(low, high)
     return replace(mlp, **usual, **PLAIN_NETWORK).within(np.where(sound, low, -1), np.where(sound, high, 1))
 
 

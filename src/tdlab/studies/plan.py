@@ -36,6 +36,11 @@ class Setting:
     def runs_users_code(self) -> bool:
         return self.source.env.model is None or self.settings.method.is_users_code or self.given is not None
 
+    @property
+    def step_cost(self) -> int:
+        """Roughly, in steps on a plain table."""
+        return 1 + self.settings.planning + 30 * bool(self.settings.features)
+
     def on(self, seed: int) -> tuple[Source, Settings]:
         if self.given is None:
             return self.source, self.settings
@@ -109,8 +114,7 @@ class Plan:
     def tasks(self, setting: int, seeds: Array, among: int) -> Iterator[Task]:
         """`among` is the number of runs that are wanted with these, saved or not."""
         own = self.settings[setting]
-        cost = 1 + own.settings.planning + 30 * bool(own.settings.features)
-        work = own.budget * (40 if self.unit == "episodes" else 1) * cost
+        work = own.budget * (40 if self.unit == "episodes" else 1) * own.step_cost
         size = max(STEPS_PER_TASK // work, LANES) if own.source.env.compiled else STEPS_PER_TASK // (500 * work)
         size = max(1, min(size, -(-among // FEWEST_TASKS), 8192))
         size -= size % LANES if size > LANES else 0

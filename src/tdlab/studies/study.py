@@ -246,13 +246,13 @@ class Study:
         """
         return summarise(self, metric)
 
-    def plot(self, metric: str | None = None, *, by: Any = None, **keywords: Any) -> "Figure":
+    def plot(self, metric: str | None = None, *, by: Any = None, ax: Any = None) -> "Figure":
         """Draw learning curves with their bands, and the sensitivity to each axis.
 
         Args:
             metric: A column of `runs`, such as final_return or gap. By default, `default_metric`.
             by: An axis, "method", or a list of them. Each of its values gets a row of panels.
-            keywords: `ax`, a Matplotlib Axes on which to draw only the first panel.
+            ax: A Matplotlib Axes on which to draw only the first panel.
 
         Example:
             >>> study = td.sweep("sarsa", "tiny", alpha=[0.1, 0.5], seeds=4, steps=1000)
@@ -260,4 +260,4 @@ class Study:
         """
         from tdlab.plots import plot_study
 
-        return plot_study(self, metric, by=by, **keywords)
+        return plot_study(self, metric, ax, by=by)

@@ -16,7 +16,7 @@ from tdlab.envs.gym.classic import laws_of
 from tdlab.envs.gym.copying import copy_of
 from tdlab.envs.gym.models import layers, name_of
 from tdlab.envs.gym.pauses import leave_mark, mark_on
-from tdlab.envs.spaces import Coding, Points, Rows, brief, is_continuous, is_numbers
+from tdlab.envs.spaces import Coding, Points, Rows, is_continuous, is_numbers, short_repr
 from tdlab.errors import InputError
 
 MOST_ACTIONS = 100_000
@@ -64,25 +64,25 @@ class Bridge(Environment):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Bridge":
         try:
-            twin = self.around(copy_of(self.env))
+            other = self.around(copy_of(self.env))
         except Exception:
             return self.around(copy_of(self.env, rebuild=True))
         if mark := mark_on(self.core):  # only a whole copy is in the middle of the same episode
-            leave_mark(twin.core, mark)
-        return twin
+            leave_mark(other.core, mark)
+        return other
 
     def around(self, env: gymnasium.Env[Any, Any], *, borrowed: bool = False) -> "Bridge":
         """A separate bridge with the same numbering, to this environment or a copy of it."""
-        twin = copy.copy(self)
-        twin.env, twin.rows, twin.borrowed = env, copy.deepcopy(self.rows), borrowed
-        twin.streams, twin.resets = None, 0
-        return twin
+        other = copy.copy(self)
+        other.env, other.rows, other.borrowed = env, copy.deepcopy(self.rows), borrowed
+        other.streams, other.resets = None, 0
+        return other
 
     def as_points(self) -> "Bridge":
         """A bridge to the same environment that takes its observations for points, and does not number them."""
-        twin = self.around(self.env, borrowed=self.borrowed)
-        twin.rows, twin.continuous, twin.grows = Points(self.observation_space), True, False
-        return twin
+        other = self.around(self.env, borrowed=self.borrowed)
+        other.rows, other.continuous, other.grows = Points(self.observation_space), True, False
+        return other
 
     def drawing_from(self, seed: int) -> AbstractContextManager[None]:
         if self.laws or not self.borrowed:
@@ -153,7 +153,9 @@ class Bridge(Environment):
                 f"info has no {self.mask_key!r}; pass mask='the key that it has', or define action_masks()"
             )
         if (mask := np.asarray(given)).shape != (self.n_actions,):
-            raise InputError(f"a mask needs a true or false for each of {self.n_actions} actions, not {brief(mask)}")
+            raise InputError(
+                f"a mask needs a true or false for each of {self.n_actions} actions, not {short_repr(mask)}"
+            )
         return mask
 
 

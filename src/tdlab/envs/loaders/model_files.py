@@ -104,7 +104,7 @@ def _require_a_model(table: Table, columns: Columns, has_rewards: bool) -> None:
     if missing == ["probability"] and "reward" in columns:
         raise InputError(
             f"{table.source} has no probability column, so it looks like a log of what happened rather than a model. "
-            "A model lists each outcome once, with its probability (1 if it is certain)"
+            "A model lists each outcome once, with its probability (1 if it is certain); to learn from a log, use fit"
         )
     if missing:
         raise not_a_model(table.source, f"it has no column for {' or '.join(missing)}, among {listed(table.header)}")
