@@ -13,6 +13,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import tdlab as td
+from tdlab.io import sources
 from tdlab.logs.reading import read_log
 
 TEXT = """episode,state,action,reward,next_state,done
@@ -137,6 +138,16 @@ def test_continuous_states_with_closing_rows():
 def test_a_malformed_row_is_named(row, cause):
     with pytest.raises(td.InputError, match=f"line 5: {cause}"):
         td.fit(saved(TEXT.replace("2,3,0,1.5,4,0", row)))
+
+
+def test_json_lines_read_in_lots(monkeypatch):
+    monkeypatch.setattr(sources, "_WHOLE_LINES", re.compile(r"(?s:.{1,2}).*"))
+    LOG.to_json("a.jsonl", orient="records", lines=True)
+    assert table("a.jsonl") == TABLE
+    Path("a.jsonl").write_text('{"s": 1}\n\n\n\n\n{"r": 0.5, "s": 9007199254740993}\n')
+    found = sources.read_source("a.jsonl")
+    assert found.labels(0)[0] == [1, 2**53 + 1] and (found.cell(0, 1), found.cell(1, 1)) == ("", "0.5")
+    assert found.place(1) == "a.jsonl, line 6"
 
 
 def test_malformed_json_and_frames():

@@ -2,11 +2,15 @@
 
 import json
 import os
-from collections.abc import Callable
+import re
+import sys
+from array import array
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -15,6 +19,8 @@ from tdlab.io.delimited import read_delimited
 from tdlab.io.files import is_parquet, read_text
 from tdlab.io.header import role_of
 from tdlab.io.table import Table
+
+_WHOLE_LINES = re.compile(r"(?s:.{1,500000}).*")
 
 
 def read_source(source: Any, known: Callable[[str], object] = role_of, any_header: bool = False) -> Table:
@@ -55,18 +61,28 @@ def _parquet(path: Path) -> Table:
 
 
 def _json_lines(path: Path, text: str) -> Table:
-    lines = text.split("\n")
-    numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
-    if (rows := _objects(lines, numbers)) is None:
-        bad = next(number for number in numbers if not _objects(lines, [number]))
-        raise InputError(f"{path}, line {bad}: JSON Lines needs one whole JSON object on each line")
-    return Table.of(str(path), pd.DataFrame(rows, dtype=object), numbers.__getitem__)
+    """A lot at a time, with equal texts shared, as parsed rows take several times the room of the file."""
+    frames, numbers, first = list[pd.DataFrame](), array("q"), 1
+    for lot in _WHOLE_LINES.finditer(text):
+        lines = {number: line for number, line in enumerate(lot[0].split("\n"), first) if line.strip()}
+        if (rows := _objects(lines.values())) is None:
+            bad = next(number for number, line in lines.items() if not _objects([line]))
+            raise InputError(f"{path}, line {bad}: JSON Lines needs one whole JSON object on each line")
+        frames.append(_shared(pd.DataFrame(rows, dtype=object)))
+        numbers.extend(lines)
+        first += lot[0].count("\n")
+    return Table.of(str(path), pd.concat(frames or [pd.DataFrame()], ignore_index=True), numbers.__getitem__)
 
 
-def _objects(lines: list[str], numbers: list[int]) -> list[Any] | None:
+def _objects(lines: Collection[str]) -> list[Any] | None:
     """None unless each of these lines holds one. Parsed together they are quicker, and share their keys."""
     with suppress(ValueError, TypeError, RecursionError):
-        rows = [row for (row,) in json.loads("[" + ",\n".join(f"[{lines[number - 1]}]" for number in numbers) + "]")]
-        if len(rows) == len(numbers) and all(type(row) is dict for row in rows):
+        rows = [row for (row,) in json.loads("[" + ",\n".join(f"[{line}]" for line in lines) + "]")]
+        if len(rows) == len(lines) and all(type(row) is dict for row in rows):
             return rows
     return None
+
+
+def _shared(frame: pd.DataFrame) -> pd.DataFrame:
+    share = np.frompyfunc(lambda cell: sys.intern(cell) if type(cell) is str else cell, 1, 1)
+    return pd.DataFrame(share(frame.to_numpy()), columns=frame.columns, dtype=object)
