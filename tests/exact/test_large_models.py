@@ -11,6 +11,7 @@ import tdlab as td
 from tdlab.envs.mdp import MDP, Outcomes
 from tdlab.exact import bounded, problem
 from tdlab.exact.exploring import Exploring, exploring_values
+from tdlab.exact.many import start_values
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.solve import solve_forever
 
@@ -160,3 +161,15 @@ def test_exploring_values(answers, monkeypatch):
 def test_a_small_model_needs_no_compiler():
     program = "import sys, tdlab; tdlab.solve('cliff'); assert 'numba' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("gamma", [0, 0.5, 0.99])
+def test_policies_are_valued_alike_whether_or_not_they_mix(gamma):
+    """Action 0 jumps at random, and action 1 goes round a ring. Rewards are made to give chosen values."""
+    rng, states = np.random.default_rng(0), np.arange(2000)
+    after = np.stack([rng.integers(2000, size=(2000, 3)), np.tile(np.roll(states, -1)[:, None], 3)], axis=1)
+    v = rng.normal(5, 1, (2, 2000))
+    rewards = np.stack([v[a, :, None] - gamma * v[a, after[:, a]] for a in (0, 1)], axis=1)
+    env, policies = model(after, 1 / 3, rewards), np.array([0 * states + 1, 0 * states, 0 * states + 1])
+    values, loops = start_values(problem.Problem.of(env, gamma), env.start, policies, average=False)
+    assert values == pytest.approx(v[[1, 0, 1], 0], rel=2e-12) and not loops.any()

@@ -7,9 +7,11 @@ from scipy.sparse import csr_array
 
 from tdlab.envs.reach import reached
 from tdlab.exact.chains import long_run, total_reward
+from tdlab.exact.linear import SMALL
 from tdlab.exact.problem import Array, Chain, Problem
 
 BITS, DOUBT = 40, 0.004  # that are kept of a value; and how near to halfway its rounding is in doubt
+MIXED = 1e-14  # values that differ by less than this share count as the same
 
 
 def start_values(problem: Problem, start: Array, policies: Array, *, average: bool) -> tuple[Array, Array]:
@@ -22,10 +24,15 @@ def start_values(problem: Problem, start: Array, policies: Array, *, average: bo
     # Policies that differ only where they never go are worth the same, and most runs end up with one of a few.
     used = np.where(met, policies, -1).astype(np.int32)
     _, distinct, which = np.unique(used.view(f"V{used[0].nbytes}").ravel(), return_index=True, return_inverse=True)
-    values, loops = _solved(problem, start, policies[distinct], met[distinct], average)
-    past_whole = np.modf(np.ldexp(np.frexp(values)[0], BITS))[0]
-    for i in np.flatnonzero(abs(abs(past_whole) - 0.5) < DOUBT) if len(distinct) > 1 else ():
-        (values[i],), _ = _solved(problem, start, policies[distinct[[i]]], met[distinct[[i]]], average)
+    policies, met = policies[distinct], met[distinct]
+    values, loops = np.full(len(distinct), np.nan), np.zeros(len(distinct), bool)
+    for i in np.flatnonzero(met.sum(axis=1) > SMALL):
+        values[i] = _by_mixing(_chain(problem, policies[[i]], met[i]), start[met[i]])
+    if len(rest := np.flatnonzero(np.isnan(values))):
+        values[rest], loops[rest] = _solved(problem, start, policies[rest], met[rest], average)
+    past_whole = np.modf(np.ldexp(np.frexp(values[rest])[0], BITS))[0]
+    for i in rest[abs(abs(past_whole) - 0.5) < DOUBT] if len(rest) > 1 else ():
+        (values[i],), _ = _solved(problem, start, policies[[i]], met[[i]], average)
     return rounded(values)[which], loops[which]
 
 
@@ -34,13 +41,36 @@ def rounded(values: Any) -> Any:
     return np.ldexp(np.ldexp(fraction, BITS).round(), exponent - BITS)
 
 
+def _by_mixing(chain: Chain, start: Array) -> float:
+    """The value from the start, if nothing but the discount stops the chain and it mixes fast; otherwise NaN.
+
+    The reward to be expected t steps ahead is soon the same from every state, and from there on a geometric series.
+    """
+    moves, term, stop = chain
+    if not stop.min() == stop.max() > 0:
+        return np.nan
+    total, widest = np.zeros(len(term)), np.inf
+    while (spread := np.ptp(term)) > MIXED * abs(term).max():
+        if spread > widest:
+            return np.nan
+        for _ in range(10):
+            total += term
+            term = moves @ term
+        widest = spread * (1 - stop[0]) ** 10 / 3  # the discount alone would narrow it too
+    return float((start * (total + term / stop)).sum())
+
+
 def _solved(problem: Problem, start: Array, policies: Array, met: Array, average: bool) -> tuple[Array, Array]:
-    kept, whole = np.flatnonzero(met), _stacked(problem, policies)
-    chain = Chain(whole.moves[kept][:, kept], whole.reward[kept], whole.stop[kept])
+    chain = _chain(problem, policies, met)
     run = long_run(chain, last_digits=True)
-    policy, state = np.divmod(kept, len(start))
+    policy, state = np.divmod(np.flatnonzero(met), len(start))
     values = np.where(start[state] > 0, run.gain if average else total_reward(chain, run), 0)
     return np.bincount(policy, start[state] * values), np.bincount(policy, run.loop >= 0) > 0
+
+
+def _chain(problem: Problem, policies: Array, met: Array) -> Chain:
+    kept, whole = np.flatnonzero(met), _stacked(problem, policies)
+    return Chain(whole.moves[kept][:, kept], whole.reward[kept], whole.stop[kept])
 
 
 def _stacked(problem: Problem, policies: Array) -> Chain:
