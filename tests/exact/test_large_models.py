@@ -5,11 +5,13 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from scipy.stats import poisson
 
 import tdlab as td
 from tdlab.envs.mdp import MDP, Outcomes
 from tdlab.exact import bounded, problem
+from tdlab.exact.chains import visits
 from tdlab.exact.exploring import Exploring, exploring_values
 from tdlab.exact.many import start_values
 from tdlab.exact.policies import as_probabilities
@@ -173,3 +175,13 @@ def test_policies_are_valued_alike_whether_or_not_they_mix(gamma):
     env, policies = model(after, 1 / 3, rewards), np.array([0 * states + 1, 0 * states, 0 * states + 1])
     values, loops = start_values(problem.Problem.of(env, gamma), env.start, policies, average=False)
     assert values == pytest.approx(v[[1, 0, 1], 0], rel=2e-12) and not loops.any()
+
+
+def test_visits_of_a_long_chain_count_a_hundred_steps():
+    """From anywhere it goes to state 0 or 1, at odds of 1 to 3."""
+    size, gamma = 100_001, 0.99
+    moves = csr_array((np.tile([0.25, 0.75], size), np.tile([0, 1], size), 2 * np.arange(size + 1)), (size, size))
+    start = 1.0 * (np.arange(size) == 2)
+    often = visits(problem.Chain(moves, 0 * start, 0 * start), gamma / (1 - 1e-4), start, np.ones(size, bool))
+    later = gamma * (1 - gamma**100) / (1 - gamma)
+    assert often[:4] == pytest.approx([0.25 * later, 0.75 * later, 1, 0])

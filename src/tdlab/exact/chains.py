@@ -53,10 +53,13 @@ def visits(chain: Chain, gamma: float, start: Array, visited: Array) -> Array:
     gamma, often = gamma * (1 - 1e-4), np.zeros(len(start))
     moves, start = gamma * (chain.moves if visited.all() else chain.moves[visited][:, visited]), start[visited]
     if len(often) > 100_000:  # they only rank mistakes, which is not worth a factorisation
-        back, total = moves.T.tocsr(), start
-        for _ in range(100):
-            total = back @ total
-            total += start
+        back, total, now = moves.T, start.copy(), start
+        for left in reversed(range(100)):
+            now, before = back @ now, now
+            total += now
+            if left % 10 == 0 and abs(now - gamma * before).sum() <= 1e-5 * now.sum():  # only the discount acts now
+                total += now * (gamma ** np.arange(1, left + 1)).sum()
+                break
         often[visited] = total + 1e-300
     else:
         often[visited] = solver(identity_minus(moves, 1 - gamma + gamma * chain.stop[visited]).T.tocsr())(start)
