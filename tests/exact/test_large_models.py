@@ -5,12 +5,15 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from scipy.stats import poisson
 
 import tdlab as td
 from tdlab.envs.mdp import MDP, Outcomes
 from tdlab.exact import bounded, problem
+from tdlab.exact.chains import visits
 from tdlab.exact.exploring import Exploring, exploring_values
+from tdlab.exact.many import start_values
 from tdlab.exact.policies import as_probabilities
 from tdlab.exact.solve import solve_forever
 
@@ -160,3 +163,25 @@ def test_exploring_values(answers, monkeypatch):
 def test_a_small_model_needs_no_compiler():
     program = "import sys, tdlab; tdlab.solve('cliff'); assert 'numba' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("gamma", [0, 0.5, 0.99])
+def test_policies_are_valued_alike_whether_or_not_they_mix(gamma):
+    """Action 0 jumps at random, and action 1 goes round a ring. Rewards are made to give chosen values."""
+    rng, states = np.random.default_rng(0), np.arange(2000)
+    after = np.stack([rng.integers(2000, size=(2000, 3)), np.tile(np.roll(states, -1)[:, None], 3)], axis=1)
+    v = rng.normal(5, 1, (2, 2000))
+    rewards = np.stack([v[a, :, None] - gamma * v[a, after[:, a]] for a in (0, 1)], axis=1)
+    env, policies = model(after, 1 / 3, rewards), np.array([0 * states + 1, 0 * states, 0 * states + 1])
+    values, loops = start_values(problem.Problem.of(env, gamma), env.start, policies, average=False)
+    assert values == pytest.approx(v[[1, 0, 1], 0], rel=2e-12) and not loops.any()
+
+
+def test_visits_of_a_long_chain_count_a_hundred_steps():
+    """From anywhere it goes to state 0 or 1, at odds of 1 to 3."""
+    size, gamma = 100_001, 0.99
+    moves = csr_array((np.tile([0.25, 0.75], size), np.tile([0, 1], size), 2 * np.arange(size + 1)), (size, size))
+    start = 1.0 * (np.arange(size) == 2)
+    often = visits(problem.Chain(moves, 0 * start, 0 * start), gamma / (1 - 1e-4), start, np.ones(size, bool))
+    later = gamma * (1 - gamma**100) / (1 - gamma)
+    assert often[:4] == pytest.approx([0.25 * later, 0.75 * later, 1, 0])
