@@ -29,7 +29,7 @@ def claim_for_world(parts: Assembly) -> None:
     env = parts.env
     if env.continuous and not isinstance(env, AnyGame):
         parts.claim("current", (parts.runs, parts.built.observations.dimensions))
-        parts.claim("physics", (parts.runs, 4 if getattr(env, "laws", None) else 0))
+        parts.claim("physics", (parts.runs, 4 if env.laws else 0))
 
 
 def world_for(parts: Assembly) -> tuple[Part, Caller | None]:
@@ -41,8 +41,8 @@ def world_for(parts: Assembly) -> tuple[Part, Caller | None]:
         if "signs" in parts.memory and parts.memory["signs"].any():
             bind(list_again, parts.built.observations, parts.memory["runs"])()
         return parts.built.observations, None
-    if laws := getattr(env, "laws", None):
-        world, caller = Physics(laws, parts.memory["physics"]), None
+    if env.laws:
+        world, caller = Physics(env.laws, parts.memory["physics"]), None
     else:
         caller = GymCaller(env, parts) if isinstance(env, Bridge) else SimulatorCaller(env, parts)
         world = caller.part
