@@ -44,7 +44,7 @@ def test_the_cache_is_used_until_a_part_is_edited_or_an_entry_is_damaged(install
     rule = install / "engine" / "learner.py"
     rule.write_text(rule.read_text().replace(", alpha * backup.error)", ", -alpha * backup.error)"))
     assert run(install) == "-4.0 0"
-    for entry in install.glob("engine/__pycache__/*.kernel"):
+    for entry in install.glob("jit/__pycache__/*.kernel"):
         content = bytearray(entry.read_bytes())
         content[content.index(b"\x7fELF" if sys.platform == "linux" else b"object") + 100] ^= 1  # in the machine code
         entry.write_bytes(content)
@@ -53,7 +53,7 @@ def test_the_cache_is_used_until_a_part_is_edited_or_an_entry_is_damaged(install
 
 
 def test_an_install_with_nowhere_to_write_works(install):
-    (install / "engine" / "__pycache__").touch()  # a file in the folder's place stops even root
+    (install / "jit" / "__pycache__").touch()  # a file in the folder's place stops even root
     assert run(install, HOME=os.devnull, XDG_CACHE_HOME=os.devnull) == "4.0 0"
 
 

@@ -26,7 +26,7 @@ def start_values(problem: Problem, start: Array, policies: Array, *, average: bo
     _, distinct, which = np.unique(used.view(f"V{used[0].nbytes}").ravel(), return_index=True, return_inverse=True)
     policies, met = policies[distinct], met[distinct]
     values, loops = np.full(len(distinct), np.nan), np.zeros(len(distinct), bool)
-    for i in np.flatnonzero(met.sum(axis=1) > SMALL):
+    for i in () if average else np.flatnonzero(met.sum(axis=1) > SMALL):
         values[i] = _by_mixing(_chain(problem, policies[[i]], met[i]), start[met[i]])
     if len(rest := np.flatnonzero(np.isnan(values))):
         values[rest], loops[rest] = _solved(problem, start, policies[rest], met[rest], average)
