@@ -2,13 +2,19 @@
 
 Each contender gets the model in its own form beforehand. The peers run modified policy iteration to 1e-6 of the
 values' size. A kind of model gives (pairs, successors) next states and chances, (states, actions) rewards, and gamma.
+
+mdpsolver has no build for Python 3.15. It takes part if MDPSOLVER_PYTHON names an older Python that has it and NumPy.
 """
 
+import math
+import os
 import secrets
+import subprocess
 import time
+from pathlib import Path
 from statistics import geometric_mean
+from tempfile import TemporaryDirectory
 
-import mdpsolver
 import numpy as np
 from quantecon.markov import DiscreteDP
 from scipy import sparse
@@ -16,6 +22,8 @@ from scipy import sparse
 import tdlab as td
 from benchmarks import problems
 from benchmarks.timing import one_core, race, rate, show
+
+MDPSOLVER = Path(__file__).parent / "baselines" / "mdpsolver_baseline.py"
 
 
 def tangled(rng, states=100_000, actions=5, successors=10):
@@ -148,8 +156,6 @@ def contest(after, chances, rewards, gamma):
     truth = td.solve(env).v
     tolerance = 1e-6 * abs(truth).max()
     problem = DiscreteDP(rewards.ravel(), moves, gamma, *np.divmod(np.arange(states * actions), actions))
-    lists = [[row.tolist() for row in np.split(part, moves.indptr[1:-1])] for part in (moves.data, moves.indices)]
-    data, columns = ([part[i : i + actions] for i in range(0, len(part), actions)] for part in lists)
 
     def timed(solve):
         began = time.perf_counter()
@@ -159,13 +165,17 @@ def contest(after, chances, rewards, gamma):
         return 1 / seconds
 
     def by_mdpsolver():
-        model = mdpsolver.model()  # a used one would start from its answer
-        model.mdp(discount=gamma, rewards=rewards.tolist(), tranMatProbs=data, tranMatColumns=columns)
-        return timed(lambda: model.solve(tolerance=tolerance, parIterLim=10, parallel=False) or model.getValueVector())
+        with TemporaryDirectory() as folder:
+            files = Path(folder, "model.npz"), Path(folder, "values.npy")
+            arrays = {name: getattr(moves, name) for name in ("data", "indices", "indptr")}
+            np.savez(files[0], rewards=rewards, gamma=gamma, tolerance=tolerance, **arrays)
+            seconds = float(subprocess.check_output([os.environ["MDPSOLVER_PYTHON"], MDPSOLVER, *files]))
+            assert abs(np.load(files[1]) - truth).max() <= 2 * tolerance
+        return 1 / seconds
 
     contenders = {
         "QuantEcon": lambda: timed(lambda: problem.solve("mpi", epsilon=tolerance, max_iter=10**5, k=30).v),
-        "mdpsolver": by_mdpsolver,
+        "mdpsolver": by_mdpsolver if "MDPSOLVER_PYTHON" in os.environ else lambda: math.nan,
         "tdlab": lambda: timed(lambda: td.solve(env).v),
     }
     return [1 / speed for speed in race(contenders, 3).values()]

@@ -37,7 +37,9 @@ def in_python(case, seed):
     """Print each method's rates alone and in a sweep."""
     from tdlab import evaluate, make, sweep
     from tdlab.agents.builtin import BY_NAME
+    from tdlab.jit import kernels
 
+    kernels.PATIENCE = 0  # the tables are of compiled code, however short the run
     problem, size, steps = CASES[case]
     env, found = make(getattr(problems, problem)(**size, seed=seed)), {}
     for method in METHODS:
