@@ -75,10 +75,15 @@ class KernelCache(caching.FunctionCache):
         return 0.0
 
 
+def renamed(function: Any, name: str) -> Any:
+    """A copy, as Numba takes the names of machine code and of cache files from the function's own."""
+    copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    copy.__qualname__ = name
+    return copy
+
+
 def cache_named(name: str) -> KernelCache | None:
     """None if there is no folder to cache in, or Numba's cache has changed."""
-    stand_in = FunctionType(cache_named.__code__, globals())
-    stand_in.__qualname__ = name
     with suppress(Exception):
-        return KernelCache(stand_in)
+        return KernelCache(renamed(cache_named, name))
     return None

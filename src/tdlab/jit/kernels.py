@@ -11,13 +11,12 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
 
-from tdlab.jit.cache import OF_USERS, KernelCache, cache_named
+from tdlab.jit.cache import OF_USERS, KernelCache, cache_named, renamed
 from tdlab.jit.inlined import Inlined
 from tdlab.jit.memory import Pinned, describe, outline, within, words
 from tdlab.jit.uncompiled import as_python, uninterrupted
@@ -69,13 +68,12 @@ class _Specialised:
         self.signature, self.untold = (Pinned(describe(parts)), *scalars), 0.0
         self.cache: KernelCache | None = None
         # Its name in the cache stands for everything that it depends on, so that the cache is never stale.
-        named = FunctionType(kernel.__code__, kernel.__globals__)
         files = {inspect.getfile(item) for item in within(parts) if hasattr(item, "_fields")}
         users = [item for item in within(parts) if isinstance(item, Inlined)]
-        named.__qualname__ = f"{OF_USERS * bool(users)}{kernel.__name__}_{identity(frozenset(files), self.signature)}"
-        self.compiled = numba.njit(named, nogil=not brief, error_model="numpy", no_cfunc_wrapper=True)
+        name = f"{OF_USERS * bool(users)}{kernel.__name__}_{identity(frozenset(files), self.signature)}"
+        self.compiled = numba.njit(renamed(kernel, name), nogil=not brief, error_model="numpy", no_cfunc_wrapper=True)
         self.patience = 0.0 if users else PATIENCE
-        if all(function.lasts for function in users) and (cache := cache_named(named.__qualname__)):
+        if all(function.lasts for function in users) and (cache := cache_named(name)):
             self.compiled._cache = self.cache = cache
             left = PATIENCE_IF_CACHED if cache.path.exists() else PATIENCE - cache.time_uncompiled()
             self.patience = min(self.patience, left)

@@ -4,7 +4,6 @@ import ctypes
 import re
 from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 
 import numba
@@ -13,7 +12,7 @@ from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from tdlab.jit.cache import OF_USERS, cache_named
+from tdlab.jit.cache import OF_USERS, cache_named, renamed
 from tdlab.jit.generators import Generator
 from tdlab.jit.inlined import Inlined, inlined
 from tdlab.jit.kernels import identity, uncollected
@@ -24,6 +23,7 @@ from tdlab.usercode.twin import Twin
 # Outside the engine and this package, this holds code that is compiled with the user's.
 _WRITERS = frozenset([str(Path(__file__).parents[2] / "envs/enumeration/script.py")])
 _entries: dict[str, "Entry"] = {}
+_known_to_compile: set[str] = set()
 
 
 class Entry:
@@ -44,7 +44,7 @@ def entry_for(twin: Twin, write: Callable[[], Callable[..., int]]) -> Entry:
             kept = cache and cache.read(
                 context, lambda it: Entry(context.codegen().unserialize_library(it[0]), *it[1:])
             )
-            _entries[twin.key] = entry = kept or _compile(_named(write(), name), twin, cache)
+            _entries[twin.key] = entry = kept or _compile(renamed(write(), name), twin, cache)
             twin.doubts |= entry.doubts
         return _entries[twin.key]
 
@@ -65,26 +65,25 @@ def _compile(function: Any, twin: Twin, cache: Any) -> Entry:
     return entry
 
 
-def _named(function: Any, name: str) -> Any:
-    named = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-    named.__qualname__ = name
-    return named
-
-
 def inlined_for(twin: Twin, samples: tuple[Any, ...]) -> Inlined:
     """The twin's function, once this or an earlier process has shown that it compiles for a tuple like this."""
+    kinds = [Generator() if isinstance(each, np.random.Generator) else numba.typeof(each) for each in samples]
+    if (name := _name(twin, kinds)) not in _known_to_compile:
+        _show_that_it_compiles(twin, kinds, cache_named(name) if twin.lasts else None)
+        _known_to_compile.add(name)
+    return inlined(twin.function, twin.key, twin.lasts)
+
+
+def _show_that_it_compiles(twin: Twin, kinds: list[Any], cache: Any) -> None:
     from tdlab.jit.user.functions import explaining_failure
 
-    kinds = [Generator() if isinstance(each, np.random.Generator) else numba.typeof(each) for each in samples]
-    cache = cache_named(_name(twin, kinds)) if twin.lasts else None
     if doubts := cache and cache.read(cpu_target.target_context, dict):
         twin.doubts |= doubts
-    else:
-        with explaining_failure():
-            twin.function.compile((numba.types.Tuple(kinds),))
-        if cache:
-            cache.write(lambda: twin.doubts)
-    return inlined(twin.function, twin.key, twin.lasts)
+        return
+    with explaining_failure():
+        twin.function.compile((numba.types.Tuple(kinds),))
+    if cache:
+        cache.write(lambda: twin.doubts)
 
 
 def _name(twin: Twin, *facts: Any) -> str:
