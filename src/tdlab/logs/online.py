@@ -11,6 +11,7 @@ from tdlab.errors import InputError
 from tdlab.logs.estimators import Estimator
 from tdlab.logs.log import UNKNOWN, Array, Log
 from tdlab.methods.choices import VisitDecay
+from tdlab.runtime.batch import SHORT
 
 
 def online_pass(log: Log, model: MDP, method: Estimator, seed: int, settings: dict[str, Any]) -> tuple[Agent, Array]:
@@ -21,6 +22,8 @@ def online_pass(log: Log, model: MDP, method: Estimator, seed: int, settings: di
     usual: dict[str, Any] = {"policy": "random"} if method.averages_returns else {"alpha": VisitDecay(scale=100)}
     usual["q0"] = 0.0
     agent = BY_NAME[method.name](model, seed=seed, **usual | settings)
+    if len(log) > SHORT:
+        agent.batch.update.hurry()
 
     usable = log.terminated | np.append(model.mask.any(axis=1), False)[log.next_state]
     truncated = (log.last | ~np.roll(usable, -1)) & ~log.terminated
