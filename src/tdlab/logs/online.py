@@ -11,7 +11,6 @@ from tdlab.errors import InputError
 from tdlab.logs.estimators import Estimator
 from tdlab.logs.log import UNKNOWN, Array, Log
 from tdlab.methods.choices import VisitDecay
-from tdlab.runtime.batch import SHORT
 
 
 def online_pass(log: Log, model: MDP, method: Estimator, seed: int, settings: dict[str, Any]) -> tuple[Agent, Array]:
@@ -22,7 +21,7 @@ def online_pass(log: Log, model: MDP, method: Estimator, seed: int, settings: di
     usual: dict[str, Any] = {"policy": "random"} if method.averages_returns else {"alpha": VisitDecay(scale=100)}
     usual["q0"] = 0.0
     agent = BY_NAME[method.name](model, seed=seed, **usual | settings)
-    if len(log) > SHORT:
+    if agent.batch.is_worth_compiling(len(log)):
         agent.batch.update.hurry()
 
     usable = log.terminated | np.append(model.mask.any(axis=1), False)[log.next_state]

@@ -135,10 +135,13 @@ class Batch:
         """Whether it can begin uncompiled. Features would be too slow, and single precision would round otherwise."""
         return not self.settings.features and self._work(64) < SHORT
 
+    def is_worth_compiling(self, steps: int) -> bool:
+        return self._work(steps) > SHORT
+
     def expect(self, steps: int) -> None:
         """Compile at once, if each run is to take so many steps that this pays."""
         self.connect()
-        if self._work(steps) > SHORT and not self._is_hurried:
+        if self.is_worth_compiling(steps) and not self._is_hurried:
             self._learn.hurry()
             self._is_hurried = True
 
