@@ -301,6 +301,25 @@ Pace.lap = lambda *_: print(file=sys.stderr)
     assert result["interrupted"] and result["steps"] > 0 and result["optimal_start_value"] == 7
 
 
+@pytest.mark.parametrize("line", ["train tiny --steps 1e15", "game tic-tac-toe --episodes 1e12"])
+def test_ctrl_c_during_a_long_compilation_still_saves(line):
+    setup = """
+import time
+from tdlab.cli import process
+from tdlab.io.pacing import Pace
+from tdlab.jit.kernels import compiling
+process.GRACE = 0
+def lap(*_):
+    with compiling():
+        print(file=sys.stderr)
+        process.interrupted.wait()
+        time.sleep(0.3)
+Pace.lap = lap
+"""
+    ctrl_c(f"{line} --save a.npz", setup)
+    assert np.load("a.npz")["memory.runs"]["steps"] > 0
+
+
 def test_ctrl_c_ends_a_long_call_that_python_cannot_interrupt():
     setup = """
 import hashlib, tdlab

@@ -1,6 +1,7 @@
 """`tdlab game`: afterstates, and several learners in one world."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -128,11 +129,11 @@ def _learn(
         agent = method(world, lam=as_number(lam), seed=as_number(seed))
     before = agent.learn(0).steps  # compiles, which the seconds leave out
     began = time.perf_counter()
-    try:
-        agent.learn(episodes=as_number(episodes))
-        seconds = time.perf_counter() - began
-    finally:
-        with process.saving:
+    with nullcontext() if save is None else process.saving:
+        try:
+            agent.learn(episodes=as_number(episodes))
+            seconds = time.perf_counter() - began
+        finally:
             if save is not None:
                 agent.save(save)
     return agent, {"seconds": seconds, "moves": agent.steps - before, "episodes": agent.episodes, "seed": agent.seed}

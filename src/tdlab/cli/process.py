@@ -15,7 +15,7 @@ from tdlab.io.files import discard_drafts
 INTERRUPTED = 130
 GRACE = 0.8  # seconds that a command has to wind up after Ctrl-C
 interrupted = threading.Event()
-saving = threading.Lock()  # held while writing what must not be lost, however long that takes
+saving = threading.Lock()  # held until what must not be lost is written, however long that takes
 
 
 def prepare() -> None:
@@ -34,7 +34,7 @@ def prepare() -> None:
 
 
 def _exit_after_ctrl_c(signals: socket.socket, sender: socket.socket) -> None:
-    """Python cannot raise KeyboardInterrupt inside a long compilation or factorisation, but this thread hears it."""
+    """No KeyboardInterrupt is raised inside a long compilation or factorisation, but this thread hears Ctrl-C."""
     with signals, sender:
         while signals.recv(1)[0] != signal.SIGINT:
             pass

@@ -1,6 +1,7 @@
 """`tdlab train`: learn, show the result and judge it."""
 
 import time
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -103,22 +104,25 @@ def train(
     if gif is not None and (track or until_stable):
         raise InputError("--gif cannot be combined with --track or --until-stable")
     began, stopped = time.perf_counter(), None
-    try:
-        if gif is None:
-            agent.learn(as_number(steps), as_number(episodes), track=track, until_stable=as_number(until_stable))
-        else:
-            agent.animate(gif, as_number(steps), as_number(episodes))
-    except KeyboardInterrupt as interrupt:
-        stopped = interrupt
-    seconds = time.perf_counter() - began
-    try:
-        with process.saving:
+    with ExitStack() as saving:
+        if save is not None or csv is not None:
+            saving.enter_context(process.saving)
+        try:
+            if gif is None:
+                agent.learn(as_number(steps), as_number(episodes), track=track, until_stable=as_number(until_stable))
+            else:
+                agent.animate(gif, as_number(steps), as_number(episodes))
+        except KeyboardInterrupt as interrupt:
+            stopped = interrupt
+        seconds = time.perf_counter() - began
+        try:
             if save is not None:
                 agent.save(save)
             if csv is not None:
                 agent.to_csv(csv)
-    finally:  # what could not be saved is still shown
-        _report(agent, seconds, json, interrupted=stopped is not None)
+        finally:  # what could not be saved is still shown
+            saving.close()
+            _report(agent, seconds, json, interrupted=stopped is not None)
     if stopped:
         raise stopped
     if plot is not None:

@@ -15,16 +15,18 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 
 from tdlab.jit.cache import OF_USERS, KernelCache, cache_named, renamed
 from tdlab.jit.inlined import Inlined
 from tdlab.jit.memory import Pinned, describe, outline, within, words
-from tdlab.jit.uncompiled import as_python, uninterrupted
+from tdlab.jit.uncompiled import as_python, in_kernel
+from tdlab.usercode.interrupting import holding_ctrl_c, uninterrupted
 
 PATIENCE = 3.0  # seconds that a kernel may spend uncompiled, over all processes: a little more than compiling takes
 PATIENCE_IF_CACHED = 0.05
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
-_compiling, _one_at_a_time = threading.Lock(), threading.RLock()
+_one_at_a_time = threading.RLock()
 
 
 def bind(kernel: Callable[..., Any], *parts: Any, brief: bool = False, short: bool = False) -> Any:
@@ -33,7 +35,7 @@ def bind(kernel: Callable[..., Any], *parts: Any, brief: bool = False, short: bo
     Two threads cannot run a `brief` one at once. One whose calls are `short` runs uncompiled, with the same results,
     until its patience runs out or its `hurry()` is called.
     """
-    with _compiling:
+    with compiling():
         special = _specialised(kernel, outline(parts), brief)
     block = np.frombuffer(b"".join(words(parts)), np.int64)
 
@@ -43,7 +45,8 @@ def bind(kernel: Callable[..., Any], *parts: Any, brief: bool = False, short: bo
 
     def uncompiled(*scalars: Any) -> Any:
         began = time.perf_counter()
-        with _one_at_a_time if brief else nullcontext(), uninterrupted():
+        # Ctrl-C waits for the kernel to return, as it does for a compiled one, so that no step is left half done.
+        with _one_at_a_time if brief else nullcontext(), holding_ctrl_c(in_kernel):
             result = kernel(pinned, *scalars)
         special.ran_for(time.perf_counter() - began)
         if special.patience <= 0:
@@ -86,7 +89,7 @@ class _Specialised:
 
     def entry(self) -> Any:
         """Called directly, it skips the dispatch on types."""
-        with _compiling, uncollected():
+        with compiling():
             self.patience = 0.0
             return self.compiled.compile(self.signature)
 
@@ -102,15 +105,20 @@ def identity(files: frozenset[str], facts: Any) -> str:
 
 
 @contextmanager
-def uncollected() -> Iterator[None]:
-    """Compiling makes many lasting objects, and searching them for garbage would take a good part of its time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
+def compiling() -> Iterator[None]:
+    """Surrounds all use of Numba's compiler.
+
+    Stopped half way, it can crash later, or keep its lock so that other threads wait for ever. It also makes many
+    lasting objects, and searching them for garbage would take a good part of its time.
+    """
+    with uninterrupted(), global_compiler_lock:
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_on:
+                gc.enable()
 
 
 @functools.cache

@@ -2,10 +2,7 @@
 
 import ctypes
 import functools
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -48,22 +45,5 @@ def _record(dtype: Any) -> Any:
     return record
 
 
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Ctrl-C waits for the kernel to return, as it does for a compiled one, so that no step is left half done."""
-    usual, heard = signal.getsignal(signal.SIGINT), list[Any]()
-    if not callable(usual) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def hear(number: int, frame: Any) -> None:
-        in_kernel = frame.f_code.co_filename.startswith(_OURS) or frame.f_code.co_filename == "<string>"
-        heard.append(frame) if in_kernel else usual(number, frame)
-
-    signal.signal(signal.SIGINT, hear)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, usual)
-    if heard:
-        usual(signal.SIGINT, heard[0])
+def in_kernel(frame: Any) -> bool:
+    return frame.f_code.co_filename.startswith(_OURS) or frame.f_code.co_filename == "<string>"

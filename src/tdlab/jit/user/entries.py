@@ -9,13 +9,12 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.ccallback import CFunc
-from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 from tdlab.jit.cache import OF_USERS, cache_named, renamed
 from tdlab.jit.generators import Generator
 from tdlab.jit.inlined import Inlined, inlined
-from tdlab.jit.kernels import identity, uncollected
+from tdlab.jit.kernels import compiling, identity
 from tdlab.jit.user.symbols import symbol_for
 from tdlab.usercode.reading import Uncompilable
 from tdlab.usercode.twin import Twin
@@ -37,7 +36,7 @@ def entry_for(twin: Twin, write: Callable[[], Callable[..., int]]) -> Entry:
     """Compile the function of integers that `write` gives, unless this or an earlier process has done so."""
     if numba.config.DISABLE_JIT:
         raise Uncompilable("NUMBA_DISABLE_JIT is set")
-    with global_compiler_lock, uncollected():
+    with compiling():
         if twin.key not in _entries:
             name, context = _name(twin), cpu_target.target_context
             cache = cache_named(name) if twin.lasts else None
@@ -68,9 +67,10 @@ def _compile(function: Any, twin: Twin, cache: Any) -> Entry:
 def inlined_for(twin: Twin, samples: tuple[Any, ...]) -> Inlined:
     """The twin's function, once this or an earlier process has shown that it compiles for a tuple like this."""
     kinds = [Generator() if isinstance(each, np.random.Generator) else numba.typeof(each) for each in samples]
-    if (name := _name(twin, kinds)) not in _known_to_compile:
-        _show_that_it_compiles(twin, kinds, cache_named(name) if twin.lasts else None)
-        _known_to_compile.add(name)
+    with compiling():
+        if (name := _name(twin, kinds)) not in _known_to_compile:
+            _show_that_it_compiles(twin, kinds, cache_named(name) if twin.lasts else None)
+            _known_to_compile.add(name)
     return inlined(twin.function, twin.key, twin.lasts)
 
 
