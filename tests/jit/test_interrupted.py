@@ -49,3 +49,15 @@ def test_a_thread_that_is_told_to_stop_ends_its_compiling_first(monkeypatch):
         while True:
             pass
     assert has_compiled
+
+
+def test_ctrl_c_leaves_no_watcher_to_stop_other_work_later(monkeypatch):
+    def start_and_interrupt(thread):
+        start(thread)
+        raise KeyboardInterrupt
+
+    start, before = threading.Thread.start, set(threading.enumerate())
+    monkeypatch.setattr(threading.Thread, "start", start_and_interrupt)
+    with pytest.raises(KeyboardInterrupt), interrupting.interrupting([], TimeoutError):
+        pass
+    assert set(threading.enumerate()) <= before

@@ -24,12 +24,13 @@ def interrupting(threads: list[int], error: type[BaseException]) -> Iterator[Non
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(error))
 
     over, watcher = threading.Event(), threading.Thread(target=interrupt)
-    watcher.start()
     try:
+        watcher.start()  # it waits for the thread, so Ctrl-C often lands here
         yield
     finally:
         over.set()
-        watcher.join()
+        if watcher.is_alive():
+            watcher.join()
 
 
 @contextmanager
