@@ -10,6 +10,7 @@ import pytest
 import tdlab as td
 from tdlab.engine.learner import Learner
 from tdlab.jit import kernels
+from tdlab.runtime import batch
 
 BOOK = {"alpha": 0.3, "epsilon": 0.2}
 CASES = [
@@ -45,6 +46,19 @@ def test_a_run_is_the_same_wherever_it_switches_to_compiled_code(method, env, ke
 def test_episodes_that_prove_long_are_compiled_and_short_ones_are_not(patient):
     quick, wandering = (method("cliff", seed=0).learn(episodes=200) for method in (td.QLearning, td.TD))
     assert [bool(agent.batch._learn.special.compiled.signatures) for agent in (quick, wandering)] == [False, True]
+
+
+def test_an_online_fit_is_compiled_at_once_if_its_log_is_long(patient, monkeypatch):
+    def errors_and_compilations(short):
+        monkeypatch.setattr(batch, "SHORT", short)
+        compiled = []
+        monkeypatch.setattr(kernels._Specialised, "entry", lambda self: compiled.append(self) or entry(self))
+        return td.fit(log, 0.9, online=True, alpha=0.5).errors.error.to_numpy().tobytes(), len(compiled)
+
+    log, entry = td.QLearning("tiny", seed=0, **BOOK).record(500), kernels._Specialised.entry
+    errors, compilations = errors_and_compilations(short=600)
+    assert compilations == 0
+    assert errors_and_compilations(short=400) == (errors, 1)
 
 
 def test_ctrl_c_waits_for_the_step_to_end(patient, monkeypatch):
